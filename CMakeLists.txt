@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.22)
+project(libprof VERSION 0.1.0 LANGUAGES C CXX)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, Debug or RelWithDebInfo" FORCE)
+endif()
+option(PROF_TESTS "Build the tests and their workloads" OFF)
+option(PROF_WERROR "Treat compiler warnings as errors" OFF)
+set(PROF_SANITIZE "" CACHE STRING "Value for -fsanitize=, for the unit tests")
+
+include(cmake/Compiler.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Folders.cmake)
+
+prof_folder(base)
+prof_folder(binary USES base)
+prof_folder(control USES base)
+prof_folder(profile USES base)
+prof_folder(host USES base binary)
+prof_folder(stacks USES base binary host profile)
+prof_folder(engines USES base host profile stacks)
+prof_folder(output USES base profile)
+prof_folder(agent USES base binary control profile host stacks engines output)
+
+target_link_libraries(prof_base PUBLIC prof::abseil Threads::Threads)
+target_compile_definitions(prof_base PUBLIC PROF_VERSION="${PROJECT_VERSION}")
+target_link_libraries(prof_host PUBLIC prof::jni ${CMAKE_DL_LIBS} rt)
+
+include(cmake/AgentLibrary.cmake)
+
+add_subdirectory(examples)
+if(PROF_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,12 @@
+# libprof.so: needs only libc at load, and exports only what agent/exports.map lists.
+
+set(exports "${PROJECT_SOURCE_DIR}/agent/exports.map")
+add_library(libprof SHARED agent/entry_points.cpp)
+set_target_properties(libprof PROPERTIES PREFIX "" LINK_DEPENDS "${exports}")
+target_link_libraries(libprof PRIVATE prof_agent)
+target_link_options(
+  libprof PRIVATE -static-libstdc++ -static-libgcc
+  "LINKER:--version-script=${exports},--exclude-libs,ALL,--gc-sections,--as-needed"
+  "LINKER:-z,now"      # Lazy binding would enter the loader from a signal handler.
+  "LINKER:-z,nodelete" # Handlers and hooks stay installed for good.
+  "LINKER:-z,noexecstack")

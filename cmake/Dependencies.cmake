@@ -1,0 +1,21 @@
+# Finds what the product is built from. All of it is linked statically or is headers only.
+
+find_package(Threads REQUIRED)
+find_package(Java 1.8 REQUIRED COMPONENTS Development)
+
+# Only the headers: the library must load into processes that have no libjvm.
+file(REAL_PATH "${Java_JAVAC_EXECUTABLE}" javac_path)
+cmake_path(GET javac_path PARENT_PATH jdk_bin)
+find_path(PROF_JNI_INCLUDE jvmti.h HINTS "${jdk_bin}/../include" REQUIRED)
+add_library(prof::jni INTERFACE IMPORTED)
+target_include_directories(prof::jni INTERFACE "${PROF_JNI_INCLUDE}" "${PROF_JNI_INCLUDE}/linux")
+
+# Abseil's own CMake targets name its shared libraries, which a host may not have.
+find_path(PROF_ABSEIL_INCLUDE absl/status/status.h REQUIRED)
+find_library(PROF_ABSEIL_STATUS libabsl_status.a REQUIRED)
+cmake_path(GET PROF_ABSEIL_STATUS PARENT_PATH abseil_folder)
+file(GLOB abseil_archives "${abseil_folder}/libabsl_*.a")
+add_library(prof::abseil INTERFACE IMPORTED)
+target_include_directories(prof::abseil INTERFACE "${PROF_ABSEIL_INCLUDE}")
+list(JOIN abseil_archives "," abseil_group)
+target_link_libraries(prof::abseil INTERFACE "-Wl,--start-group,${abseil_group},--end-group")

@@ -1,0 +1,28 @@
+# prof_folder(NAME [USES folder...]) makes the static library prof_NAME from every source file under
+# NAME/, and fails the build if one of them includes a header from a folder that is not listed.
+
+function(prof_folder name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" USES)
+  set(folder "${PROJECT_SOURCE_DIR}/${name}")
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS "${folder}/*.cpp" "${folder}/*.h")
+  # Entry points run on load, so they belong to the shared library alone.
+  list(FILTER files EXCLUDE REGEX "/entry_points\\.cpp$")
+
+  set(stamp "${CMAKE_CURRENT_BINARY_DIR}/${name}.includes-checked")
+  set(checker "${PROJECT_SOURCE_DIR}/cmake/CheckIncludes.cmake")
+  string(JOIN "|" allowed ${name} ${arg_USES})
+  add_custom_command(
+    OUTPUT "${stamp}"
+    COMMAND "${CMAKE_COMMAND}" "-DFOLDER=${folder}" "-DALLOWED=${allowed}" -P "${checker}"
+    COMMAND "${CMAKE_COMMAND}" -E touch "${stamp}"
+    DEPENDS ${files} "${checker}"
+    COMMENT "Checking what ${name}/ includes"
+    VERBATIM)
+
+  add_library(prof_${name} STATIC ${files} "${stamp}")
+  set_target_properties(prof_${name} PROPERTIES LINKER_LANGUAGE CXX ARCHIVE_OUTPUT_DIRECTORY lib
+                                                OPTIMIZE_DEPENDENCIES ON)
+  target_include_directories(prof_${name} PUBLIC "${PROJECT_SOURCE_DIR}")
+  list(TRANSFORM arg_USES PREPEND prof_)
+  target_link_libraries(prof_${name} PUBLIC ${arg_USES})
+endfunction()

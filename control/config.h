@@ -1,0 +1,79 @@
+// What an option string asks for. Context: allocates; never in a signal handler.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/log.h"
+
+namespace prof {
+
+enum class Action : uint8_t { kNone, kStart, kResume, kStop, kDump, kStatus, kVersion, kHelp };
+
+enum class CpuEngineChoice : uint8_t {
+  kBest,          // event=cpu
+  kPerf,          // event=cpu-clock
+  kThreadTimers,  // event=ctimer
+  kProcessTimer,  // event=itimer
+};
+
+struct CpuConfig {
+  CpuEngineChoice engine = CpuEngineChoice::kBest;
+  int64_t interval_ns = 10 * kMillisecond;
+};
+
+// A length of time, or the next time that the local clock shows hh:mm:ss.
+struct Deadline {
+  int64_t nanos = 0;  // The length, or the time since midnight.
+  bool is_time_of_day = false;
+};
+
+enum class NativeStacks : uint8_t {
+  kUnwindTables,   // cstack=dwarf, vm
+  kEverywhere,     // cstack=vmx: also between and below Java frames
+  kFramePointers,  // cstack=fp
+  kNone,           // cstack=no
+};
+
+struct Config {
+  Action action = Action::kNone;
+  std::string text;  // The options in normal form, for profiles and status.
+
+  // Engines. A start that names none gets cpu.
+  std::optional<CpuConfig> cpu;
+  int signal = 0;  // For CPU timers; 0 picks a free one.
+
+  std::optional<Deadline> loop;
+  std::optional<Deadline> timeout;
+  uint64_t memory_limit = uint64_t{64} << 20;
+
+  // A stack deeper than max_depth keeps its top kept_depth frames.
+  uint32_t max_depth = 2048;
+  uint32_t kept_depth = 2048;
+  NativeStacks native_stacks = NativeStacks::kUnwindTables;
+  bool force_agct = false;  // features=agct
+
+  std::string file;    // The pattern, unexpanded.
+  std::string format;  // "jfr" or "collapsed"; empty follows the file's suffix.
+  bool total = false;
+  bool threads = false;
+  bool simple = false;
+  bool signatures = false;
+  bool annotate = false;
+  bool libraries = false;
+  bool dotted = false;
+  bool normalize = false;
+  std::vector<std::string> include;
+  std::vector<std::string> exclude;
+  bool record_command_line = false;  // cmdline
+
+  std::string log_file;
+  std::optional<LogLevel> log_level;
+  bool quiet = false;
+  bool strict = false;
+};
+
+}  // namespace prof

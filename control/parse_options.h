@@ -1,0 +1,27 @@
+// Turns an option string into a Config. Context: allocates; never in a signal handler.
+#pragma once
+
+#include <absl/status/status.h>
+#include <absl/strings/string_view.h>
+
+#include <string>
+#include <vector>
+
+#include "control/config.h"
+
+namespace prof {
+
+struct ParsedOptions {
+  // The first bad value: one line with the option, the cause and the nearest valid form.
+  absl::Status status;
+  // Filled as far as possible even then, so that `strict` and `log` apply to the error itself.
+  Config config;
+  std::vector<std::string> warnings;
+};
+
+ParsedOptions ParseOptions(absl::string_view text);
+
+// Every option with its meaning and default, as plain text.
+std::string OptionHelp();
+
+}  // namespace prof

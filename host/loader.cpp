@@ -1,0 +1,54 @@
+#include "host/loader.h"
+
+#include <pthread.h>
+
+#include <mutex>
+
+#include "base/clock.h"
+
+namespace prof {
+namespace {
+
+// glibc does not reset the lock of dl_iterate_phdr in a forked child, whose next dlopen or C++
+// exception would then hang. So a fork waits until we are not holding it.
+pthread_rwlock_t fork_gate = PTHREAD_RWLOCK_INITIALIZER;
+thread_local bool holds_fork_gate = false;
+
+void BeforeFork() {
+  // Bounded, because the forking thread may itself hold a lock that a walk is waiting for.
+  const timespec deadline = ToTimespec(EpochNanos() + 200 * kMillisecond);
+  holds_fork_gate = pthread_rwlock_timedwrlock(&fork_gate, &deadline) == 0;
+}
+
+void AfterForkInParent() {
+  if (holds_fork_gate) pthread_rwlock_unlock(&fork_gate);
+}
+
+void AfterForkInChild() { pthread_rwlock_init(&fork_gate, nullptr); }
+
+}  // namespace
+
+void ForEachLoadedObject(absl::FunctionRef<bool(const dl_phdr_info&)> visit) {
+  static std::once_flag registered;
+  std::call_once(registered, pthread_atfork, BeforeFork, AfterForkInParent, AfterForkInChild);
+
+  // Fails only on the forking thread itself, inside one of the host's fork handlers.
+  const bool locked = pthread_rwlock_rdlock(&fork_gate) == 0;
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, size_t /*size*/, void* argument) {
+        return (*static_cast<decltype(visit)*>(argument))(*object) ? 0 : 1;
+      },
+      &visit);
+  if (locked) pthread_rwlock_unlock(&fork_gate);
+}
+
+uint64_t LoaderGeneration() {
+  uint64_t generation = 0;
+  ForEachLoadedObject([&](const dl_phdr_info& object) {
+    generation = object.dlpi_adds + object.dlpi_subs;
+    return false;
+  });
+  return generation;
+}
+
+}  // namespace prof

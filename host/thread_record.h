@@ -1,0 +1,20 @@
+// What the hot path knows about one of the host's threads.
+// Context: safe in a signal handler. Records are reused, but never unmapped.
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <cstdint>
+
+namespace prof {
+
+struct ThreadRecord {
+  std::atomic<pid_t> tid;  // 0 while the record is free.
+  uint32_t index;          // Small and unique among live threads; engines key their state by it.
+  // HotSpot's JavaThread* and JNIEnv*. 0 if it is no Java thread, or the JVM has not said.
+  std::atomic<uintptr_t> java_thread;
+  std::atomic<uintptr_t> jni_env;
+};
+
+}  // namespace prof

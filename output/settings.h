@@ -1,0 +1,45 @@
+// How and where a profile is written. Context: allocates; never in a signal handler.
+#pragma once
+
+#include <absl/time/time.h>
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace prof {
+
+// How text formats spell frames, and which stacks they keep. JFR is always written whole.
+struct TextStyle {
+  bool total = false;  // Weights rather than sample counts.
+  bool threads = false;
+  bool simple = false;
+  bool signatures = false;
+  bool annotate = false;
+  bool libraries = false;
+  bool dotted = false;
+  bool normalize = false;
+  std::vector<std::string> include;
+  std::vector<std::string> exclude;
+};
+
+// What file patterns expand from. Captured at start, since a host may change its directory, name
+// and environment later, and reading the environment would race with it.
+struct Surroundings {
+  uint32_t pid = 0;
+  std::string program;
+  std::string host;
+  std::string start_folder;  // Absolute; relative patterns lie under it.
+  std::map<std::string, std::string> environment;
+  absl::TimeZone time_zone;
+};
+
+struct OutputSettings {
+  std::string file;    // A pattern. Empty: the default one if `rotates`, else no file.
+  std::string format;  // Empty: by the file's suffix.
+  bool rotates = false;
+  TextStyle style;
+};
+
+}  // namespace prof

@@ -1,0 +1,52 @@
+// Turns a stream of batches into one file for each window of time.
+// Context: opens files and waits on the disk; never in a signal handler. Threads: one at a time,
+// and always the same descriptor table.
+// A window grows under a temporary name and appears, whole, by rename.
+#pragma once
+
+#include <absl/status/status.h>
+#include <absl/status/statusor.h>
+
+#include <cstddef>
+#include <memory>
+#include <string>
+
+#include "base/log.h"
+#include "output/settings.h"
+#include "profile/batch.h"
+
+namespace prof {
+
+// Checks the pattern and the format, and that the folder is writable or can be created; creates
+// nothing. Returns the settings with `file` absolute and defaults filled in.
+absl::StatusOr<OutputSettings> ResolveOutput(OutputSettings settings,
+                                             const Surroundings& surroundings);
+
+class WindowWriter {
+ public:
+  // `settings` as returned by ResolveOutput. Stacks beyond `memory_limit` count as [overflow].
+  WindowWriter(OutputSettings settings, Surroundings surroundings, size_t memory_limit, Log& log);
+  ~WindowWriter();
+
+  // Adds to the open window, opening one if need be. Logs a failure to write and carries on.
+  void Add(const Batch& batch);
+
+  // Writes the open window's file and forgets the window.
+  absl::Status Rotate();
+
+  // Writes the open window's file but keeps the window, for a later Dump, or for a later Add and
+  // Publish that replace the file with a longer one.
+  absl::Status Publish();
+
+  // Writes the open window so far as `request` says, leaving the window and its own file alone.
+  // `request` as returned by ResolveOutput. If it names no file, returns the text instead.
+  absl::StatusOr<std::string> Dump(const OutputSettings& request);
+
+  size_t files_written() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace prof

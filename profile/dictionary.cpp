@@ -1,0 +1,134 @@
+#include "profile/dictionary.h"
+
+#include <absl/container/flat_hash_set.h>
+#include <absl/hash/hash.h>
+#include <absl/strings/string_view.h>
+
+#include <algorithm>
+
+namespace prof {
+namespace {
+
+using StackView = std::span<const FrameId>;
+
+template <typename T>
+size_t HashOf(const T& item) {
+  return absl::Hash<T>()(item);
+}
+size_t HashOf(StackView stack) {
+  return HashOf(absl::string_view(reinterpret_cast<const char*>(stack.data()), stack.size_bytes()));
+}
+
+template <typename T>
+bool Same(const T& left, const T& right) {
+  return left == right;
+}
+bool Same(StackView left, StackView right) {
+  return std::equal(left.begin(), left.end(), right.begin(), right.end());
+}
+
+template <typename T>
+void Append(std::vector<T>& list, const T& item) {
+  list.push_back(item);
+}
+void Append(StackList& list, StackView stack) { list.Add(stack); }
+
+// Finds items of a list by value. Holds only their ids, so that each item is stored once.
+template <typename List, typename Item>
+class Index {
+ public:
+  explicit Index(List& list) : list_(list), ids_(0, Hash{&list}, Equal{&list}) {}
+
+  uint32_t Intern(const Item& item) {
+    return *ids_.lazy_emplace(item, [&](const auto& construct) {
+      Append(list_, item);
+      construct(static_cast<uint32_t>(list_.size() - 1));
+    });
+  }
+
+  void TakeNew(List& to) {
+    for (; taken_ < list_.size(); ++taken_) Append(to, list_[taken_]);
+  }
+
+  size_t bytes() const { return ids_.capacity() * (sizeof(uint32_t) + 1); }
+
+ private:
+  struct Hash {
+    using is_transparent = void;
+    size_t operator()(uint32_t id) const { return HashOf((*list)[id]); }
+    size_t operator()(const Item& item) const { return HashOf(item); }
+    const List* list;
+  };
+  struct Equal {
+    using is_transparent = void;
+    bool operator()(uint32_t left, uint32_t right) const { return left == right; }
+    bool operator()(uint32_t id, const Item& item) const { return Same((*list)[id], item); }
+    const List* list;
+  };
+
+  List& list_;
+  absl::flat_hash_set<uint32_t, Hash, Equal> ids_;
+  size_t taken_ = 0;
+};
+
+}  // namespace
+
+struct Dictionary::Tables {
+  Definitions all;
+  Index<std::vector<Function>, Function> functions{all.functions};
+  Index<std::vector<Frame>, Frame> frames{all.frames};
+  Index<StackList, StackView> stacks{all.stacks};
+  Index<std::vector<Thread>, Thread> threads{all.threads};
+  size_t text_bytes = 0;
+};
+
+Dictionary::Dictionary() : tables_(std::make_unique<Tables>()) {}
+Dictionary::Dictionary(Dictionary&&) noexcept = default;
+Dictionary& Dictionary::operator=(Dictionary&&) noexcept = default;
+Dictionary::~Dictionary() = default;
+
+FunctionId Dictionary::Intern(const Function& function) {
+  const size_t before = tables_->all.functions.size();
+  const FunctionId id = tables_->functions.Intern(function);
+  if (id == before) {
+    tables_->text_bytes += function.owner.size() + function.name.size() +
+                           function.signature.size() + function.build_id.size();
+  }
+  return id;
+}
+
+FrameId Dictionary::Intern(const Frame& frame) { return tables_->frames.Intern(frame); }
+
+StackId Dictionary::Intern(std::span<const FrameId> stack) { return tables_->stacks.Intern(stack); }
+
+ThreadId Dictionary::Intern(const Thread& thread) {
+  const size_t before = tables_->all.threads.size();
+  const ThreadId id = tables_->threads.Intern(thread);
+  if (id == before) tables_->text_bytes += thread.java_name.size();
+  return id;
+}
+
+FrameId Dictionary::InternSynthetic(const std::string& name) {
+  return Intern(Frame{.function = Intern(Function{.name = name})});
+}
+
+const Definitions& Dictionary::all() const { return tables_->all; }
+
+Definitions Dictionary::TakeNew() {
+  Definitions added;
+  tables_->functions.TakeNew(added.functions);
+  tables_->frames.TakeNew(added.frames);
+  tables_->stacks.TakeNew(added.stacks);
+  tables_->threads.TakeNew(added.threads);
+  return added;
+}
+
+size_t Dictionary::bytes() const {
+  const Tables& tables = *tables_;
+  return tables.text_bytes + tables.all.functions.capacity() * sizeof(Function) +
+         tables.all.frames.capacity() * sizeof(Frame) + tables.all.stacks.bytes() +
+         tables.all.threads.capacity() * sizeof(Thread) + tables.functions.bytes() +
+         tables.frames.bytes() + tables.stacks.bytes() + tables.threads.bytes();
+}
+
+}  // namespace prof

@@ -1,0 +1,28 @@
+// Names kernel frames from /proc/kallsyms, which it loads on first need.
+// Context: allocates and reads files; never in a signal handler. Threads: one at a time.
+#pragma once
+
+#include <memory>
+
+#include "profile/dictionary.h"
+#include "profile/raw_frame.h"
+
+namespace prof {
+
+class KernelNamer {
+ public:
+  KernelNamer();
+  ~KernelNamer();
+
+  // For a kKernel frame. Where the kernel hides its addresses, every frame is "[kernel]".
+  FrameId Name(const RawFrame& frame, Dictionary& dictionary);
+
+  // Heap and private pages in use, roughly.
+  size_t bytes() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace prof

@@ -1,0 +1,29 @@
+// Names native frames from their modules' ELF symbols, which it loads on first need.
+// Context: allocates and reads files; never in a signal handler. Threads: one at a time.
+#pragma once
+
+#include <memory>
+
+#include "host/modules.h"
+#include "profile/dictionary.h"
+#include "profile/raw_frame.h"
+
+namespace prof {
+
+class NativeNamer {
+ public:
+  explicit NativeNamer(const Modules& modules);
+  ~NativeNamer();
+
+  // For a kNative frame. Does not cache by address; its caller does.
+  FrameId Name(const RawFrame& frame, Dictionary& dictionary);
+
+  // Heap and private pages in use, roughly.
+  size_t bytes() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace prof

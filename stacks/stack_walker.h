@@ -1,0 +1,50 @@
+// Turns an interrupted thread into raw frames: native and Java, as one stack.
+// Context: Walk() is safe in a signal handler, given the fault guard; nothing else is.
+// Threads: any number of walks at once.
+#pragma once
+
+#include <ucontext.h>
+
+#include <cstdint>
+#include <memory>
+
+#include "base/log.h"
+#include "host/jvm.h"
+#include "host/modules.h"
+#include "host/thread_record.h"
+#include "profile/raw_frame.h"
+
+namespace prof {
+
+enum class NativeFrames : uint8_t {
+  kUnwindTables,   // Those above the topmost Java frame, or the whole stack if it has none.
+  kEverywhere,     // Also those between and below Java frames.
+  kFramePointers,  // As kUnwindTables, by frame pointers.
+  kNone,
+};
+
+struct WalkSettings {
+  NativeFrames native_frames = NativeFrames::kUnwindTables;
+  bool force_agct = false;
+};
+
+// One for each recording.
+class StackWalker {
+ public:
+  StackWalker(const Modules& modules, Jvm& jvm, WalkSettings settings, Log& log);
+  ~StackWalker();
+
+  // Catches up with the JVM, which may have appeared or started since the last call. Cheap.
+  // Called once before the first walk and then often, from one thread at a time.
+  void Update();
+
+  // Appends the calling thread's frames. A failed walk ends in a [broken: reason] frame.
+  // `thread` may be null.
+  void Walk(ucontext_t& context, const ThreadRecord* thread, FrameList& frames) const noexcept;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace prof

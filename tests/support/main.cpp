@@ -1,0 +1,6 @@
+#define CATCH_CONFIG_RUNNER
+// Tests provoke faults on purpose, and handle them with the product's own handler.
+#define CATCH_CONFIG_NO_POSIX_SIGNALS
+#include "tests/support/catch.h"
+
+int main(int argc, char** argv) { return Catch::Session().run(argc, argv); }
