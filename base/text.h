@@ -4,6 +4,7 @@
 
 #include <absl/strings/string_view.h>
 
+#include <span>
 #include <string>
 
 namespace prof {
@@ -12,7 +13,14 @@ namespace prof {
 std::string ToValidUtf8(absl::string_view text);
 
 // As ToValidUtf8, and control characters become \xNN, so that the text stays on one line and cannot
-// drive a terminal.
+// drive a terminal. Unicode's line separators and changes of direction become \uNNNN.
 std::string ToPrintable(absl::string_view text);
+
+// ToPrintable, with all past the first 80 bytes replaced by "...": for echoing input in a message.
+std::string Excerpt(absl::string_view text);
+
+// The candidate that `word` is most likely a mistyping of, ignoring case; empty if none is close.
+absl::string_view NearestWord(absl::string_view word,
+                              std::span<const absl::string_view> candidates);
 
 }  // namespace prof

@@ -9,7 +9,9 @@
 
 namespace prof {
 
-// Nanoseconds in "10ms", "0.5 MS", "1.5s" or "2h". A bare number counts in `bare_unit_ns`.
+// Nanoseconds in "10ms", "0.5 MS", "1.5s" or "1h30m". A bare number counts in `bare_unit_ns`.
+// Both parsers round to the nearest whole, and refuse negative numbers and results past 2^63 - 1.
+// An error gives the cause and a valid form, and leaves it to the caller to name the input.
 absl::StatusOr<int64_t> ParseDuration(absl::string_view text, int64_t bare_unit_ns);
 // Bytes in "512k", "2MB" or "2MiB". Every unit is a power of 1024.
 absl::StatusOr<uint64_t> ParseSize(absl::string_view text);
