@@ -23,12 +23,16 @@ enum class CpuEngineChoice : uint8_t {
 struct CpuConfig {
   CpuEngineChoice engine = CpuEngineChoice::kBest;
   int64_t interval_ns = 10 * kMillisecond;
+
+  bool operator==(const CpuConfig&) const = default;
 };
 
 // A length of time, or the next time that the local clock shows hh:mm:ss.
 struct Deadline {
   int64_t nanos = 0;  // The length, or the time since midnight.
   bool is_time_of_day = false;
+
+  bool operator==(const Deadline&) const = default;
 };
 
 enum class NativeStacks : uint8_t {
@@ -42,7 +46,7 @@ struct Config {
   Action action = Action::kNone;
   std::string text;  // The options in normal form, for profiles and status.
 
-  // Engines. A start that names none gets cpu.
+  // Engines. A start or resume that names none gets cpu.
   std::optional<CpuConfig> cpu;
   int signal = 0;  // For CPU timers; 0 picks a free one.
 
@@ -74,6 +78,8 @@ struct Config {
   std::optional<LogLevel> log_level;
   bool quiet = false;
   bool strict = false;
+
+  bool operator==(const Config&) const = default;
 };
 
 }  // namespace prof

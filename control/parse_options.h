@@ -13,6 +13,7 @@ namespace prof {
 
 struct ParsedOptions {
   // The first bad value: one line with the option, the cause and the nearest valid form.
+  // Under `strict`, what would be the first warning is an error too.
   absl::Status status;
   // Filled as far as possible even then, so that `strict` and `log` apply to the error itself.
   Config config;
@@ -23,5 +24,7 @@ ParsedOptions ParseOptions(absl::string_view text);
 
 // Every option with its meaning and default, as plain text.
 std::string OptionHelp();
+// The same as Markdown: the generated part of docs/options.md.
+std::string OptionReference();
 
 }  // namespace prof

@@ -1,0 +1,362 @@
+#include "control/option_table.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "control/option_values.h"
+
+namespace prof {
+namespace {
+
+// The help below states these limits, and a test holds it to them.
+constexpr int64_t kShortestInterval = 100 * kMicrosecond;
+constexpr int64_t kShortestLoop = 10 * kMillisecond;
+constexpr uint32_t kDeepestStack = 16384;
+constexpr uint64_t kLeastMemory = uint64_t{16} << 20;
+
+template <typename T>
+struct Choice {
+  absl::string_view name;
+  T value;
+};
+
+constexpr Choice<NativeStacks> kNativeStacks[] = {
+    {"dwarf", NativeStacks::kUnwindTables},
+    {"vm", NativeStacks::kUnwindTables},
+    {"vmx", NativeStacks::kEverywhere},
+    {"fp", NativeStacks::kFramePointers},
+    {"no", NativeStacks::kNone},
+};
+constexpr Choice<LogLevel> kLogLevels[] = {
+    {"debug", LogLevel::kDebug}, {"info", LogLevel::kInfo}, {"warn", LogLevel::kWarn},
+    {"error", LogLevel::kError}, {"none", LogLevel::kNone},
+};
+constexpr Choice<bool Config::*> kFeatures[] = {{"agct", &Config::force_agct}};
+constexpr AbsentOption kAbsentFeatures[] = {
+    {"stats"}, {"vtable"}, {"comptask"}, {"pcaddr"}, {"mixed"}};
+
+absl::Status RefuseWord(absl::string_view word, std::span<const absl::string_view> words) {
+  return absl::InvalidArgumentError(
+      absl::StrCat("unknown value \"", Excerpt(word), "\"; ", SuggestWord(word, words)));
+}
+
+// The lower-case words of "a+b", or of a quoted "a,b".
+std::vector<std::string> SplitList(absl::string_view list) {
+  std::vector<std::string> words;
+  for (const absl::string_view word : absl::StrSplit(list, absl::ByAnyChar("+,"))) {
+    words.push_back(absl::AsciiStrToLower(absl::StripAsciiWhitespace(word)));
+  }
+  return words;
+}
+
+Applied WithoutValue(absl::string_view value) {
+  if (value.empty()) return "";
+  return absl::InvalidArgumentError("takes no value; write its name alone");
+}
+
+template <Action kAction>
+Applied SetAction(absl::string_view value, Draft& draft) {
+  if (draft.config.action != Action::kNone && draft.config.action != kAction) {
+    draft.warnings.emplace_back("several actions were given, and only the last one counts");
+  }
+  draft.config.action = kAction;
+  return WithoutValue(value);
+}
+
+template <const absl::string_view& kFormat>
+Applied SetFormat(absl::string_view value, Draft& draft) {
+  draft.config.format = std::string(kFormat);
+  return WithoutValue(value);
+}
+constexpr absl::string_view kJfr = "jfr";
+constexpr absl::string_view kCollapsed = "collapsed";
+
+template <bool Config::* kField, bool kWhenOn = true>
+Applied SetSwitch(absl::string_view value, Draft& draft) {
+  const absl::StatusOr<bool> on = ParseSwitch(value);
+  if (!on.ok()) return on.status();
+  draft.config.*kField = *on == kWhenOn;
+  return *on ? "" : "false";
+}
+
+template <std::string Config::* kField>
+Applied SetText(absl::string_view value, Draft& draft) {
+  return draft.config.*kField = std::string(value);
+}
+
+template <std::vector<std::string> Config::* kField>
+Applied AddText(absl::string_view value, Draft& draft) {
+  return (draft.config.*kField).emplace_back(value);
+}
+
+template <auto kField, const auto& kChoices>
+Applied SetChoice(absl::string_view value, Draft& draft) {
+  const auto* choice = FindRow(kChoices, absl::AsciiStrToLower(value));
+  if (choice == nullptr) return RefuseWord(value, NamesOf(kChoices));
+  draft.config.*kField = choice->value;
+  return std::string(choice->name);
+}
+
+// Where zero is allowed, it means never.
+template <std::optional<Deadline> Config::* kField, int64_t kShortest>
+Applied SetDeadline(absl::string_view value, Draft& draft) {
+  const absl::StatusOr<Deadline> deadline = ParseDeadline(value, kShortest);
+  if (!deadline.ok()) return deadline.status();
+  draft.config.*kField = *deadline == Deadline{} ? std::nullopt : std::optional(*deadline);
+  return FormatDeadline(*deadline);
+}
+
+template <CpuEngineChoice kEngine>
+absl::Status EnableCpu(Draft& draft) {
+  CpuConfig& cpu = draft.config.cpu ? *draft.config.cpu : draft.config.cpu.emplace();
+  if (kEngine == CpuEngineChoice::kBest) return absl::OkStatus();
+  if (cpu.engine != CpuEngineChoice::kBest && cpu.engine != kEngine) {
+    return absl::InvalidArgumentError(
+        "two engines would count the same CPU time; keep one of cpu-clock, ctimer and itimer");
+  }
+  cpu.engine = kEngine;
+  return absl::OkStatus();
+}
+
+Applied AddEvents(absl::string_view value, Draft& draft) {
+  const std::vector<std::string> names = SplitList(value);
+  for (const std::string& name : names) {
+    const EventSpec* event = FindRow(EventSpecs(), name);
+    if (event == nullptr) {
+      // Probes and methods are named whole, in their own case: kprobe:f+8 is one event.
+      const bool is_word = name.find_first_of(":./") == std::string::npos;
+      return RefuseEvent(is_word ? absl::string_view(name) : value);
+    }
+    if (const absl::Status status = event->enable(draft); !status.ok()) return status;
+  }
+  return absl::StrJoin(names, "+");
+}
+
+Applied SetInterval(absl::string_view value, Draft& draft) {
+  const absl::StatusOr<int64_t> nanos = ParseInterval(value, kShortestInterval);
+  if (!nanos.ok()) return nanos.status();
+  draft.interval_ns = *nanos;
+  return FormatDuration(*nanos);
+}
+
+Applied AddCpu(absl::string_view value, Draft& draft) {
+  if (!draft.config.cpu) draft.config.cpu.emplace();
+  return value.empty() ? "" : SetInterval(value, draft);
+}
+
+// In N/M, M is the signal for wall-clock sampling, which is checked and otherwise unused.
+Applied SetSignal(absl::string_view value, Draft& draft) {
+  std::vector<int> signals;
+  for (const absl::string_view part : absl::StrSplit(value, absl::MaxSplits('/', 1))) {
+    const absl::StatusOr<int> signal = ParseSignal(part);
+    if (!signal.ok()) return signal.status();
+    signals.push_back(*signal);
+  }
+  draft.config.signal = signals.front();
+  return absl::StrJoin(signals, "/");
+}
+
+Applied SetMemoryLimit(absl::string_view value, Draft& draft) {
+  const absl::StatusOr<uint64_t> bytes = ParseSize(value);
+  if (!bytes.ok()) return bytes.status();
+  if (*bytes < kLeastMemory) {
+    return absl::InvalidArgumentError(absl::StrCat("must be at least ", FormatSize(kLeastMemory)));
+  }
+  draft.config.memory_limit = *bytes;
+  return FormatSize(*bytes);
+}
+
+Applied SetDepth(absl::string_view value, Draft& draft) {
+  const std::vector<absl::string_view> parts = absl::StrSplit(value, absl::MaxSplits('/', 1));
+  const absl::StatusOr<uint32_t> most = ParseCount(parts.front(), 1, kDeepestStack);
+  if (!most.ok()) return most.status();
+  const absl::StatusOr<uint32_t> kept = ParseCount(parts.back(), 1, *most);
+  if (!kept.ok()) {
+    return absl::InvalidArgumentError(absl::StrCat("M in N/M ", kept.status().message()));
+  }
+  draft.config.max_depth = *most;
+  draft.config.kept_depth = *kept;
+  return *kept == *most ? absl::StrCat(*most) : absl::StrCat(*most, "/", *kept);
+}
+
+Applied SetNativeStacks(absl::string_view value, Draft& draft) {
+  if (absl::AsciiStrToLower(value) == "lbr") {
+    draft.warnings.emplace_back("cstack=lbr is retired, and means dwarf here");
+    value = "dwarf";
+  }
+  return SetChoice<&Config::native_stacks, kNativeStacks>(value, draft);
+}
+
+Applied AddFeatures(absl::string_view value, Draft& draft) {
+  const std::vector<std::string> names = SplitList(value);
+  for (const std::string& name : names) {
+    if (const auto* feature = FindRow(kFeatures, name)) {
+      draft.config.*feature->value = true;
+    } else if (FindRow(kAbsentFeatures, name) != nullptr) {
+      draft.warnings.push_back(absl::StrCat("features=", name, " is not supported yet"));
+    } else {
+      return RefuseWord(name, NamesOf(kFeatures));
+    }
+  }
+  return absl::StrJoin(names, "+");
+}
+
+constexpr EventSpec kEvents[] = {
+    {"cpu", EnableCpu<CpuEngineChoice::kBest>,
+     "CPU time: as `cpu-clock` where perf events are permitted and harmless, else as `ctimer`"},
+    {"cpu-clock", EnableCpu<CpuEngineChoice::kPerf>,
+     "CPU time from perf events, with kernel frames"},
+    {"ctimer", EnableCpu<CpuEngineChoice::kThreadTimers>,
+     "CPU time from a timer for each thread; needs no privilege, and has no kernel frames"},
+    {"itimer", EnableCpu<CpuEngineChoice::kProcessTimer>,
+     "CPU time from one timer for the whole process"},
+};
+
+using enum OptionGroup;
+
+constexpr OptionSpec kOptions[] = {
+    {kAction, "start", "", SetAction<Action::kStart>,
+     "Start recording, and discard earlier samples"},
+    {kAction, "resume", "", SetAction<Action::kResume>,
+     "Start recording, and keep earlier samples"},
+    {kAction, "stop", "", SetAction<Action::kStop>, "Stop recording, and write the profile"},
+    {kAction, "dump", "", SetAction<Action::kDump>,
+     "Write the profile so far. A format or `file` with no action does the same"},
+    {kAction, "status", "", SetAction<Action::kStatus>, "Say whether a recording is running"},
+    {kAction, "version", "", SetAction<Action::kVersion>, "Give the version"},
+    {kAction, "help", "", SetAction<Action::kHelp>, "List the options"},
+
+    {kSampling, "event", "=NAME", AddEvents, "What to sample. Repeat it, or join names with `+`",
+     "cpu"},
+    {kSampling, "cpu", "[=TIME]", AddCpu, "Short for `event=cpu`, and `interval=TIME`"},
+    {kSampling, "interval", "=TIME", SetInterval,
+     "CPU time between samples, at least 100us. A bare number is nanoseconds", "10ms"},
+    {kSampling, "signal", "=SIGNAL", SetSignal,
+     "The signal for CPU timers, as `27`, `SIGPROF` or `SIGRTMIN+3`; 0 picks a free one", "0"},
+    {kSampling, "memlimit", "=SIZE", SetMemoryLimit,
+     "The most memory for the profiler to use, at least 16m", "64m"},
+
+    {kTiming, "loop", "=WHEN", SetDeadline<&Config::loop, kShortestLoop>,
+     "Finish a file and begin the next after each such duration, at least 10ms, or daily at "
+     "hh:mm:ss"},
+    {kTiming, "timeout", "=WHEN", SetDeadline<&Config::timeout, 0>,
+     "Stop after this duration, or at hh:mm:ss; 0 is never", "0"},
+
+    {kStacks, "jstackdepth", "=N[/M]", SetDepth,
+     "The most frames in a stack, Java or native, from 1 to 16384. A deeper stack keeps its top M, "
+     "or N",
+     "2048"},
+    {kStacks, "cstack", "=MODE", SetNativeStacks,
+     "Native frames: `dwarf` or `vm` by unwind tables, `vmx` also between and below Java frames, "
+     "`fp` by frame pointers, `no` for none",
+     "dwarf"},
+    {kStacks, "features", "=A+B", AddFeatures, "`agct` walks Java stacks with AsyncGetCallTrace"},
+
+    {kOutput, "file", "=PATTERN", SetText<&Config::file>,
+     "Where to write, with `%p` pid, `%t` time, `%n` sequence, `%e` program, `%h` host and "
+     "`%{NAME}` "
+     "from the environment. The suffix picks the format"},
+    {kOutput, kJfr, "", SetFormat<kJfr>, "Write JFR, whatever the suffix"},
+    {kOutput, kCollapsed, "", SetFormat<kCollapsed>, "Write collapsed stacks, whatever the suffix"},
+    {kOutput, "cmdline", "", SetSwitch<&Config::record_command_line>,
+     "Record the command line, which may hold secrets"},
+
+    {kText, "samples", "", SetSwitch<&Config::total, false>, "Count samples, as by default"},
+    {kText, "total", "", SetSwitch<&Config::total>,
+     "Count weight instead: nanoseconds, for CPU time"},
+    {kText, "threads", "", SetSwitch<&Config::threads>, "Give each thread a root frame of its own"},
+    {kText, "simple", "", SetSwitch<&Config::simple>, "Leave packages out of class names"},
+    {kText, "dot", "", SetSwitch<&Config::dotted>, "Write packages with dots, not slashes"},
+    {kText, "norm", "", SetSwitch<&Config::normalize>,
+     "Drop the parts of lambda and hidden class names that differ between runs"},
+    {kText, "sig", "", SetSwitch<&Config::signatures>, "Add method signatures"},
+    {kText, "ann", "", SetSwitch<&Config::annotate>,
+     "Mark Java frames: `_[0]` interpreted, `_[1]` C1, `_[j]` compiled, `_[i]` inlined"},
+    {kText, "lib", "", SetSwitch<&Config::libraries>, "Put the library before each native symbol"},
+    {kText, "include", "=FRAME", AddText<&Config::include>,
+     "Keep only stacks with such a frame. Repeatable; `*` may stand at either end"},
+    {kText, "exclude", "=FRAME", AddText<&Config::exclude>,
+     "Drop stacks with such a frame. Repeatable; `*` may stand at either end"},
+
+    {kMessages, "log", "=PATH", SetText<&Config::log_file>, "Write messages here, not to stderr"},
+    {kMessages, "loglevel", "=LEVEL", SetChoice<&Config::log_level, kLogLevels>,
+     "The least that is shown: `debug`, `info` (the default), `warn`, `error` or `none`"},
+    {kMessages, "quiet", "", SetSwitch<&Config::quiet>,
+     "Leave out the line that announces a start"},
+    {kMessages, "strict", "", SetSwitch<&Config::strict>,
+     "Treat warnings about options as errors, and let an error stop the host from starting"},
+};
+
+using enum Absence;
+
+constexpr AbsentOption kAbsentOptions[] = {
+    {"alloc", kUnsupportedEvent},
+    {"lock", kUnsupportedEvent},
+    {"wall", kUnsupportedEvent},
+    {"nativemem", kUnsupportedEvent},
+    {"nativelock", kUnsupportedEvent},
+    {"trace", kUnsupportedEvent},
+    {"all", kUnsupportedEvent},
+    {"framebuf", kRetired},
+    {"width", kRetired},
+    {"allkernel", kRetired},
+    {"safemode", kRetired},
+    {"list"},
+    {"metrics"},
+    {"proc"},
+    {"live"},
+    {"tlab"},
+    {"nofree"},
+    {"nobatch"},
+    {"filter"},
+    {"alluser"},
+    {"sched"},
+    {"record-cpu"},
+    {"target-cpu"},
+    {"fdtransfer"},
+    {"begin"},
+    {"end"},
+    {"nostop"},
+    {"ttsp"},
+    {"flat"},
+    {"traces"},
+    {"flamegraph"},
+    {"tree"},
+    {"pprof"},
+    {"otlp"},
+    {"title"},
+    {"minwidth"},
+    {"reverse"},
+    {"inverted"},
+    {"chunksize"},
+    {"chunktime"},
+    {"clock"},
+    {"jfropts"},
+    {"jfrsync"},
+    {"ratelimit"},
+    {"mcache"},
+};
+
+}  // namespace
+
+std::span<const OptionSpec> OptionSpecs() { return kOptions; }
+std::span<const EventSpec> EventSpecs() { return kEvents; }
+std::span<const AbsentOption> AbsentOptions() { return kAbsentOptions; }
+
+absl::Status RefuseEvent(absl::string_view name) {
+  return absl::InvalidArgumentError(absl::StrCat("this version cannot record \"", Excerpt(name),
+                                                 "\"; ", SuggestWord(name, NamesOf(kEvents))));
+}
+
+void SettleEngines(Draft& draft) {
+  Config& config = draft.config;
+  const bool starts = config.action == Action::kStart || config.action == Action::kResume;
+  if (starts && !config.cpu) config.cpu.emplace();
+  if (config.cpu && draft.interval_ns) config.cpu->interval_ns = *draft.interval_ns;
+}
+
+}  // namespace prof
