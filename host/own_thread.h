@@ -1,5 +1,5 @@
 // Threads that belong to the profiler. They are never sampled, and take no signal meant for the
-// host. Context: never in a signal handler.
+// host. Context: only OnOwnThread() is safe in a signal handler.
 #pragma once
 
 #include <absl/functional/function_ref.h>
@@ -31,10 +31,16 @@ class OwnThread {
   absl::Status Start(const char* name, Descriptors descriptors, std::function<void()> body);
   // Does nothing if the thread is not running.
   void Join();
+  bool running() const { return tid_ != 0; }
 
  private:
+  static void* Main(void* self);
+
   pthread_t handle_{};
-  bool running_ = false;
+  pid_t tid_ = 0;
+  const char* name_ = nullptr;
+  Descriptors descriptors_ = Descriptors::kShared;
+  std::function<void()> body_;
 };
 
 // Runs `work`, which opens files, on a thread with a private descriptor table, and waits for it.
@@ -43,5 +49,14 @@ bool WithPrivateDescriptors(absl::FunctionRef<void()> work);
 
 // Whether a thread of this process is the profiler's.
 bool IsOwnThread(pid_t tid);
+size_t OwnThreadCount();
+
+// The same for the calling thread, and whether it was started with Descriptors::kPrivate.
+bool OnOwnThread() noexcept;
+bool HasPrivateDescriptors() noexcept;
+
+// Threads started from now on leave this signal unblocked; 0 for none. The kernel would otherwise
+// hand a process-wide timer's signal for their CPU time to a sleeping thread of the host.
+void AdmitSignalOnOwnThreads(int signo);
 
 }  // namespace prof

@@ -15,6 +15,14 @@ struct ThreadRecord {
   // HotSpot's JavaThread* and JNIEnv*. 0 if it is no Java thread, or the JVM has not said.
   std::atomic<uintptr_t> java_thread;
   std::atomic<uintptr_t> jni_env;
+  // Set by whoever samples the thread, so that the registry reads its name, and keeps it a while.
+  std::atomic<bool> sampled;
+  std::atomic<bool> name_wanted;
+
+  void NoteSampled() noexcept {
+    sampled.store(true, std::memory_order_relaxed);
+    name_wanted.store(true, std::memory_order_relaxed);
+  }
 };
 
 }  // namespace prof

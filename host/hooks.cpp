@@ -1,0 +1,114 @@
+#include "host/hooks.h"
+
+#include <absl/strings/match.h>
+#include <absl/strings/str_cat.h>
+#include <dlfcn.h>
+
+#include <cstring>
+#include <mutex>
+#include <vector>
+
+#include "host/dynamic_object.h"
+#include "host/loader.h"
+
+namespace prof {
+namespace {
+
+// Two writers could make a page read-only under each other.
+constinit std::mutex patch_mutex;
+
+void SetOriginal(const Hook& hook, uintptr_t address) {
+  memcpy(hook.original, &address, sizeof address);
+}
+
+bool IsLibc(const DynamicObject& object) {
+  const absl::string_view name = object.file_name();
+  return absl::StartsWith(name, "libc.so") || absl::StartsWith(name, "ld-musl-");
+}
+
+bool IsThisLibrary(const DynamicObject& object) {
+  return object.Contains(reinterpret_cast<uintptr_t>(&patch_mutex));
+}
+
+// Sets `original` if this object has the definition. False if its symbol could not be changed.
+bool RedirectDefinition(const DynamicObject& object, const Hook& hook, uintptr_t& original) {
+  if (hook.definition == Hook::kInLibc && !IsLibc(object)) return true;
+  object.ForEachDefinition(hook.name, [&](const ElfW(Sym) & symbol, bool is_default) {
+    if (is_default) original = object.bias() + symbol.st_value;
+  });
+  if (original == 0) return true;
+  SetOriginal(hook, original);
+
+  bool redirected = true;
+  object.ForEachDefinition(hook.name, [&](ElfW(Sym) & symbol, bool /*is_default*/) {
+    // An older version with code of its own may behave differently, so it is left alone.
+    if (object.bias() + symbol.st_value != original) return;
+    redirected &= object.Overwrite(symbol.st_value, hook.replacement - object.bias());
+  });
+  return redirected;
+}
+
+// dladdr takes the lock that dlopen holds. Afterwards, any library that is still being relocated
+// began after the symbols changed, has no import to patch, and so is never touched.
+void AwaitLoadsInProgress() {
+  Dl_info unused;
+  dladdr(nullptr, &unused);
+}
+
+}  // namespace
+
+absl::Status InstallHooks(std::span<const Hook> hooks) {
+  std::vector<uintptr_t> originals(hooks.size());
+  const char* refused = nullptr;
+  {
+    const std::lock_guard lock(patch_mutex);
+    ForEachLoadedObject([&](const dl_phdr_info& info) {
+      const DynamicObject object(info);
+      for (size_t i = 0; i < hooks.size(); ++i) {
+        if (originals[i] == 0 && !RedirectDefinition(object, hooks[i], originals[i])) {
+          refused = hooks[i].name;
+        }
+      }
+      return true;
+    });
+  }
+  AwaitLoadsInProgress();
+
+  const std::lock_guard lock(patch_mutex);
+  ForEachLoadedObject([&](const dl_phdr_info& info) {
+    const DynamicObject object(info);
+    if (IsThisLibrary(object)) return true;
+    object.ForEachImport([&](const char* name, uintptr_t& slot) {
+      for (size_t i = 0; i < hooks.size(); ++i) {
+        if (slot == originals[i] && slot != 0 && strcmp(name, hooks[i].name) == 0 &&
+            !object.Overwrite(slot, hooks[i].replacement)) {
+          refused = hooks[i].name;
+        }
+      }
+    });
+    return true;
+  });
+  if (refused == nullptr) return absl::OkStatus();
+  return absl::PermissionDeniedError(
+      absl::StrCat("cannot hook every call of ", refused, ": the system refuses mprotect"));
+}
+
+bool HookCallsFrom(absl::string_view library, const Hook& hook) {
+  const uintptr_t original = FindFunction(hook.name);
+  if (original == 0) return false;
+  SetOriginal(hook, original);
+
+  bool hooked = false;
+  const std::lock_guard lock(patch_mutex);
+  ForEachLoadedObject([&](const dl_phdr_info& info) {
+    const DynamicObject object(info);
+    if (object.file_name() != library) return true;
+    object.ForEachImport([&](const char* name, uintptr_t& slot) {
+      if (strcmp(name, hook.name) == 0) hooked |= object.Overwrite(slot, hook.replacement);
+    });
+    return false;
+  });
+  return hooked;
+}
+
+}  // namespace prof

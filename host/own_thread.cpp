@@ -1,0 +1,145 @@
+#include "host/own_thread.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <exception>
+#include <mutex>
+#include <vector>
+
+#include "base/thread_local.h"
+
+namespace prof {
+namespace {
+
+// Only address space. glibc takes the host's static thread-local storage out of it.
+constexpr size_t kStackSize = size_t{4} << 20;
+
+PROF_THREAD_LOCAL bool is_own = false;
+PROF_THREAD_LOCAL bool is_private = false;
+
+constinit std::atomic<int> admitted_signal{0};
+constinit std::mutex tids_mutex;
+
+std::vector<pid_t>& OwnTids() {
+  static auto* const tids = new std::vector<pid_t>;
+  return *tids;
+}
+
+pid_t TidOf(pthread_t thread) {
+  clockid_t clock = 0;
+  // The inverse of ThreadCpuClock. It fails only if the thread has already ended.
+  return pthread_getcpuclockid(thread, &clock) == 0 ? ~(clock >> 3) : -1;
+}
+
+void LeaveSharedDescriptors() {
+  // Spelt out, because the headers of older systems lack them.
+  constexpr long kCloseRange = 436;
+  constexpr unsigned kUnshare = 2;
+  if (syscall(kCloseRange, 0U, ~0U, kUnshare) != 0) return;
+  // Whatever writes to stderr on this thread must not hit one of our files.
+  for (int fd = 0; fd <= STDERR_FILENO; ++fd) open("/", O_PATH | O_CLOEXEC);
+}
+
+sigset_t OwnSignalMask() {
+  sigset_t mask;
+  sigfillset(&mask);
+  sigdelset(&mask, SIGSEGV);  // For the fault guard.
+  sigdelset(&mask, SIGBUS);
+  if (const int signo = admitted_signal.load(); signo != 0) sigdelset(&mask, signo);
+  return mask;
+}
+
+}  // namespace
+
+void* OwnThread::Main(void* self) {
+  const OwnThread& thread = *static_cast<OwnThread*>(self);
+  is_own = true;
+  is_private = thread.descriptors_ == Descriptors::kPrivate;
+  const sigset_t mask = OwnSignalMask();
+  pthread_sigmask(SIG_SETMASK, &mask, nullptr);
+  prctl(PR_SET_NAME, thread.name_);
+  if (is_private) LeaveSharedDescriptors();
+  try {
+    thread.body_();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    // Out of memory. Losing this thread is better than ending the host.
+  }
+  return nullptr;
+}
+
+absl::Status OwnThread::Start(const char* name, Descriptors descriptors,
+                              std::function<void()> body) {
+  name_ = name;
+  descriptors_ = descriptors;
+  body_ = std::move(body);
+
+  // Held until the thread is listed, so that IsOwnThread is never wrong about it.
+  const std::lock_guard lock(tids_mutex);
+  OwnTids().reserve(OwnTids().size() + 1);
+
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, kStackSize);
+  sigset_t all;
+  sigset_t previous;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &previous);
+  const int error = pthread_create(&handle_, &attributes, Main, this);
+  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  pthread_attr_destroy(&attributes);
+  if (error != 0) return absl::ErrnoToStatus(error, "cannot start a thread");
+
+  tid_ = TidOf(handle_);
+  OwnTids().push_back(tid_);
+  return absl::OkStatus();
+}
+
+void OwnThread::Join() {
+  if (!running()) return;
+  pthread_join(handle_, nullptr);
+  const std::lock_guard lock(tids_mutex);
+  OwnTids().erase(std::find(OwnTids().begin(), OwnTids().end(), tid_));
+  tid_ = 0;
+}
+
+bool WithPrivateDescriptors(absl::FunctionRef<void()> work) {
+  if (is_private) {
+    work();
+    return true;
+  }
+  bool done = false;
+  OwnThread thread;
+  thread
+      .Start("prof-files", Descriptors::kPrivate,
+             [&] {
+               work();
+               done = true;
+             })
+      .IgnoreError();
+  thread.Join();
+  return done;
+}
+
+bool IsOwnThread(pid_t tid) {
+  const std::lock_guard lock(tids_mutex);
+  return std::find(OwnTids().begin(), OwnTids().end(), tid) != OwnTids().end();
+}
+
+size_t OwnThreadCount() {
+  const std::lock_guard lock(tids_mutex);
+  return OwnTids().size();
+}
+
+bool OnOwnThread() noexcept { return is_own; }
+
+bool HasPrivateDescriptors() noexcept { return is_private; }
+
+void AdmitSignalOnOwnThreads(int signo) { admitted_signal.store(signo); }
+
+}  // namespace prof

@@ -1,0 +1,87 @@
+#include "host/thread_hook.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+
+#include "base/saved_errno.h"
+#include "host/hooks.h"
+
+namespace prof {
+namespace {
+
+using ThreadMain = void* (*)(void*);
+
+// Carries the host's function to its new thread. Not on the heap: a first call of free would give
+// the thread a malloc arena that it might never have needed.
+struct Launch {
+  std::atomic<bool> in_use;
+  ThreadMain main;
+  void* argument;
+};
+
+constinit std::array<Launch, 1024> launches{};
+constinit std::atomic<uint32_t> next_launch{0};
+constinit ThreadRegistry* registry = nullptr;
+constinit pid_t owner_pid = 0;
+constinit pthread_key_t exit_key = 0;
+constinit int (*real_pthread_create)(pthread_t*, const pthread_attr_t*, ThreadMain,
+                                     void*) = nullptr;
+
+Launch* ReserveLaunch() {
+  for (size_t tries = 0; tries < launches.size(); ++tries) {
+    Launch& launch = launches[next_launch.fetch_add(1) % launches.size()];
+    if (!launch.in_use.exchange(true)) return &launch;
+  }
+  return nullptr;
+}
+
+void OnThreadExit(void* /*value*/) {
+  if (getpid() != owner_pid) return;
+  const SavedErrno saved_errno;
+  registry->LeaveCurrent();
+}
+
+[[gnu::noinline]] void Enter() noexcept {
+  const SavedErrno saved_errno;
+  registry->EnterCurrent();
+  pthread_setspecific(exit_key, registry);
+}
+
+// Has nothing to clean up, so that pthread_exit can unwind through it, and ends in a tail call, so
+// that it is in no stack.
+void* StartThread(void* reserved) {
+  Launch& launch = *static_cast<Launch*>(reserved);
+  const ThreadMain main = launch.main;
+  void* const argument = launch.argument;
+  launch.in_use.store(false);
+  Enter();
+  return main(argument);
+}
+
+int HookedPthreadCreate(pthread_t* thread, const pthread_attr_t* attributes, ThreadMain main,
+                        void* argument) {
+  Launch* const launch = getpid() == owner_pid ? ReserveLaunch() : nullptr;
+  if (launch == nullptr) return real_pthread_create(thread, attributes, main, argument);
+  launch->main = main;
+  launch->argument = argument;
+  const int error = real_pthread_create(thread, attributes, StartThread, launch);
+  if (error != 0) launch->in_use.store(false);
+  return error;
+}
+
+}  // namespace
+
+absl::Status HookThreadCreation(ThreadRegistry& threads) {
+  registry = &threads;
+  owner_pid = getpid();
+  if (const int error = pthread_key_create(&exit_key, OnThreadExit); error != 0) {
+    return absl::ErrnoToStatus(error, "cannot create a thread key");
+  }
+  const Hook hook("pthread_create", HookedPthreadCreate, &real_pthread_create);
+  return InstallHooks({&hook, 1});
+}
+
+}  // namespace prof

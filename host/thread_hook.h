@@ -1,0 +1,14 @@
+// Tells a ThreadRegistry of each thread as it starts and ends, by hooking pthread_create.
+// Context: never in a signal handler.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include "host/thread_registry.h"
+
+namespace prof {
+
+// Once in a process; `threads` must then live for good. Forked children are left alone.
+absl::Status HookThreadCreation(ThreadRegistry& threads);
+
+}  // namespace prof
