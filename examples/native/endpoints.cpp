@@ -11,7 +11,7 @@ namespace example {
 namespace {
 
 constexpr size_t kProducts = 4000;
-constexpr std::string_view kQuery = "stainless steel water bottle";
+constexpr std::string_view kQuery = "insulated stainless steel water bottle, blue";
 constexpr int kReportRows = 500;
 constexpr std::chrono::milliseconds kQueryTime{50};
 constexpr std::chrono::milliseconds kDownloadTime{200};
@@ -87,7 +87,8 @@ std::string Orders::Handle() {
 
 int Orders::WaitForConnection() {
   std::unique_lock lock(mutex_);
-  released_.wait(lock, [this] { return !idle_connections_.empty(); });
+  uint64_t ticket = next_ticket_++;
+  released_.wait(lock, [&] { return ticket < tickets_admitted_; });
   int connection = idle_connections_.back();
   idle_connections_.pop_back();
   return connection;
@@ -97,8 +98,9 @@ void Orders::Release(int connection) {
   {
     std::lock_guard lock(mutex_);
     idle_connections_.push_back(connection);
+    ++tickets_admitted_;
   }
-  released_.notify_one();
+  released_.notify_all();
 }
 
 std::string Report::Handle() {

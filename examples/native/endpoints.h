@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <condition_variable>
+#include <cstdint>
 #include <mutex>
 #include <stop_token>
 #include <string>
@@ -37,6 +38,8 @@ class Orders {
   std::mutex mutex_;
   std::condition_variable released_;
   std::vector<int> idle_connections_ = {0, 1};
+  uint64_t next_ticket_ = 0;  // First come, first served.
+  uint64_t tickets_admitted_ = idle_connections_.size();
 };
 
 // GET /report makes garbage: adding a row copies all the rows before it.

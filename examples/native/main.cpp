@@ -85,7 +85,7 @@ bool Run(const Flags& flags) {
 
   std::vector<Load> loads = {
       {.path = "/search", .max_per_second = 25, .max_in_flight = 1},
-      {.path = "/orders", .max_per_second = 50, .max_in_flight = 12},
+      {.path = "/orders", .max_per_second = 50, .max_in_flight = 24},
       {.path = "/report", .max_per_second = 10, .max_in_flight = 1},
       {.path = "/rates", .max_per_second = 20, .max_in_flight = 4},
   };
