@@ -1,0 +1,23 @@
+# The programs that bench/run measures. They share the test workloads' helpers and build settings.
+
+add_custom_target(bench_programs)
+
+file(GLOB c_files CONFIGURE_DEPENDS programs/*.c)
+foreach(file IN LISTS c_files)
+  cmake_path(GET file STEM name)
+  add_executable(bench_${name} "${file}")
+  set_target_properties(bench_${name} PROPERTIES OUTPUT_NAME ${name})
+  target_include_directories(bench_${name} PRIVATE "${PROJECT_SOURCE_DIR}")
+  target_compile_definitions(bench_${name} PRIVATE _GNU_SOURCE)
+  target_compile_options(bench_${name} PRIVATE -O2 -fomit-frame-pointer -fno-optimize-sibling-calls)
+  add_dependencies(bench_programs bench_${name})
+endforeach()
+
+include(UseJava)
+if(Java_VERSION VERSION_GREATER_EQUAL 9)
+  set(CMAKE_JAVA_COMPILE_FLAGS --release 8 -Xlint:-options)
+endif()
+file(GLOB java_files CONFIGURE_DEPENDS programs/*.java)
+add_jar(bench_jar ${java_files} "${PROJECT_SOURCE_DIR}/tests/workloads/Workload.java"
+        OUTPUT_NAME programs)
+add_dependencies(bench_programs bench_jar)

@@ -1,0 +1,1 @@
+"""The benchmark: libprof beside a peer and a baseline. Run it with bench/run."""

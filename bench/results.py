@@ -1,0 +1,67 @@
+"""Measures a row, and lays out its figures."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from statistics import median, quantiles
+
+from bench.commands import BenchError
+from bench.lab import Lab, Profiler
+from bench.row import Figures, Metric, Row
+
+# For each metric's name, the figures of each round.
+Results = Mapping[str, Sequence[Figures]]
+
+
+def measure(row: Row, lab: Lab, libprof: Profiler, peer: Profiler, rounds: int) -> Results:
+    """Each round runs every contender once, and a different one goes first each time."""
+    names = (row.baseline, libprof.name, peer.name)
+    trials = {}
+    for name, profiler in zip(names, (None, libprof, peer), strict=True):
+        with _blame(name):
+            trials[name] = row.prepare(lab, profiler)
+
+    results: dict[str, list[Figures]] = {metric.name: [] for metric in row.metrics}
+    for number in range(rounds):
+        first = number % len(names)
+        values = {}
+        for name in names[first:] + names[:first]:
+            with _blame(name):
+                values[name] = trials[name]()
+        for metric, figures in results.items():
+            figures.append(Figures(*(values[name][metric] for name in names)))
+    return results
+
+
+def describe(metric: Metric, rounds: Sequence[Figures], names: Sequence[str]) -> Iterator[str]:
+    """Yields the lines for one metric. The names are the contenders', in the order of Figures."""
+    columns = list(zip(*rounds, strict=True))
+    medians = Figures(*map(median, columns))
+    yield f"  {f'{metric.name}, {metric.unit}':<36}{'median':>9}  quartiles"
+    for name, middle, column in zip(names, medians, columns, strict=True):
+        yield f"    {name:<34}{middle:9.2f}  {_quartiles(column)}"
+    yield f"    {'libprof / peer':<34}{_ratio(medians.libprof, medians.peer):>9}"
+    yield f"    {'the same, above the baseline':<34}{_ratio(medians.added, medians.peer_added):>9}"
+    for target in metric.targets:
+        verdict = "met" if target.is_met(medians) else "MISSED"
+        held = sum(map(target.is_met, rounds))
+        yield f"    target: {target.text}: {verdict} (held in {held} of {len(rounds)} rounds)"
+
+
+def _quartiles(values: Sequence[float]) -> str:
+    if len(values) < 2:
+        return "-"
+    low, _, high = quantiles(values, method="inclusive")
+    return f"{low:.2f} to {high:.2f}"
+
+
+def _ratio(ours: float, peers: float) -> str:
+    # A divisor that is printed as zero is noise.
+    return f"{ours / peers:.2f}" if round(peers, 2) > 0 else "-"
+
+
+@contextmanager
+def _blame(contender: str) -> Iterator[None]:
+    try:
+        yield
+    except BenchError as error:
+        raise BenchError(f"{contender}: {error}") from error
