@@ -34,8 +34,8 @@ def measure(row: Row, lab: Lab, libprof: Profiler, peer: Profiler, rounds: int) 
 
 def describe(metric: Metric, rounds: Sequence[Figures], names: Sequence[str]) -> Iterator[str]:
     """Yields the lines for one metric. The names are the contenders', in the order of Figures."""
-    columns = list(zip(*rounds, strict=True))
-    medians = Figures(*map(median, columns))
+    columns: list[Sequence[float]] = list(zip(*rounds, strict=True))
+    medians = Figures(*(median(column) for column in columns))
     yield f"  {f'{metric.name}, {metric.unit}':<36}{'median':>9}  quartiles"
     for name, middle, column in zip(names, medians, columns, strict=True):
         yield f"    {name:<34}{middle:9.2f}  {_quartiles(column)}"
