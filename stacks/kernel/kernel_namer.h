@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "profile/dictionary.h"
 #include "profile/raw_frame.h"
@@ -11,7 +12,7 @@ namespace prof {
 
 class KernelNamer {
  public:
-  KernelNamer();
+  explicit KernelNamer(std::string kallsyms_path = "/proc/kallsyms");
   ~KernelNamer();
 
   // For a kKernel frame. Where the kernel hides its addresses, every frame is "[kernel]".

@@ -1,5 +1,6 @@
 // Names native frames from their modules' ELF symbols, which it loads on first need.
-// Context: allocates and reads files; never in a signal handler. Threads: one at a time.
+// Context: allocates and reads files; never in a signal handler. Needs the fault guard.
+// Threads: one at a time.
 #pragma once
 
 #include <memory>
@@ -15,7 +16,9 @@ class NativeNamer {
   explicit NativeNamer(const Modules& modules);
   ~NativeNamer();
 
-  // For a kNative frame. Does not cache by address; its caller does.
+  // For a kNative frame, once the modules have been refreshed after it was sampled. Does not cache
+  // by address; its caller does. A frame in no module is "[unknown code]", and one whose module
+  // came and went unseen is "[unloaded]".
   FrameId Name(const RawFrame& frame, Dictionary& dictionary);
 
   // Heap and private pages in use, roughly.

@@ -32,6 +32,7 @@ class NativeWalker {
 
   // Adds the frame that `registers` describe and its callers, leaving `registers` at the last frame
   // reached. Does not mark the list as broken, since the caller may know another way on.
+  // `registers` must hold pc and sp. Each frame's detail is its module's tag, or 0 outside modules.
   NativeWalkEnd Walk(Registers& registers, UnwindMethod method, AddressRange foreign_code,
                      FrameList& frames) const noexcept;
 

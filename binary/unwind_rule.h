@@ -1,0 +1,91 @@
+// How to get from a frame's registers to its caller's, at one pc: in full, as call frame
+// information (CFI) gives it, and in a compact form that fits nearly all compiled code.
+// Context: safe in a signal handler, given the fault guard.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <optional>
+
+#include "base/registers.h"
+#include "base/safe_memory.h"
+#include "binary/eh_frame.h"
+#include "binary/machine_code.h"
+
+namespace prof {
+
+// Only kStepped changes the registers.
+enum class StepResult : uint8_t {
+  kStepped,
+  kOutermost,
+  kNoRule,
+  kBadRule,
+  kUnknownRegister,
+  kBadStack,
+};
+
+// The canonical frame address (CFA) is the caller's sp.
+struct UnwindRule {
+  enum Kind : uint8_t {
+    kUnchanged,
+    kUndefined,
+    kSavedAtOffset,      // From the CFA.
+    kIsOffset,           // From the CFA.
+    kInRegister,         //
+    kSavedAtExpression,  // The operand is the expression's distance from `expression_base`.
+    kIsExpression,       // Likewise.
+  };
+  struct Location {
+    Kind kind = kUnchanged;
+    int32_t operand = 0;
+  };
+
+  // Runs the entry's instructions up to `pc`. Nothing if they are malformed.
+  static std::optional<UnwindRule> At(const Fde& fde, uintptr_t pc) noexcept;
+
+  bool is_outermost() const noexcept { return saved[Registers::kPc].kind == kUndefined; }
+  StepResult Step(Registers& registers) const noexcept;
+
+  uintptr_t expression_base = 0;
+  std::optional<int32_t> cfa_expression;  // If set, it overrides the register and offset.
+  int32_t cfa_offset = 0;
+  uint8_t cfa_register = Registers::kCount;
+  bool is_signal_frame = false;
+  std::array<Location, Registers::kCount> saved{};
+};
+
+// CFA = register + offset, with the return address and callee-saved registers stored near it.
+struct CompactRule {
+  // Nothing if `rule` does not have that form.
+  static std::optional<CompactRule> From(const UnwindRule& rule) noexcept;
+
+  StepResult Step(Registers& registers) const noexcept {
+    constexpr intptr_t kWord = sizeof(uintptr_t);
+    if (is_outermost) return StepResult::kOutermost;
+    if (!registers.Has(cfa_register)) return StepResult::kUnknownRegister;
+    const uintptr_t cfa = registers.Get(cfa_register) + cfa_offset;
+    if (cfa <= registers.sp()) return StepResult::kBadStack;
+    const uintptr_t return_address = SafeLoad(cfa + return_address_slot * kWord);
+    if (return_address == 0) return StepResult::kBadStack;
+
+    registers.KeepOnly(kCalleeSavedMask);
+    for (unsigned mask = saved_mask; mask != 0; mask &= mask - 1) {
+      const int index = std::countr_zero(mask);
+      registers.Set(kCalleeSaved[index], SafeLoad(cfa + slots[index] * kWord));
+    }
+    registers.Set(Registers::kSp, cfa);
+    registers.Set(Registers::kPc, return_address);
+    registers.set_interrupted(false);
+    return StepResult::kStepped;
+  }
+
+  int32_t cfa_offset;
+  uint8_t cfa_register;
+  bool is_outermost;
+  int8_t return_address_slot;   // Slots count words from the CFA.
+  uint8_t saved_mask;           // Which of `slots` are in use.
+  std::array<int8_t, 8> slots;  // Indexed as kCalleeSaved is.
+};
+
+}  // namespace prof
