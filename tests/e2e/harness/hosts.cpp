@@ -1,0 +1,95 @@
+#include "tests/e2e/harness/hosts.h"
+
+#include <absl/strings/str_split.h>
+#include <sys/prctl.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <stdexcept>
+#include <utility>
+
+#include "tests/support/catch.h"
+
+#if PROF_CATCH_VERSION == 3
+#include <catch2/generators/catch_generators_range.hpp>
+#endif
+
+namespace prof {
+namespace {
+
+Words JdkHomes() {
+  if (std::getenv("PROF_TEST_SECOND_TIER") == nullptr) return {PROF_JDK_HOME};
+  const char* list = std::getenv("PROF_TEST_JDKS");
+  Words homes = absl::StrSplit(list == nullptr ? "" : list, ':', absl::SkipEmpty());
+  if (homes.empty()) {
+    throw std::runtime_error("the second tier needs PROF_TEST_JDKS: JDK homes, colon-separated");
+  }
+  return homes;
+}
+
+}  // namespace
+
+std::string Workload(const std::string& name) { return PROF_WORKLOADS "/" + name; }
+
+Words Preloaded(const std::string& options, const Words& command, const std::string& library) {
+  return Words{"env", "LD_PRELOAD=" + library, "PROF_OPTIONS=" + options} + command;
+}
+
+std::string AgentPath(const std::string& options, const std::string& library) {
+  return "-agentpath:" + library + "=" + options;
+}
+
+Outcome RunWorkload(const TempFolder& folder, const Words& command) {
+  Outcome outcome = Run(folder, command);
+  REQUIRE(outcome.status == 0);
+  REQUIRE(outcome.out.starts_with("ok "));
+  REQUIRE(outcome.out.find('\n') == outcome.out.size() - 1);
+  return outcome;
+}
+
+Jdk::Jdk(std::string home) : home_(std::move(home)) {
+  if (!std::filesystem::exists(home_ + "/bin/java")) {
+    throw std::runtime_error(home_ + " is not a JDK home: it has no bin/java");
+  }
+}
+
+Words Jdk::Java(const Words& arguments) const {
+  return Words{home_ + "/bin/java", "-cp", kClasses} + arguments;
+}
+
+Words Jdk::Tool(const std::string& name, const Words& arguments) const {
+  // These flags about halve the CPU time of a short run.
+  return Words{home_ + "/bin/" + name, "-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC"} +
+         arguments;
+}
+
+Jdk BuildJdk() { return Jdk(PROF_JDK_HOME); }
+
+Jdk EachJdk() { return Jdk(GENERATE(from_range(JdkHomes()))); }
+
+bool PerfIsPermitted() { return Run(TempFolder(), {Workload("perf_probe")}).status == 0; }
+
+bool PerfIsPreferred() { return prctl(PR_GET_SECCOMP) == 0 && PerfIsPermitted(); }
+
+std::string CopyForAnyone(const std::string& path, const TempFolder& folder) {
+  namespace fs = std::filesystem;
+  const fs::path copy = folder.path() / fs::path(path).filename();
+  fs::copy(path, copy, fs::copy_options::recursive);
+  fs::permissions(folder.path(), fs::perms::all);
+  for (const auto& entry : fs::recursive_directory_iterator(folder.path())) {
+    fs::permissions(entry, fs::perms::others_read | fs::perms::others_exec, fs::perm_options::add);
+  }
+  return copy.string();
+}
+
+Words FilesIn(const std::string& folder) {
+  Words paths;
+  std::error_code missing;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, missing)) {
+    paths.push_back(entry.path().string());
+  }
+  std::sort(paths.begin(), paths.end());
+  return paths;
+}
+
+}  // namespace prof

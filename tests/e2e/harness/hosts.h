@@ -1,0 +1,55 @@
+// The commands that tests run: workloads, JDK tools, and the ways to load the library into them.
+// Not for signal handlers.
+#pragma once
+
+#include <string>
+
+#include "tests/e2e/harness/process.h"
+
+namespace prof {
+
+inline constexpr char kLibrary[] = PROF_LIBRARY;
+inline constexpr char kClasses[] = PROF_WORKLOADS "/classes";
+
+// The path of a program from tests/workloads.
+std::string Workload(const std::string& name);
+
+Words Preloaded(const std::string& options, const Words& command,
+                const std::string& library = kLibrary);
+std::string AgentPath(const std::string& options, const std::string& library = kLibrary);
+
+// Runs a workload, and requires that it succeeds with nothing on stdout but its own "ok" line.
+Outcome RunWorkload(const TempFolder& folder, const Words& command);
+
+class Jdk {
+ public:
+  explicit Jdk(std::string home);
+
+  // `java`, with the workloads on its class path.
+  Words Java(const Words& arguments) const;
+  // A tool from bin/, such as `jfr` or `jcmd`.
+  Words Tool(const std::string& name, const Words& arguments) const;
+
+ private:
+  std::string home_;
+};
+
+// The JDK that CMake found.
+Jdk BuildJdk();
+// BuildJdk(), or in the second tier each JDK in PROF_TEST_JDKS: the calling test is then repeated,
+// as with GENERATE. A test that calls this is tagged [java].
+Jdk EachJdk();
+
+// Whether event=cpu-clock can work for this user on this machine.
+bool PerfIsPermitted();
+// Whether event=cpu is also expected to choose it, which it never does under a seccomp filter.
+bool PerfIsPreferred();
+
+// Copies a file or folder into `folder`, opens both to every user, and returns the copy's path.
+// Another user may not be able to read the build folder.
+std::string CopyForAnyone(const std::string& path, const TempFolder& folder);
+
+// The paths of the files in a folder, sorted; none if it does not exist.
+Words FilesIn(const std::string& folder);
+
+}  // namespace prof
