@@ -1,0 +1,318 @@
+#include "control/parse_options.h"
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "base/text.h"
+#include "control/option_table.h"
+#include "control/option_values.h"
+#include "tests/support/catch.h"
+#include "tests/support/temp_folder.h"
+
+namespace prof {
+namespace {
+
+// Of options that must raise neither an error nor a warning.
+Config Accepted(const std::string& text) {
+  const ParsedOptions parsed = ParseOptions(text);
+  CAPTURE(text, parsed.status.ToString(), parsed.warnings);
+  REQUIRE((parsed.status.ok() && parsed.warnings.empty()));
+  return parsed.config;
+}
+
+Config Meaning(const std::string& text) {
+  Config config = Accepted(text);
+  config.text.clear();
+  return config;
+}
+
+std::string ErrorOf(const std::string& text) {
+  return std::string(ParseOptions(text).status.message());
+}
+
+std::string WarningsOf(const std::string& text) {
+  const ParsedOptions parsed = ParseOptions(text);
+  CAPTURE(text, parsed.status.ToString());
+  REQUIRE(parsed.status.ok());
+  return absl::StrJoin(parsed.warnings, "\n");
+}
+
+TEST_CASE("every option sets its own field, and no other") {
+  const std::pair<std::string, Config> cases[] = {
+      {"", {}},
+      {"start", {.action = Action::kStart, .cpu = CpuConfig{}}},
+      {"resume", {.action = Action::kResume, .cpu = CpuConfig{}}},
+      {"stop", {.action = Action::kStop}},
+      {"dump", {.action = Action::kDump}},
+      {"status", {.action = Action::kStatus}},
+      {"version", {.action = Action::kVersion}},
+      {"help", {.action = Action::kHelp}},
+      {"stop,signal=27", {.action = Action::kStop, .signal = SIGPROF}},
+      {"stop,loop=90", {.action = Action::kStop, .loop = Deadline{90 * kSecond}}},
+      {"stop,timeout=1:02:03",
+       {.action = Action::kStop, .timeout = Deadline{3723 * kSecond, true}}},
+      {"stop,timeout=00:00", {.action = Action::kStop, .timeout = Deadline{0, true}}},
+      {"stop,memlimit=32MiB", {.action = Action::kStop, .memory_limit = 33'554'432}},
+      {"stop,jstackdepth=99", {.action = Action::kStop, .max_depth = 99, .kept_depth = 99}},
+      {"stop,jstackdepth=99/7", {.action = Action::kStop, .max_depth = 99, .kept_depth = 7}},
+      {"stop,cstack=vm", {.action = Action::kStop, .native_stacks = NativeStacks::kUnwindTables}},
+      {"stop,cstack=vmx", {.action = Action::kStop, .native_stacks = NativeStacks::kEverywhere}},
+      {"stop,cstack=FP", {.action = Action::kStop, .native_stacks = NativeStacks::kFramePointers}},
+      {"stop,cstack=no", {.action = Action::kStop, .native_stacks = NativeStacks::kNone}},
+      {"stop,features=agct", {.action = Action::kStop, .force_agct = true}},
+      {"file=A=%p.jfr", {.action = Action::kDump, .file = "A=%p.jfr"}},
+      {"jfr", {.action = Action::kDump, .format = "jfr"}},
+      {"collapsed", {.action = Action::kDump, .format = "collapsed"}},
+      {"total", {.total = true}},
+      {"total,samples", {}},
+      {"threads", {.threads = true}},
+      {"threads=true,threads=OFF", {}},
+      {"simple", {.simple = true}},
+      {"sig", {.signatures = true}},
+      {"ann", {.annotate = true}},
+      {"lib", {.libraries = true}},
+      {"dot", {.dotted = true}},
+      {"norm", {.normalize = true}},
+      {"include=A*,exclude=*b,include=c d", {.include = {"A*", "c d"}, .exclude = {"*b"}}},
+      {"cmdline", {.record_command_line = true}},
+      {"log=My.log", {.log_file = "My.log"}},
+      {"loglevel=WARN", {.log_level = LogLevel::kWarn}},
+      {"quiet", {.quiet = true}},
+      {"strict", {.strict = true}},
+  };
+  for (const auto& one : cases) {
+    CAPTURE(one.first);
+    CHECK((Meaning(one.first) == one.second));
+  }
+}
+
+TEST_CASE("events choose the engine, and the interval applies wherever it stands") {
+  using enum CpuEngineChoice;
+  const std::pair<std::string, CpuConfig> cases[] = {
+      {"event=cpu", {kBest, 10'000'000}},
+      {"interval=250000", {kBest, 250'000}},
+      {"cpu=2ms", {kBest, 2'000'000}},
+      {"interval=0.5ms,event=cpu-clock", {kPerf, 500'000}},
+      {"event=CTimer+cpu,interval=1s,interval=1ms", {kThreadTimers, 1'000'000}},
+      {"cpu,event=itimer,event=cpu", {kProcessTimer, 10'000'000}},
+  };
+  for (const auto& one : cases) {
+    CAPTURE(one.first);
+    CHECK((Accepted("start," + one.first).cpu == one.second));
+  }
+}
+
+TEST_CASE("every spelling has the same normal form") {
+  const std::string normal =
+      "start,event=cpu,interval=500us,loop=90s,memlimit=2g,file=My Dir/a.jfr";
+  for (const char* text : {
+           "START,Event=CPU,INTERVAL=0.5MS,Loop=1.5M,MemLimit=2GiB,FILE=My Dir/a.jfr",
+           " start , event = cpu ,\tinterval = 500 us,,loop=90,memlimit=2048MB, file=My Dir/a.jfr "
+           ",\n",
+           "\ufeffstart\r\nevent=cpu,\r\ninterval=500000\r\nloop=1m30s\r\nmemlimit=2g\r\n"
+           "file=My Dir/a.jfr\r\n",
+           "start,event='cpu',interval=\"500us\" ,loop=90s,memlimit=2g,file=\"My Dir/a.jfr\"",
+           "\"start,event=cpu,interval=500us,loop=90s,memlimit=2g,file='My Dir/a.jfr'\"\n",
+           "start,\u00a0event=cpu,interval=500us,loop=90s,memlimit=2g,file=\u201cMy "
+           "Dir/a.jfr\u201d",
+       }) {
+    CHECK(Accepted(text).text == normal);
+    CHECK((Accepted(text) == Accepted(normal)));
+  }
+}
+
+TEST_CASE("quotes keep commas, spaces and other quotes") {
+  const Config config = Accepted(R"x(include="f(int, int)",include=' a"''b ',file=it's.jfr)x");
+  CHECK(config.include == std::vector<std::string>{"f(int, int)", " a\"'b "});
+  CHECK(config.file == "it's.jfr");
+  CHECK((Accepted(config.text) == config));
+}
+
+TEST_CASE("limits hold at their edge, and the help states them") {
+  struct Limit {
+    std::string inside, outside, words;
+  };
+  const Limit limits[] = {
+      {"interval=100us", "interval=99999", "at least 100us"},
+      {"loop=10ms", "loop=9.999ms", "at least 10ms"},
+      {"memlimit=16m", "memlimit=16777215", "at least 16m"},
+      {"jstackdepth=1", "jstackdepth=0", "from 1 to 16384"},
+      {"jstackdepth=16384", "jstackdepth=16385", "from 1 to 16384"},
+  };
+  for (const Limit& limit : limits) {
+    Accepted("start," + limit.inside);
+    CHECK_THAT(ErrorOf(limit.outside), HasText(limit.outside + ": ") && HasText(limit.words));
+    CHECK_THAT(OptionReference(), HasText(limit.words));
+  }
+  Accepted("file=" + std::string(8187, 'x'));
+  CHECK(ErrorOf("file=" + std::string(8188, 'x')) ==
+        "the options are 8193 bytes long; the limit is 8192");
+}
+
+TEST_CASE("a bad value is named with its cause and a valid form") {
+  const std::pair<std::string, std::string> cases[] = {
+      {"interval=10", "a bare number is nanoseconds"},
+      {"interval=10m", "did you mean 10ms?"},
+      {"interval=10mss", "did you mean 10ms?"},
+      {"interval=-1ms", "cannot be negative"},
+      {"interval=99999999999999999999", "too large"},
+      {"interval", "write interval=TIME"},
+      {"file=", "write file=PATTERN"},
+      {"loop=0", "at least 10ms"},
+      {"loop=1,5s", "write numbers as 1.5"},
+      {"jstackdepth=1,000", "a comma ends the value"},
+      {"loop=24:00:00", "to 23:59:59"},
+      {"timeout=1:2:3:4", "not a time of day"},
+      {"timeout=3651d", "at most 3650d"},
+      {"memlimit=-1", "cannot be negative"},
+      {"jstackdepth=-1", "from 1 to 16384"},
+      {"jstackdepth=4294967297", "from 1 to 16384"},
+      {"jstackdepth=10/11", "M in N/M must be a whole number from 1 to 10"},
+      {"cstack=dwraf", "did you mean dwarf?"},
+      {"loglevel=loud", "use debug, info, warn, error or none"},
+      {"features=agct+agtc", "did you mean agct?"},
+      {"threads=maybe", "is a switch"},
+      {"start=now", "takes no value"},
+      {"event=cpuu", "did you mean cpu?"},
+      {"event=cpu+alloc", "cannot record \"alloc\"; use cpu, cpu-clock, ctimer or itimer"},
+      {"event=kprobe:F+8", "cannot record \"kprobe:F+8\""},
+      {"lock=1ms", "cannot record \"lock\""},
+      {"event=ctimer+itimer", "keep one of"},
+      {"file=\"a.jfr", "not closed"},
+  };
+  for (const auto& [option, advice] : cases) {
+    const std::string error = ErrorOf("start," + option);
+    CHECK_THAT(error, HasText(option + ": ") && HasText(advice));
+  }
+  CHECK_THAT(ErrorOf("file='a'quiet"), HasText("follows the closing quote"));
+  CHECK_THAT(ErrorOf(std::string("file=a\0b", 8)), HasText("NUL"));
+}
+
+TEST_CASE("the first error is kept, and the options for reporting it are still read") {
+  for (const std::string& bad : {std::string("loop=x,cstack=y"), std::string(9000, 'x')}) {
+    const ParsedOptions parsed = ParseOptions(bad + ",strict,log=a.log");
+    CHECK_FALSE(parsed.status.ok());
+    CHECK_THAT(parsed.status.ToString(), !HasText("cstack"));
+    CHECK(parsed.config.strict);
+    CHECK(parsed.config.log_file == "a.log");
+  }
+}
+
+TEST_CASE("signals go by number or name, unless the host needs them") {
+  CHECK(Accepted("start,signal=SIGVTALRM").signal == SIGVTALRM);
+  CHECK(Accepted("start,signal=prof/26").signal == SIGPROF);
+  CHECK(Accepted("start,signal=SigRtMin+3").signal == SIGRTMIN + 3);
+  CHECK(Accepted("start,signal=rtmax-1").signal == SIGRTMAX - 1);
+  for (const char* name : {"9", "stop", "SIGSEGV", "trap", "15", "usr2", "32", "62", "27/11"}) {
+    CHECK_THAT(ErrorOf(absl::StrCat("signal=", name)), HasText("cannot sample with signal"));
+  }
+  for (const char* name : {"65", "-1", "SIGFOO", "rtmin+40", "rtmax-40", "27/", "27/26/10"}) {
+    CHECK_THAT(ErrorOf(absl::StrCat("signal=", name)), HasText("no such signal"));
+  }
+}
+
+TEST_CASE("an option that does nothing gets a warning that says why") {
+  CHECK(WarningsOf("start,intreval=1ms") == "unknown option \"intreval\"; did you mean interval?");
+  CHECK_THAT(WarningsOf("--loop=1s"), HasText("did you mean loop?"));
+  CHECK_THAT(WarningsOf("start,ctimer"), HasText("did you mean event=ctimer?"));
+  CHECK_THAT(WarningsOf("start event=cpu"), HasText("commas between options"));
+  CHECK_THAT(WarningsOf("flamegrph"), HasText("flamegraph, which is not supported yet"));
+  CHECK_THAT(WarningsOf("xyzzy"), HasText("\"help\" lists them"));
+  CHECK(WarningsOf("live") == "option \"live\" is not supported yet");
+  CHECK(WarningsOf("framebuf=1000") == "option \"framebuf\" is retired");
+  CHECK_THAT(WarningsOf("start,cstack=lbr"), HasText("retired"));
+  CHECK_THAT(WarningsOf("start,features=vtable+agct"), HasText("vtable is not supported yet"));
+  CHECK_THAT(WarningsOf("start,stop"), HasText("only the last"));
+  CHECK(ParseOptions("start,xyzzy,live,total").config.text == "start,total");
+}
+
+TEST_CASE("a flood of warnings is cut short") {
+  const ParsedOptions parsed = ParseOptions(absl::StrJoin(std::vector<std::string>(100, "x"), ","));
+  CHECK(parsed.warnings.size() == 10);
+  CHECK_THAT(parsed.warnings.back(), HasText("91 more"));
+}
+
+TEST_CASE("strict makes a warning an error") {
+  CHECK_THAT(ErrorOf("start,lop=1s,strict"), HasText("did you mean loop?"));
+}
+
+TEST_CASE("without an action, nothing starts") {
+  for (const char* text : {"event=cpu", "interval=1ms", "loop=1s", "loop=1s,file=a.jfr"}) {
+    CHECK_THAT(WarningsOf(text), HasText("add \"start\""));
+  }
+  CHECK((ParseOptions("event=cpu,loop=1s").config.action == Action::kNone));
+  // As JMH asks for its output.
+  CHECK((Accepted("collapsed,event=cpu,interval=1000000,file=a.csv").action == Action::kDump));
+}
+
+TEST_CASE("any string gives printable messages, and a normal form that means the same") {
+  std::vector<absl::string_view> pieces = {"\"",  "'",  " ", "\n",  "\x1b", "\xff",
+                                           "+",   "/",  ":", ".",   "0",    "27",
+                                           "100", "ms", "g", "cpu", "fp",   "\u201c"};
+  const std::vector<absl::string_view> names = NamesOf(OptionSpecs());
+  std::mt19937 random(1);
+  int accepted = 0;
+  for (int round = 0; round < 5000; ++round) {
+    std::string text;
+    for (auto options = 1 + random() % 2; options > 0; --options) {
+      absl::StrAppend(&text, names[random() % names.size()], random() % 4 != 0 ? "=" : "");
+      for (auto n = random() % 4; n > 0; --n)
+        absl::StrAppend(&text, pieces[random() % pieces.size()]);
+      text += ',';
+    }
+    CAPTURE(ToPrintable(text));
+    const ParsedOptions parsed = ParseOptions(text);
+    const std::string said =
+        absl::StrCat(parsed.status.message(), absl::StrJoin(parsed.warnings, ""));
+    REQUIRE(ToPrintable(said) == said);
+    if (!parsed.status.ok()) continue;
+    ++accepted;
+    REQUIRE((ParseOptions(parsed.config.text).config == parsed.config));
+  }
+  CHECK(accepted > 500);
+}
+
+TEST_CASE("the table's defaults are the real ones, and no name is listed twice") {
+  for (const OptionSpec& spec : OptionSpecs()) {
+    CAPTURE(std::string(spec.name));
+    CHECK(FindRow(OptionSpecs(), spec.name) == &spec);
+    CHECK(FindRow(AbsentOptions(), spec.name) == nullptr);
+    if (spec.initial.empty()) continue;
+    CHECK((Meaning(absl::StrCat("start,", spec.name, "=", spec.initial)) == Meaning("start")));
+  }
+}
+
+TEST_CASE("the help has every option and event, and fits a terminal") {
+  const std::string help = OptionHelp();
+  for (const OptionSpec& spec : OptionSpecs()) {
+    CHECK_THAT(help, HasText(absl::StrCat("\n  ", spec.name, spec.form, " ")));
+  }
+  for (const EventSpec& event : EventSpecs()) {
+    CHECK_THAT(help, HasText(absl::StrCat("\n  event=", event.name, " ")));
+  }
+  for (const absl::string_view line : absl::StrSplit(help, '\n')) CHECK(line.size() <= 80);
+}
+
+TEST_CASE("docs/options.md matches the option table") {
+  const std::string path = PROF_SOURCE_DIR "/docs/options.md";
+  const std::string opening = "<!-- Generated from control/option_table.cpp: begin -->\n";
+  const std::string doc = ReadFile(path);
+  const size_t begin = doc.find(opening);
+  const size_t end = doc.find("<!-- Generated: end -->", begin);
+  REQUIRE(end != std::string::npos);
+  const std::string fresh =
+      absl::StrCat(doc.substr(0, begin), opening, "\n", OptionReference(), "\n", doc.substr(end));
+  if (std::getenv("PROF_UPDATE_DOCS") != nullptr) WriteFile(path, fresh);
+  INFO("Regenerate it with: PROF_UPDATE_DOCS=1 scripts/test.sh -R docs/options.md");
+  CHECK((ReadFile(path) == fresh));
+}
+
+}  // namespace
+}  // namespace prof
