@@ -121,8 +121,7 @@ absl::StatusOr<uint64_t> Parse(absl::string_view text, uint64_t bare_scale,
     }
     const bool is_only_term = previous_scale == 0 && text.empty();
     if (unit.empty() && !is_only_term) return Refuse("a number lacks its unit", quantity);
-    const absl::StatusOr<uint64_t> scale =
-        unit.empty() ? bare_scale : ScaleOf(unit, number, quantity);
+    absl::StatusOr<uint64_t> scale = unit.empty() ? bare_scale : ScaleOf(unit, number, quantity);
     if (!scale.ok()) return scale;
     if (previous_scale != 0 && *scale >= previous_scale) {
       return Refuse("larger units must come first", quantity);

@@ -131,7 +131,7 @@ Applied AddEvents(absl::string_view value, Draft& draft) {
       const bool is_word = name.find_first_of(":./") == std::string::npos;
       return RefuseEvent(is_word ? absl::string_view(name) : value);
     }
-    if (const absl::Status status = event->enable(draft); !status.ok()) return status;
+    if (absl::Status status = event->enable(draft); !status.ok()) return status;
   }
   return absl::StrJoin(names, "+");
 }

@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Runs clang-format, shellcheck and clang-tidy on every file that git does not ignore.
+set -euo pipefail
+# shellcheck source=scripts/setup.sh
+source "$(dirname "$0")/setup.sh"
+
+need "${TEST_NEEDS[@]}" git=git python3=python3 shellcheck=shellcheck clang-19=clang-19 \
+  clang-format-19=clang-format-19 clang-tidy-19=clang-tidy-19 clang-tools-19=clang-scan-deps-19
+
+sources=()
+scripts=()
+while IFS= read -r -d '' file; do
+  if [[ ! -f $file ]]; then continue; fi
+  if [[ $file =~ \.(c|cpp|h)$ ]]; then
+    sources+=("$file")
+  elif [[ $file == *.sh ]] || sed -n '1{/^#!.*sh$/q0};q1' "$file" && [[ -s $file ]]; then
+    scripts+=("$file")
+  fi
+done < <(git ls-files -z --cached --others --exclude-standard)
+((${#sources[@]} > 0)) || die "git lists no source files here; run this in a clone"
+
+stage "clang-format" clang-format-19 --dry-run --Werror "${sources[@]}"
+stage "shellcheck" shellcheck --external-sources "${scripts[@]}"
+cmake --preset test --log-level=WARNING >/dev/null
+stage "clang-tidy" python3 scripts/tidy.py --build build --cache "$LIBPROF_CACHE/tidy" \
+  "${sources[@]}"

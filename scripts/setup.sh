@@ -1,0 +1,94 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: moves to the project's root, and finds or installs what they need.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+
+export LIBPROF_CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/libprof
+export CMAKE_GENERATOR=Ninja # Only for a build folder that is new.
+
+die() {
+  echo "${0##*/}: $*" >&2
+  exit 1
+}
+
+# have COMMAND, or have '<HEADER>'.
+have() {
+  if [[ $1 == '<'* ]]; then
+    printf '#if !__has_include(%s)\n#error\n#endif\n' "$1" | c++ -E -x c++ - &>/dev/null
+  else
+    command -v "$1" >/dev/null
+  fi
+}
+
+# have_any 'PROBE|PROBE...'
+have_any() {
+  local probe probes
+  IFS='|' read -ra probes <<<"$1"
+  for probe in "${probes[@]}"; do
+    if have "$probe"; then return 0; fi
+  done
+  return 1
+}
+
+apt_get() {
+  local as_root=()
+  if ((EUID != 0)); then as_root=(sudo); fi
+  # Without the last setting, Ubuntu may restart the machine's services after an install.
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 \
+    apt-get -qq -o DPkg::Lock::Timeout=120 "$@"
+}
+
+# need PACKAGE=PROBE...: installs each Debian package whose probe finds nothing.
+need() {
+  local pair packages=() probes=()
+  for pair in "$@"; do
+    if ! have_any "${pair#*=}"; then
+      packages+=("${pair%%=*}")
+      probes+=("${pair#*=}")
+    fi
+  done
+  if ((${#packages[@]} == 0)); then return; fi
+
+  if ! have apt-get || ! have dpkg; then
+    die "install what provides ${probes[*]} (on Debian: ${packages[*]}), and run this again"
+  fi
+  if ((EUID != 0)) && ! have sudo; then
+    die "as root, run: apt-get update && apt-get install ${packages[*]}"
+  fi
+  echo "Installing ${packages[*]}"
+  # One unreachable source need not stop an install from the others.
+  apt_get update || true
+  apt_get install -y --no-install-recommends "${packages[@]}" >/dev/null ||
+    die "could not install ${packages[*]}"
+}
+
+# shellcheck disable=SC2034 # For the scripts that source this.
+BUILD_NEEDS=('g++=c++' cmake=cmake ninja-build=ninja default-jdk-headless=javac
+  'libabsl-dev=<absl/status/statusor.h>')
+# shellcheck disable=SC2034
+TEST_NEEDS=("${BUILD_NEEDS[@]}" 'catch2=<catch2/catch.hpp>|<catch2/catch_test_macros.hpp>'
+  redis-tools=redis-benchmark)
+
+# Debian's redis-server package starts a service, now and at every boot. The program itself is in
+# redis-tools, and is the server when it is called by that name.
+provide_redis_server() {
+  if have redis-server; then return; fi
+  have redis-check-rdb || die "install redis-server, and run this again"
+  mkdir -p build/tools
+  ln -sf "$(command -v redis-check-rdb)" build/tools/redis-server
+  PATH=$PWD/build/tools:$PATH
+}
+
+# stage NAME COMMAND...: runs the command, and says how long it took.
+stage() {
+  local name=$1 began=$SECONDS
+  shift
+  echo "== $name"
+  "$@"
+  echo "== $name: $((SECONDS - began)) s"
+}
+
+# run_tests BUILD-FOLDER CTEST-ARGUMENT...
+run_tests() {
+  ctest --output-on-failure --no-tests=error --parallel "$(nproc)" --test-dir "$@"
+}
