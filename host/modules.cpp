@@ -215,6 +215,7 @@ std::string PathOf(const SeenObject& object, bool is_program) {
 struct KnownModule {
   std::shared_ptr<const Module> module;
   uint64_t digest;
+  std::string loader_path;
 };
 
 }  // namespace
@@ -224,7 +225,7 @@ struct Modules::State {
   KnownModule Claim(const SeenObject& object, bool is_program) {
     for (KnownModule& known : loaded) {
       if (known.digest == object.entry.digest && known.module != nullptr &&
-          known.module->bias == object.bias && known.module->code.end == object.entry.code.end) {
+          known.module->bias == object.bias && known.loader_path == object.path) {
         return std::move(known);
       }
     }
@@ -234,7 +235,7 @@ struct Modules::State {
                                             .path = PathOf(object, is_program),
                                             .build_id = absl::BytesToHexString(object.build_id),
                                             .is_program = is_program}),
-            object.entry.digest};
+            object.entry.digest, std::string(object.path)};
   }
 
   // Asks glibc, which takes no lock for this.
