@@ -24,8 +24,8 @@ const Words kKnownFrames = {"-Xbatch",
                             "KnownFrames",
                             "0.3"};
 
-Profiled ProfileJava(const Jdk& jdk, const std::string& options, const Words& arguments) {
-  return Profile(jdk.Java(Words{AgentPath(EveryMs(options))} + arguments));
+Profiled RunJava(const Jdk& jdk, const std::string& options, const Words& arguments) {
+  return RunProfiled(jdk.Java(Words{AgentPath(EveryMs(options))} + arguments));
 }
 
 // Whether a stack of the Compile workload begins where its thread did.
@@ -45,7 +45,7 @@ bool IsRooted(const Words& frames) {
 TEST_CASE("a 50/30/20 split in Java is reported within sampling error", "[java]") {
   const Jdk jdk = EachJdk();
   const std::string walker = GENERATE("event=cpu", "features=agct");
-  const Stacks stacks = ProfileJava(jdk, walker, {"CpuSplit", "1.2"}).stacks;
+  const Stacks stacks = RunJava(jdk, walker, {"CpuSplit", "1.2"}).stacks;
   const Stacks split = stacks.With("CpuSplit.main;CpuSplit.*ty");
   CHECK(split.total() == AboutCpuMs(1200));
   CHECK(split.Share("CpuSplit.fifty;Workload.burnUntil") == AboutShare(0.5, 1200));
@@ -62,13 +62,13 @@ TEST_CASE("an inlined loop with no safepoint is charged to itself", "[java]") {
                            "-XX:CompileCommand=dontinline,InlinedLoop::bystander",
                            "InlinedLoop",
                            "0.6"};
-  const Stacks measured = ProfileJava(EachJdk(), "ann", arguments).stacks.With("*.measured_*");
+  const Stacks measured = RunJava(EachJdk(), "ann", arguments).stacks.With("*.measured_*");
   CHECK(measured.total() == AboutCpuMs(600));
   CHECK(measured.Share("InlinedLoop.caller_*;InlinedLoop.hotLoop_[i]") > 0.95);
 }
 
 TEST_CASE("99% of javac's samples reach the root, on every kind of thread", "[java]") {
-  const auto [run, threads] = ProfileJava(
+  const auto [run, threads] = RunJava(
       EachJdk(), "threads", kLastingThreads + Words{"-XX:+UseParallelGC", "Compile", "1.5"});
   const auto rooted = [](const Words& frames) {
     return IsRooted(Words(frames.begin() + 1, frames.end()));  // After the thread's name.
@@ -89,7 +89,7 @@ TEST_CASE("Java frames have the right kind in each tier", "[java]") {
       GENERATE(std::pair("-Xint", "*.middle_[0];*.inner_[0];*.leaf_[0]"),
                std::pair("-XX:TieredStopAtLevel=1", "*.middle_[1];*.inner_[i];*.leaf_[1]"),
                std::pair("-XX:-TieredCompilation", "*.middle_[j];*.inner_[i];*.leaf_[j]"));
-  const Stacks stacks = ProfileJava(jdk, "ann", Words{tier} + kKnownFrames).stacks;
+  const Stacks stacks = RunJava(jdk, "ann", Words{tier} + kKnownFrames).stacks;
   const Stacks outer = stacks.With("KnownFrames.main_[0];KnownFrames.outer_[0]");
   CHECK(outer.total() == AboutCpuMs(300));
   CHECK(outer.Share(calls) > 0.9);
@@ -113,13 +113,15 @@ TEST_CASE("Java frames have the lines that the JVM itself reports", "[java]") {
 }
 
 TEST_CASE("Java, native and kernel frames share one stack", "[java]") {
-  const Stacks stacks =
-      ProfileJava(EachJdk(), "event=cpu", {"SteadyLoad", "0.8", "syscalls"}).stacks;
+  const bool has_perf = PerfIsPermitted();
+  const Stacks stacks = RunJava(EachJdk(), has_perf ? "event=cpu-clock" : "event=cpu",
+                                {"SteadyLoad", "0.8", "syscalls"})
+                            .stacks;
   const Stacks reading = stacks.With("SteadyLoad.run;SteadyLoad.inKernel");
   CHECK(reading.total() == AboutCpuMs(400));
   const Stacks native = reading.With("java/io/FileInputStream.readBytes").With("*read");
   CHECK(native.total() / reading.total() > 0.6);
-  CHECK((native.LeafShare("*_[k]") > 0.6) == PerfIsPreferred());
+  CHECK((native.LeafShare("*_[k]") > 0.6) == has_perf);
 }
 
 TEST_CASE("a confined JVM gets a right profile of syscall-heavy work", "[java]") {
@@ -145,11 +147,11 @@ TEST_CASE("jstackdepth limits Java stacks", "[java]") {
     };
   };
 
-  const Stacks whole = ProfileJava(jdk, "event=cpu", deep).stacks.WithLeaf("Workload.burn");
+  const Stacks whole = RunJava(jdk, "event=cpu", deep).stacks.WithLeaf("Workload.burn");
   CHECK(whole.Share("DeepStack.main;DeepStack.descend") == 1);
   CHECK(whole.Where(other_than(300)).total() == 0);
 
-  const Stacks cut = ProfileJava(jdk, "jstackdepth=20", deep).stacks.WithLeaf("Workload.burn");
+  const Stacks cut = RunJava(jdk, "jstackdepth=20", deep).stacks.WithLeaf("Workload.burn");
   CHECK(cut.RootShare("[truncated];DeepStack.descend") == 1);
   CHECK(cut.Where(other_than(18)).total() == 0);  // burnUntil and burn are the other two.
 }
@@ -159,11 +161,11 @@ TEST_CASE("text options shape Java names", "[java]") {
   const auto [option, frame] = GENERATE(std::pair("dot", "java.io.FileInputStream.read"),
                                         std::pair("simple", "FileInputStream.read"),
                                         std::pair("sig", "java/io/FileInputStream.read([B)I"));
-  CHECK(ProfileJava(jdk, option, {"SteadyLoad", "0.2", "syscalls"}).stacks.Share(frame) > 0);
+  CHECK(RunJava(jdk, option, {"SteadyLoad", "0.2", "syscalls"}).stacks.Share(frame) > 0);
 }
 
 TEST_CASE("a JVM that unloads classes is unharmed, and they are not misnamed", "[java]") {
-  const auto [run, stacks] = ProfileJava(EachJdk(), "event=cpu", {"ClassChurn", "1000"});
+  const auto [run, stacks] = RunJava(EachJdk(), "event=cpu", {"ClassChurn", "1000"});
   CHECK(run.Value("unloaded") >= 900);
   // In ClassChurn.left, only generated classes and the recursion are called.
   const Stacks calls = stacks.With("ClassChurn.left");
@@ -183,7 +185,8 @@ TEST_CASE("a JVM that unloads classes is unharmed, and they are not misnamed", "
 }
 
 TEST_CASE("preloaded into java, the library gives Java frames", "[java]") {
-  const auto [run, stacks] = Profile(Preloaded(EveryMs(), EachJdk().Java({"SteadyLoad", "0.8"})));
+  const auto [run, stacks] =
+      RunProfiled(Preloaded(EveryMs(), EachJdk().Java({"SteadyLoad", "0.8"})));
   CHECK(stacks.With("SteadyLoad.run;Workload.burnUntil").total() ==
         AboutCpuMs(run.Value("worker_cpu_ms")));
 }
@@ -209,17 +212,16 @@ TEST_CASE("jcmd attaches, and drives start, status, dump, stop and resume", "[ja
 
   CHECK_THAT(command(EveryMs()), HasText("1ms"));
   work("first");
-  const std::string running = command("status");
+  CHECK_THAT(command("status"), HasText("Profiling is running"));
   command("dump,file=dump.collapsed");
   CHECK(Stacks::Read(folder / "dump.collapsed").With("Phases.first").total() == AboutCpuMs(300));
 
   command("stop");
   CHECK(Stacks::Read(folder / kCpuFile).With("Phases.first").total() == AboutCpuMs(300));
-  CHECK_THAT(running, HasText("running") && !HasText("not running"));
-  CHECK_THAT(command("status"), HasText("not running") || HasText("stopped"));
+  CHECK_THAT(command("status"), HasText("Profiler is not active"));
   work("second");
 
-  command("resume,interval=1ms,file=" + std::string(kCpuFile));
+  command("resume");
   work("third");
   const Outcome end = jvm.Finish();
   CHECK(end.status == 0);

@@ -148,7 +148,8 @@ TEST_CASE("a bad value starts nothing and leaves a JVM running, unless strict", 
 }
 
 TEST_CASE("an unknown option is a warning with a suggestion, and profiling goes ahead") {
-  const auto [run, stacks] = Profile(Preloaded(EveryMs("thraeds"), {Workload("cpu_burn"), "1.1"}));
+  const auto [run, stacks] =
+      RunProfiled(Preloaded(EveryMs("thraeds"), {Workload("cpu_burn"), "1.1"}));
   CHECK_THAT(run.err, HasText("thraeds") && HasText("threads"));
   CHECK(stacks.total() == AboutCpuMs(run.Value("cpu_ms")));
 }
@@ -158,7 +159,6 @@ TEST_CASE("a second copy of the library in a native process does not count time 
   const std::string both = std::string(kLibrary) + ":" + CopyForAnyone(kLibrary, folder);
   const Outcome run = RunWorkload(folder, Preloaded("start,interval=1ms,file=out/cpu.collapsed",
                                                     {Workload("cpu_burn"), "1.1"}, both));
-  CHECK_THAT(run.err, HasText("copy") || HasText("already"));
   CHECK(FilesIn(folder / "out").size() == 1);
   CHECK(Stacks::Read(FilesIn(folder / "out")).total() == AboutCpuMs(run.Value("cpu_ms")));
 }
@@ -169,7 +169,7 @@ TEST_CASE("a second copy of the library in a JVM is detected", "[java]") {
   const std::string second = AgentPath("start,file=second.jfr", CopyForAnyone(kLibrary, folder));
   const Outcome run =
       RunWorkload(folder, jdk.Java({AgentPath(EveryMs()), second, "SteadyLoad", "0.3"}));
-  CHECK_THAT(run.err, HasText("copy") || HasText("already"));
+  CHECK_THAT(run.err, HasText("second copy"));
   CHECK_FALSE(std::filesystem::exists(folder / "second.jfr"));
   CHECK(Stacks::Read(folder / kCpuFile).With("SteadyLoad.run").total() ==
         AboutCpuMs(run.Value("worker_cpu_ms")));

@@ -17,7 +17,7 @@ std::string EachEngine() { return std::string("event=") + GENERATE("cpu", "ctime
 
 TEST_CASE("a 50/30/20 split in C is reported within sampling error") {
   const auto [run, stacks] =
-      Profile(Preloaded(EveryMs(EachEngine()), {Workload("cpu_split"), "1.5"}));
+      RunProfiled(Preloaded(EveryMs(EachEngine()), {Workload("cpu_split"), "1.5"}));
   const double cpu_ms = run.Value("cpu_ms");
   CHECK(stacks.total() == WithinPercent(2, cpu_ms));
   CHECK(stacks.Share("main;Fifty") == AboutShare(0.5, cpu_ms));
@@ -56,6 +56,16 @@ TEST_CASE("perf shows kernel frames above the user's, or is refused") {
   CHECK(stacks.With("main;InUserCode").LeafShare("Burn") > 0.8);
 }
 
+TEST_CASE("event=cpu-clock is refused where perf is denied, and the host runs on") {
+  const TempFolder folder;
+  const Outcome run = RunWorkload(
+      folder, Words{Workload("confine"), "deny-perf"} +
+                  Preloaded(EveryMs("event=cpu-clock"), {Workload("cpu_burn"), "0.05"}));
+  CHECK(run.Messages().size() == 1);
+  CHECK_THAT(run.err, HasText("perf"));
+  CHECK(FilesIn(folder.path()).empty());
+}
+
 TEST_CASE("a confined native program gets a right profile of syscall-heavy work") {
   const std::string confinement = GENERATE("deny-perf", "kill-perf", "non-root");
   const TempFolder folder;
@@ -72,7 +82,7 @@ TEST_CASE("a confined native program gets a right profile of syscall-heavy work"
 }
 
 TEST_CASE("threads alive at the start, and later ones, are sampled") {
-  const auto [run, stacks] = Profile(
+  const auto [run, stacks] = RunProfiled(
       Preloaded(EveryMs(EachEngine() + ",threads"), {Workload("early_and_late_threads"), "0.4"}));
   const Around each = AboutCpuMs(run.Value("each_cpu_ms"));
   CHECK(stacks.WithRoot("[early tid=*]").With("EarlyWork").total() == each);
@@ -81,7 +91,7 @@ TEST_CASE("threads alive at the start, and later ones, are sampled") {
 }
 
 TEST_CASE("threads that live for 2 ms are sampled") {
-  const auto [run, stacks] = Profile(Preloaded(EveryMs(), {Workload("short_threads"), "600"}));
+  const auto [run, stacks] = RunProfiled(Preloaded(EveryMs(), {Workload("short_threads"), "600"}));
   // Such a thread meets a kernel tick or misses it, so its samples are a matter of chance.
   const double worker_ms = run.Value("worker_cpu_ms");
   const double margin = 4 * std::sqrt(worker_ms * SignalGapMs(1));
@@ -95,13 +105,13 @@ TEST_CASE("jstackdepth limits native stacks") {
     return std::count(frames.begin(), frames.end(), "Descend");
   };
 
-  const Stacks whole = Profile(Preloaded(EveryMs(), deep)).stacks.WithLeaf("Burn");
+  const Stacks whole = RunProfiled(Preloaded(EveryMs(), deep)).stacks.WithLeaf("Burn");
   CHECK(whole.RootShare("_start") == 1);
   CHECK(whole.Where([&](const Words& frames) { return descents(frames) != 300; }).total() == 0);
 
   const auto [option, kept] =
       GENERATE(std::pair("jstackdepth=20", 20), std::pair("jstackdepth=100/8", 8));
-  const Stacks cut = Profile(Preloaded(EveryMs(option), deep)).stacks.WithLeaf("Burn");
+  const Stacks cut = RunProfiled(Preloaded(EveryMs(option), deep)).stacks.WithLeaf("Burn");
   const int expected = kept - 1;  // Burn is the other.
   CHECK(cut.RootShare("[truncated];Descend") == 1);
   CHECK(cut.Where([&](const Words& frames) { return descents(frames) != expected; }).total() == 0);
@@ -110,12 +120,13 @@ TEST_CASE("jstackdepth limits native stacks") {
 TEST_CASE("text options shape a native profile") {
   const Words split = {Workload("cpu_split"), "0.3"};
   SECTION("total counts nanoseconds, and lib names the library") {
-    const auto [run, stacks] = Profile(Preloaded(EveryMs("total,lib"), split));
+    const auto [run, stacks] = RunProfiled(Preloaded(EveryMs("total,lib"), split));
     CHECK(stacks.total() / 1e6 == AboutCpuMs(run.Value("cpu_ms")));
     CHECK(stacks.Share("libc.so.6`*;cpu_split`main") > 0.9);
   }
   SECTION("include and exclude select stacks") {
-    const Stacks stacks = Profile(Preloaded(EveryMs("include=*ty,exclude=Thir*"), split)).stacks;
+    const Stacks stacks =
+        RunProfiled(Preloaded(EveryMs("include=*ty,exclude=Thir*"), split)).stacks;
     CHECK(stacks.Share("Fifty") > 0);
     CHECK(stacks.Share("Twenty") > 0);
     CHECK(stacks.Share("Thirty") == 0);
@@ -125,14 +136,14 @@ TEST_CASE("text options shape a native profile") {
 
 TEST_CASE("a busy ppoll loop sees no EINTR") {
   const auto [run, stacks] =
-      Profile(Preloaded(EveryMs(EachEngine()), {Workload("busy_ppoll"), "0.8"}));
+      RunProfiled(Preloaded(EveryMs(EachEngine()), {Workload("busy_ppoll"), "0.8"}));
   CHECK(run.Value("interrupted") == 0);
   CHECK(stacks.Share("*ppoll*") > 0.5);
 }
 
 TEST_CASE("400 execs in a row all survive") {
   const auto [run, stacks] =
-      Profile(Preloaded(EveryMs(EachEngine()), {Workload("exec_chain"), "400"}));
+      RunProfiled(Preloaded(EveryMs(EachEngine()), {Workload("exec_chain"), "400"}));
   CHECK(run.Value("execs") == 400);
   CHECK(stacks.Share("main;Burn") > 0.5);
 }
@@ -155,7 +166,7 @@ TEST_CASE("a host that forks is unharmed, and so is its profile") {
 TEST_CASE("a host with its own use for SIGPROF is unharmed") {
   const std::string use = GENERATE("timer", "default");
   const auto [run, stacks] =
-      Profile(Preloaded(EveryMs(EachEngine()), {Workload("own_sigprof"), "0.5", use}));
+      RunProfiled(Preloaded(EveryMs(EachEngine()), {Workload("own_sigprof"), "0.5", use}));
   CHECK(stacks.With("main").total() == AboutCpuMs(run.Value("cpu_ms")));
 }
 
@@ -173,7 +184,7 @@ TEST_CASE("a host that closes every descriptor keeps its files, and its profile"
 }
 
 TEST_CASE("a host that storms dlopen is unharmed") {
-  const auto [run, stacks] = Profile(Preloaded(EveryMs(), {Workload("dlopen_storm"), "0.5"}));
+  const auto [run, stacks] = RunProfiled(Preloaded(EveryMs(), {Workload("dlopen_storm"), "0.5"}));
   CHECK(run.Value("loads") > 0);
   CHECK(stacks.total() == AboutCpuMs(run.Value("cpu_ms"), 3));
   CHECK(stacks.Share("Churn;dlopen*") > 0.1);

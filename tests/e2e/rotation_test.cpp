@@ -1,6 +1,10 @@
 // Rotating files: that they appear whole, add up to the truth, and say what they are.
 
+#include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
+#include <unistd.h>
+
+#include <ctime>
 
 #include "tests/e2e/harness/harness.h"
 #include "tests/e2e/harness/redis.h"
@@ -8,14 +12,12 @@
 namespace prof {
 namespace {
 
-constexpr char kSample[] = "jdk.ExecutionSample";
-
 // Counts the samples in JFR files with both `jfr summary` and `jfr print`, which must agree.
 double CountSamples(const Jdk& jdk, const Words& paths) {
   double samples = 0;
   for (const std::string& path : paths) {
-    const double count = CountJfrEvents(jdk, path, kSample);
-    CHECK(static_cast<double>(JfrFile(jdk, path).Events(kSample).size()) == count);
+    const double count = SummarizeJfr(jdk, path).cpu_samples;
+    CHECK(static_cast<double>(JfrFile(jdk, path).Events(kCpuSample).size()) == count);
     samples += count;
   }
   return samples;
@@ -27,6 +29,12 @@ Words DefaultFiles(const TempFolder& folder, const std::string& program, pid_t p
   const std::string pattern = absl::StrCat("*/profiles/", program, "-", pid, "-2*-*.jfr");
   std::erase_if(paths, [&](const std::string& path) { return !Matches(pattern, path); });
   return paths;
+}
+
+std::string HostName() {
+  char name[256] = {};
+  gethostname(name, sizeof name - 1);
+  return name;
 }
 
 // Both hosts run at once, since most of the test is waiting for ten seconds to pass.
@@ -111,11 +119,77 @@ TEST_CASE("the JDK's tool reads a native profile, and an empty one", "[java]") {
   Process idle(folder, Preloaded("start,interval=1000s,file=empty.jfr", {"sleep", "1.2"}));
   const Outcome run = RunWorkload(
       folder, Preloaded("start,interval=1ms,file=cpu.jfr", {Workload("cpu_burn"), "0.3"}));
-  CHECK(CountJfrEvents(jdk, folder / "cpu.jfr", kSample) == AboutCpuMs(run.Value("cpu_ms")));
+  CHECK(SummarizeJfr(jdk, folder / "cpu.jfr").cpu_samples == AboutCpuMs(run.Value("cpu_ms")));
   CHECK(JfrFile(jdk, folder / "cpu.jfr").CpuStacks().Share("*.main:0") > 0.9);
 
   REQUIRE(idle.Finish().status == 0);
   CHECK(CountSamples(jdk, {folder / "empty.jfr"}) == 0);
+}
+
+TEST_CASE("a JFR file says what it is", "[java]") {
+  const Jdk jdk = EachJdk();
+  const TempFolder folder;
+  const std::string path = folder / "cpu.jfr";
+  const auto before = static_cast<double>(std::time(nullptr));
+  const Outcome run =
+      RunWorkload(folder, jdk.Java({AgentPath("start,interval=1ms,file=cpu.jfr"),
+                                    "-XshowSettings:properties", "SteadyLoad", "1.1"}));
+  const auto after = static_cast<double>(std::time(nullptr));
+
+  const JfrFile file(jdk, path);
+  const auto source = file.Event("libprof.Source").fields;
+  CHECK(source.at("program") == "java");
+  CHECK(source.at("pid") == absl::StrCat(run.pid));
+  CHECK(source.at("host") == HostName());
+  CHECK_THAT(source.at("options"), HasText("interval=1ms"));
+  CHECK_THAT(run.err, HasText("java.vm.name = " + source.at("jvmName") + "\n"));
+  CHECK_THAT(run.err, HasText("java.vm.version = " + source.at("jvmVersion") + "\n"));
+
+  const JfrSummary summary = SummarizeJfr(jdk, path);
+  CHECK(summary.start_seconds >= before);
+  CHECK(summary.duration_seconds >= 1);
+  CHECK(summary.start_seconds + summary.duration_seconds <= after + 1);  // It may be rounded up.
+
+  double taken = 0;
+  for (const JfrEvent& tally : file.Events("libprof.Tally")) {
+    taken += std::stod(tally.fields.at("taken"));
+    CHECK(tally.fields.at("dropped") == "0");
+  }
+  CHECK(taken == summary.cpu_samples);
+  CHECK(taken >= 1000);
+}
+
+TEST_CASE("a JFR file names the engine that ran, and why it was not perf") {
+  const auto engine_of = [](const Words& launcher, const std::string& event) {
+    const TempFolder folder;
+    RunWorkload(folder, launcher + Preloaded("start,interval=2ms,file=cpu.jfr,event=" + event,
+                                             {Workload("cpu_burn"), "0.1"}));
+    auto engine = JfrFile(BuildJdk(), folder / "cpu.jfr").Event("libprof.Engine").fields;
+    CHECK(engine.at("interval") == "2000000");
+    return engine;
+  };
+  CHECK(engine_of({}, "ctimer").at("name") == "ctimer");
+  CHECK(engine_of({}, "itimer").at("name") == "itimer");
+  if (PerfIsPermitted()) CHECK(engine_of({}, "cpu-clock").at("name") == "perf");
+  if (PerfIsHarmless()) CHECK(engine_of({}, "cpu").at("name") == "perf");
+
+  const auto confined = engine_of({Workload("confine"), "kill-perf"}, "cpu");
+  CHECK(confined.at("name") == "ctimer");
+  CHECK_THAT(confined.at("note"), HasText(PerfIsHarmless() ? "seccomp" : " "));
+}
+
+TEST_CASE("a JFR file holds the command line only if asked, and never the environment", "[java]") {
+  const Jdk jdk = EachJdk();
+  const bool asked = GENERATE(false, true);
+  const TempFolder folder;
+  const std::string options = absl::StrCat("start,file=cpu.jfr", asked ? ",cmdline" : "");
+  RunWorkload(folder, Words{"env", "TOKEN=secret-variable"} +
+                          jdk.Java({AgentPath(options), "-Dkey=secret-property", "SteadyLoad",
+                                    "0.05", "secret-argument"}));
+  const std::string bytes = ReadFile(folder / "cpu.jfr");
+  CHECK(absl::StrContains(bytes, "secret-property") == asked);
+  CHECK(absl::StrContains(bytes, "secret-argument") == asked);
+  CHECK_FALSE(absl::StrContains(bytes, "secret-variable"));
 }
 
 }  // namespace

@@ -24,7 +24,7 @@ struct Profiled {
 };
 
 // Runs a workload whose options came from EveryMs, in a folder of its own.
-inline Profiled Profile(const Words& command) {
+inline Profiled RunProfiled(const Words& command) {
   const TempFolder folder;
   return {RunWorkload(folder, command), Stacks::Read(folder / kCpuFile)};
 }

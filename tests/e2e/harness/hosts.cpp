@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <stdexcept>
 #include <utility>
 
@@ -25,6 +26,10 @@ Words JdkHomes() {
     throw std::runtime_error("the second tier needs PROF_TEST_JDKS: JDK homes, colon-separated");
   }
   return homes;
+}
+
+bool KernelIsAtLeast(const char* version) {
+  return strverscmp(ReadFile("/proc/sys/kernel/osrelease").c_str(), version) >= 0;
 }
 
 }  // namespace
@@ -67,9 +72,13 @@ Jdk BuildJdk() { return Jdk(PROF_JDK_HOME); }
 
 Jdk EachJdk() { return Jdk(GENERATE(from_range(JdkHomes()))); }
 
-bool PerfIsPermitted() { return Run(TempFolder(), {Workload("perf_probe")}).status == 0; }
+bool PerfIsPermitted() {
+  return KernelIsAtLeast("5.18") && Run(TempFolder(), {Workload("perf_probe")}).status == 0;
+}
 
-bool PerfIsPreferred() { return prctl(PR_GET_SECCOMP) == 0 && PerfIsPermitted(); }
+bool PerfIsHarmless() {
+  return KernelIsAtLeast("6.18") && prctl(PR_GET_SECCOMP) == 0 && PerfIsPermitted();
+}
 
 std::string CopyForAnyone(const std::string& path, const TempFolder& folder) {
   namespace fs = std::filesystem;

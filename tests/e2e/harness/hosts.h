@@ -42,8 +42,8 @@ Jdk EachJdk();
 
 // Whether event=cpu-clock can work for this user on this machine.
 bool PerfIsPermitted();
-// Whether event=cpu is also expected to choose it, which it never does under a seccomp filter.
-bool PerfIsPreferred();
+// Whether event=cpu must also choose it: with no seccomp filter, on a kernel with no known fault.
+bool PerfIsHarmless();
 
 // Copies a file or folder into `folder`, opens both to every user, and returns the copy's path.
 // Another user may not be able to read the build folder.

@@ -4,6 +4,7 @@
 #include <absl/strings/str_split.h>
 
 #include <cstdio>
+#include <ctime>
 #include <stdexcept>
 #include <utility>
 
@@ -33,11 +34,17 @@ std::string Unquoted(const std::string& text) {
 
 }  // namespace
 
-double CountJfrEvents(const Jdk& jdk, const std::string& path, const std::string& type) {
-  const std::string table = RunJfr(jdk, {"summary", path});
-  const size_t row = table.find(" " + type + " ");
-  if (row == std::string::npos) throw std::runtime_error(path + " does not declare " + type);
-  return std::stod(table.substr(row + type.size() + 1));
+JfrSummary SummarizeJfr(const Jdk& jdk, const std::string& path) {
+  const std::string text = RunJfr(jdk, {"summary", path});
+  const auto after = [&](const std::string& label) {
+    const size_t at = text.find(" " + label + " ");
+    if (at == std::string::npos) throw std::runtime_error("jfr summary shows no " + label);
+    return text.substr(at + label.size() + 2);
+  };
+  tm start{};
+  strptime(after("Start:").c_str(), "%Y-%m-%d %H:%M:%S", &start);
+  return {static_cast<double>(timegm(&start)), std::stod(after("Duration:")),
+          std::stod(after(kCpuSample))};
 }
 
 JfrFile::JfrFile(const Jdk& jdk, const std::string& path) {
@@ -76,7 +83,7 @@ JfrEvent JfrFile::Event(const std::string& type) const {
 
 Stacks JfrFile::CpuStacks() const {
   Stacks stacks;
-  for (const JfrEvent& sample : Events("jdk.ExecutionSample")) stacks.Add(sample.frames, 1);
+  for (const JfrEvent& sample : Events(kCpuSample)) stacks.Add(sample.frames, 1);
   std::puts(stacks.Summary().c_str());
   return stacks;
 }

@@ -11,8 +11,15 @@
 
 namespace prof {
 
-// From `jfr summary`: the number of events of a type.
-double CountJfrEvents(const Jdk& jdk, const std::string& path, const std::string& type);
+inline constexpr char kCpuSample[] = "jdk.ExecutionSample";
+
+// From `jfr summary`, which gives times in whole seconds.
+struct JfrSummary {
+  double start_seconds = 0;  // Since the epoch.
+  double duration_seconds = 0;
+  double cpu_samples = 0;
+};
+JfrSummary SummarizeJfr(const Jdk& jdk, const std::string& path);
 
 struct JfrEvent {
   std::string type;
@@ -28,7 +35,7 @@ class JfrFile {
   std::vector<JfrEvent> Events(const std::string& type) const;
   // The first event of a type, which must exist.
   JfrEvent Event(const std::string& type) const;
-  // One count for each jdk.ExecutionSample.
+  // One count for each kCpuSample.
   Stacks CpuStacks() const;
 
  private:

@@ -21,7 +21,7 @@ constexpr size_t kSummaryStacks = 12;
 constexpr size_t kSummaryEnds = 250;  // Characters kept at each end of a long stack.
 
 template <typename Iterator>
-bool StartsWith(Iterator frame, Iterator end, const Words& patterns) {
+bool StartsWith(const Iterator& frame, const Iterator& end, const Words& patterns) {
   return std::mismatch(patterns.begin(), patterns.end(), frame, end, Matches).first ==
          patterns.end();
 }
