@@ -49,6 +49,22 @@ bool CallLeadsInto(AddressRange code, uintptr_t address,
   return slot && code.Contains(SafeLoad(*slot));
 }
 
+// The caller's frame pointer is either still in its register or among the words below `slot`.
+// Nothing unless exactly one of those values points at a frame further up the stack.
+std::optional<uintptr_t> FindCallerFp(const Registers& registers, uintptr_t slot,
+                                      absl::FunctionRef<bool(uintptr_t)> is_code) noexcept {
+  std::optional<uintptr_t> found;
+  for (uintptr_t at = registers.sp(); at <= slot; at += kWord) {
+    const uintptr_t fp = at < slot ? SafeLoad(at) : registers.fp();
+    if (fp == found || fp % (2 * kWord) != 0 || fp - slot >= kMaxFrameSize) continue;
+    const uintptr_t return_address = SafeLoad(fp + kWord);
+    if (!is_code(return_address) || !FollowsCall(return_address)) continue;
+    if (found) return std::nullopt;
+    found = fp;
+  }
+  return found;
+}
+
 // Returns through the address in `slot`, knowing only the registers in `kept` to be unchanged.
 void ReturnThrough(uintptr_t slot, uint32_t kept, Registers& registers) noexcept {
   registers.KeepOnly(kept);
@@ -121,12 +137,11 @@ bool StepByGuess(AddressRange uncovered, Registers& registers,
                             (slot == sp && FollowsCall(address)) ||
                             (slot == first_slot && FollowsIndirectCall(address));
     if (!believable) continue;
-    // A function that has pushed nothing has changed no callee-saved register. One word is nearly
-    // always padding; if it is a saved fp after all, the next return address will not be code.
-    const uint32_t kept = slot == sp           ? kCalleeSavedMask
-                          : slot == first_slot ? 1U << Registers::kFp
-                                               : 0;
-    ReturnThrough(slot, kept, registers);
+    // A function that has pushed nothing has changed no callee-saved register.
+    const std::optional<uintptr_t> fp =
+        slot == sp ? std::nullopt : FindCallerFp(registers, slot, is_code);
+    ReturnThrough(slot, slot == sp ? kCalleeSavedMask : 0, registers);
+    if (fp) registers.Set(Registers::kFp, *fp);
     return true;
   }
 

@@ -162,8 +162,8 @@ std::optional<uintptr_t> Recover(const UnwindRule& rule, int number, uintptr_t c
   const auto [kind, operand] = rule.saved[number];
   switch (kind) {
     case UnwindRule::kUnchanged:
-      if (number == Registers::kSp) return cfa;
-      return (kCalleeSavedMask >> number & 1) != 0 ? ValueOf(number, registers) : std::nullopt;
+      if (number == Registers::kPc) break;
+      return number == Registers::kSp ? cfa : ValueOf(number, registers);
     case UnwindRule::kUndefined:
       break;
     case UnwindRule::kSavedAtOffset:

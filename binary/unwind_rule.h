@@ -15,7 +15,8 @@
 
 namespace prof {
 
-// Only kStepped changes the registers.
+// Only kStepped changes the registers. A step leaves scratch registers as they are: no compiled
+// caller's rule uses them, but assembly may keep its frame in one across a call to its own helper.
 enum class StepResult : uint8_t {
   kStepped,
   kOutermost,
@@ -69,7 +70,6 @@ struct CompactRule {
     const uintptr_t return_address = SafeLoad(cfa + return_address_slot * kWord);
     if (return_address == 0) return StepResult::kBadStack;
 
-    registers.KeepOnly(kCalleeSavedMask);
     for (unsigned mask = saved_mask; mask != 0; mask &= mask - 1) {
       const int index = std::countr_zero(mask);
       registers.Set(kCalleeSaved[index], SafeLoad(cfa + slots[index] * kWord));

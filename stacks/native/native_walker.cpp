@@ -117,7 +117,12 @@ NativeWalkEnd NativeWalker::Walk(Registers& registers, UnwindMethod method,
   if (!registers.Has(Registers::kPc) || !registers.Has(Registers::kSp)) {
     return EndFor(StepResult::kUnknownRegister);
   }
-  return Cursor(state_->modules, state_->cache, foreign_code, registers).Walk(method, frames);
+  const NativeWalkEnd end =
+      Cursor(state_->modules, state_->cache, foreign_code, registers).Walk(method, frames);
+  if (!registers.interrupted()) {
+    registers.KeepOnly(kCalleeSavedMask | 1U << Registers::kPc | 1U << Registers::kSp);
+  }
+  return end;
 }
 
 }  // namespace prof

@@ -53,11 +53,12 @@ __asm__(
     "  sub $8, %rsp; call *%rdi; add $8, %rsp; ret\n"
     ".size bare_small, . - bare_small\n"
 
-    // Its frame holds a decoy: the address after an unrelated call.
+    // Its frame holds a decoy: the address after an unrelated call. It also reuses rbp.
     "function bare_large\n"
     "  lea .Ldecoy(%rip), %rax\n"
-    "  .rept 5; push %rax; .endr\n"
-    "  call *%rdi; add $40, %rsp; ret\n"
+    "  push %rbp; xor %ebp, %ebp\n"
+    "  .rept 4; push %rax; .endr\n"
+    "  call *%rdi; add $32, %rsp; pop %rbp; ret\n"
     ".size bare_large, . - bare_large\n"
 
     "function marked\n"
@@ -75,6 +76,18 @@ __asm__(
     "  .cfi_endproc\n"
     ".size marked, . - marked\n"
     ".globl marked_end; marked_end: int3\n"
+
+    // As in OpenSSL: the frame is kept in a scratch register across a call to a private helper.
+    "function through_rax\n"
+    "  .cfi_startproc\n"
+    "  mov %rsp, %rax; .cfi_def_cfa_register rax\n"
+    "  and $-128, %rsp; call 1f; mov %rax, %rsp; ret\n"
+    "  .cfi_endproc\n"
+    "1:\n"
+    "  .cfi_startproc\n"
+    "  nop; ret\n"
+    "  .cfi_endproc\n"
+    ".size through_rax, . - through_rax\n"
     ".popsection\n");
 
 void bare_small(Callback callback);

@@ -228,6 +228,7 @@ TEST_CASE_METHOD(Native, "Code without unwind rules is stepped over, past a stal
   CHECK(captured.end.kind == NativeWalkEnd::kRoot);
   library.Entry("call_bare")(Capture, 1);
   CHECK_THAT(Names(captured), HasText("Capture bare_large call_bare "));
+  CHECK(captured.end.kind == NativeWalkEnd::kRoot);
 
   alignas(16) std::array<uintptr_t, 128> junk;
   junk.fill(library.AddressOf("marked") + 4);  // Code, but not after a call.
@@ -337,7 +338,9 @@ TEST_CASE_METHOD(Comparison, "Walks agree with libgcc's at random interruptions"
 TEST_CASE_METHOD(Comparison, "Walks agree with libgcc's at every instruction, lazy binding too") {
   const ScopedHandler handler(SIGTRAP, Compare);
   const FixtureLibrary::EntryPoint chain = library.Entry("chain");
+  const FixtureLibrary::EntryPoint through_rax = library.Entry("through_rax");
   ToggleSingleStep();
+  through_rax(nullptr, 0);
   // Not Work(): the vDSO starts again whenever the clock ticks, and so would never finish.
   chain([] { static_cast<void>(std::to_string(1.5)); }, 2);
   ToggleSingleStep();
