@@ -1,19 +1,30 @@
 // The JVM that we live in, if there is one: how we meet it, its life cycle and its threads.
-// Context: never in a signal handler. Threads: any.
+// Context: library() is safe in a signal handler; nothing else is. Threads: any.
+// No lock is held across a call into the JVM, and no JVMTI call is made after the VM's death.
 #pragma once
 
+#include <absl/functional/function_ref.h>
 #include <absl/status/status.h>
 #include <jvmti.h>
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "base/log.h"
 #include "host/modules.h"
 #include "host/thread_registry.h"
+#include "host/vm_layout.h"
 
 namespace prof {
+
+// What libjvm tells us without running.
+struct JvmLibrary {
+  std::optional<VmLayout> layout;
+  std::string why_no_layout;
+  void* async_get_call_trace = nullptr;
+};
 
 class Jvm {
  public:
@@ -25,12 +36,32 @@ class Jvm {
   // may have changed. The VM need not have started.
   void Discover();
 
+  // Null until Discover() has found one, and then constant.
+  const JvmLibrary* library() const noexcept;
+
   // Gets a JVMTI environment and follows the VM's threads from now on. Called from Agent_OnLoad,
   // or on a Java thread of a live VM. Idempotent.
   absl::Status Connect(JavaVM* vm);
 
+  // Null until connected. An engine that needs capabilities gets its own environment from this.
+  JavaVM* vm() const;
+
+  // `callback` runs on a Java thread once the VM is connected and live: now, if it already is.
+  void OnLive(std::function<void(JNIEnv&)> callback);
+
   // `callback` runs on a Java thread as the VM dies, while JVMTI still works.
   void OnDeath(std::function<void()> callback);
+
+  // Runs `work` in a frame of local references of its own, attaching this thread as a daemon for
+  // that long if need be. Does nothing and returns false unless the VM is live.
+  bool WithJni(absl::FunctionRef<void(jvmtiEnv&, JNIEnv&)> work);
+
+  // From now on gives every method a jmethodID, as AsyncGetCallTrace needs. That slows class
+  // loading and the ids are never freed. Idempotent; may be called before Connect().
+  void CreateMethodIds();
+
+  // The name that the VM announced for the generated routine at `pc`, or empty.
+  std::string StubName(uintptr_t pc) const;
 
   // Empty until known.
   std::string name() const;

@@ -1,0 +1,92 @@
+// Where one build of HotSpot keeps what a stack walk needs. An int is a byte offset or a size, and
+// is -1 where a release lacks the field; a uintptr_t is the address of a static variable, or 0.
+// Context: the struct is safe to read in a signal handler; ReadVmLayout() is not.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <cstdint>
+
+namespace prof {
+
+class VmTables;
+
+struct VmLayout {
+  int java_version;
+  // Subtracted from each byte of a compressed number.
+  int number_bias;
+
+  struct {
+    int anchor, stack_base, stack_size, deoptimization, continuation;
+  } thread;
+  struct {
+    int sp, pc, fp;
+    int in_call_wrapper;
+  } anchor;
+  struct {
+    int original, caller;  // Two adjacent `frame` objects.
+  } deoptimization;
+
+  struct {
+    uintptr_t only_heap, heap_list;  // One or the other.
+    int list_data;
+    int memory, segment_map, segment_shift;
+    int low, high, limit;  // In a VirtualSpace.
+    int block_used, block_size;
+  } code_heap;
+  struct {
+    uintptr_t queue;
+    int buffer, length, used;
+    int codelet_size, codelet_description;
+  } interpreter;
+  uintptr_t call_stub_return;
+  uintptr_t continuation_return;
+
+  // Some releases keep a position in a blob as a pointer, and others as an offset from its start.
+  struct Position {
+    int field;
+    bool is_pointer;
+  };
+  struct {
+    int name, size, kind, frame_words, frame_complete, frame_complete_size;
+    Position code;
+    int upcall_frame_data;
+  } blob;
+  struct {
+    int size, method, compile_id, level, original_pc, stubs;
+    int verified_entry, verified_entry_offset;  // One or the other.
+    Position deopt_handler, deopt_method_handle_handler;
+    // With `immutable_data`, offsets of debug information count from there and not from the blob.
+    int immutable_data, pc_descs, pc_descs_end;
+    Position scopes;
+    int metadata, mutable_data, relocation_size;  // The first, or the other two.
+  } nmethod;
+  struct {
+    int size, pc, scope;
+  } pc_desc;
+
+  struct {
+    int const_method, access_flags;
+  } method;
+  struct {
+    int size, pool, flags, code_size, name_index, signature_index;
+  } const_method;
+  struct {
+    int size, holder;
+  } pool;
+  struct {
+    int name, loader, next;
+  } klass;
+  struct {
+    uintptr_t first;
+    int next, classes;
+  } loader;
+  struct {
+    int length, body;
+  } symbol;
+};
+
+// Fails, naming the cause, for a release that we have not tested or that lacks a field.
+absl::StatusOr<VmLayout> ReadVmLayout(const VmTables& tables);
+
+}  // namespace prof
