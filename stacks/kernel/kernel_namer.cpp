@@ -25,8 +25,9 @@ class KernelSymbols {
     ReadLines(fd);
     close(fd);
     // The kernel proper is in order, but its modules are not.
-    std::stable_sort(entries_.begin(), entries_.end(),
-                     [](const Entry& a, const Entry& b) { return a.address < b.address; });
+    std::sort(entries_.begin(), entries_.end(), [](const Entry& a, const Entry& b) {
+      return a.address != b.address ? a.address < b.address : a.name < b.name;
+    });
     entries_.shrink_to_fit();
     names_.shrink_to_fit();
   }
@@ -37,8 +38,9 @@ class KernelSymbols {
     constexpr uintptr_t kMaxFunctionSize = 64 << 10;
     auto entry = std::partition_point(entries_.begin(), entries_.end(),
                                       [address](const Entry& e) { return e.address <= address; });
-    if (entry == entries_.begin() || address - (--entry)->address >= kMaxFunctionSize) return {};
-    return names_.c_str() + entry->name;
+    if (entry == entries_.begin()) return {};
+    --entry;
+    return address - entry->address < kMaxFunctionSize ? names_.c_str() + entry->name : "";
   }
 
   size_t bytes() const { return entries_.capacity() * sizeof(Entry) + names_.capacity(); }
