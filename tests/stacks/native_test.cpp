@@ -61,15 +61,21 @@ class Native {
   Native() {
     InstallFaultGuard();
     modules.Refresh();
+    captured.frames.reserve(kMaxFrames);  // Capture() may run in a signal handler.
     current = this;
   }
 
-  Stack Walk(Registers registers, size_t capacity = kMaxFrames) const {
-    std::vector<RawFrame> storage(capacity);
-    FrameList frames(storage);
-    const NativeWalkEnd end = walker.Walk(registers, method, foreign_code, frames);
-    storage.resize(frames.size());
-    return {storage, end, registers};
+  void WalkInto(Stack& stack, const Registers& registers) const {
+    stack.frames.resize(kMaxFrames);
+    stack.last = registers;
+    FrameList frames(stack.frames);
+    stack.end = walker.Walk(stack.last, method, foreign_code, frames);
+    stack.frames.resize(frames.size());
+  }
+  Stack Walk(const Registers& registers) const {
+    Stack stack;
+    WalkInto(stack, registers);
+    return stack;
   }
 
   // A callback for the fixtures, which walks its own stack into `captured`.
@@ -79,7 +85,7 @@ class Native {
     Registers registers = Registers::FromContext(context);
     registers.set_interrupted(false);
     registers.KeepOnly(current->known_registers);
-    current->captured = current->Walk(registers);
+    current->WalkInto(current->captured, registers);
   }
 
   Function FunctionOf(const RawFrame& frame) {
@@ -401,7 +407,7 @@ TEST_CASE_METHOD(Native, "Garbage registers and stacks end a walk, with a reason
     if (i % 8 != 0) registers.Set(Registers::kSp, in_stack());
     registers.set_interrupted(i % 3 != 0);
     method = i % 5 == 0 ? UnwindMethod::kFramePointers : UnwindMethod::kUnwindTables;
-    const NativeWalkEnd end = Walk(registers, 32).end;
+    const NativeWalkEnd end = Walk(registers).end;
     explained += (end.kind == NativeWalkEnd::kBroken) == (end.reason != nullptr) ? 1 : 0;
   }
   CHECK(explained == kWalks);
