@@ -87,6 +87,17 @@ TEST_CASE("a process under a second old is silent, and writes only samples that 
   CHECK(run.files == files);
 }
 
+TEST_CASE("a wrapper does not overwrite the profile of the program that it runs") {
+  const TempFolder folder;
+  // The wrapper has samples of its own, ends last, and by then may or may not be a second old.
+  const std::string seconds = GENERATE("0.2", "1.2");
+  const Words wrapper = {"bash", "-c", R"(for ((i = 0; i < 20000; i++)); do :; done; "$@"; true)",
+                         "wrapper"};
+  const Outcome run =
+      RunWorkload(folder, Preloaded(EveryMs(), wrapper + Words{Workload("cpu_burn"), seconds}));
+  CHECK(Stacks::Read(FilesIn(folder.path())).With("main;Burn").total() > run.Value("cpu_ms") / 2);
+}
+
 TEST_CASE("a start is announced in one line, on stderr or in the log, unless quiet") {
   const TempFolder folder;
   Process plain(folder, Preloaded("start,event=ctimer,interval=7ms,file=a.jfr", kOlderThanASecond));

@@ -30,8 +30,8 @@ OWN_FRAME static void Burn(long rounds) {
   while (rounds-- > 0) state = state * 6364136223846793005UL + 1;
 }
 
-// Returns once the calling thread has used this much CPU time in all.
-static inline void BurnUntil(double cpu_seconds) {
+// Returns once the calling thread has used this much CPU time in all. Adds no frame of its own.
+__attribute__((always_inline)) static inline void BurnUntil(double cpu_seconds) {
   while (ThreadCpuSeconds() < cpu_seconds) Burn(50000);
 }
 
