@@ -196,13 +196,10 @@ TEST_CASE("jcmd attaches, and drives start, status, dump, stop and resume", "[ja
   const TempFolder folder;
   Process jvm(folder, jdk.Java({"Phases", "0.3"}));
   jvm.AwaitOutput("ready");
-  // Returns what the library logs in reply. Without the quotes, jcmd cuts options at the first "=".
+  // Returns what the library logs in reply.
   const auto command = [&](const std::string& options) {
     const size_t logged = jvm.err().size();
-    const Outcome jcmd = Run(folder, jdk.Tool("jcmd", {absl::StrCat(jvm.pid()), "JVMTI.agent_load",
-                                                       kLibrary, '"' + options + '"'}));
-    REQUIRE(jcmd.status == 0);
-    REQUIRE_THAT(jcmd.out, HasText("return code: 0") || HasText("\n0\n"));
+    CHECK_THAT(Run(folder, jdk.Attach(jvm.pid(), options)).out, HasText("return code: 0"));
     return jvm.err().substr(logged);
   };
   const auto work = [&](const std::string& phase) {

@@ -182,7 +182,7 @@ TEST_CASE("a second copy of the library in a JVM is detected", "[java]") {
       RunWorkload(folder, jdk.Java({AgentPath(EveryMs()), second, "SteadyLoad", "0.3"}));
   CHECK_THAT(run.err, HasText("second copy"));
   CHECK_FALSE(std::filesystem::exists(folder / "second.jfr"));
-  CHECK(Stacks::Read(folder / kCpuFile).With("SteadyLoad.run").total() ==
+  CHECK(Stacks::Read(folder / kCpuFile).With("SteadyLoad.run;Workload.burnUntil").total() ==
         AboutCpuMs(run.Value("worker_cpu_ms")));
 }
 

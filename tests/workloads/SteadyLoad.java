@@ -36,6 +36,7 @@ public class SteadyLoad extends Thread {
   }
 
   public static void main(String[] args) throws InterruptedException {
+    Workload.threadCpuSeconds(); // Loads many classes, which would count against the worker.
     boolean syscalls = args.length > 1 && args[1].equals("syscalls");
     Thread worker = new SteadyLoad(Double.parseDouble(args[0]), syscalls);
     worker.start();

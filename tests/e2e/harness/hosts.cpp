@@ -68,6 +68,15 @@ Words Jdk::Tool(const std::string& name, const Words& arguments) const {
          arguments;
 }
 
+Words Jdk::Attach(pid_t jvm, const std::string& options) const {
+  const std::string pid = std::to_string(jvm);
+  if (const std::string only_in_8 = home_ + "/lib/tools.jar"; std::filesystem::exists(only_in_8)) {
+    return Java({"-cp", only_in_8 + ":" + kClasses, "LoadAgent", pid, kLibrary, options});
+  }
+  // Without the quotes, jcmd cuts the options at the first "=".
+  return Tool("jcmd", {pid, "JVMTI.agent_load", kLibrary, '"' + options + '"'});
+}
+
 Jdk BuildJdk() { return Jdk(PROF_JDK_HOME); }
 
 Jdk EachJdk() { return Jdk(GENERATE(from_range(JdkHomes()))); }

@@ -29,6 +29,8 @@ class Jdk {
   Words Java(const Words& arguments) const;
   // A tool from bin/, such as `jfr` or `jcmd`.
   Words Tool(const std::string& name, const Words& arguments) const;
+  // Hands options to the library in a running JVM, loading it if need be. Prints "return code: N".
+  Words Attach(pid_t jvm, const std::string& options) const;
 
  private:
   std::string home_;
