@@ -2,13 +2,14 @@
 // Context: allocates; never in a signal handler. Threads: any, once read.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
 #include <absl/functional/function_ref.h>
 #include <absl/strings/string_view.h>
 
 #include <cstdint>
 #include <optional>
 #include <utility>
+
+#include "base/hash_map.h"
 
 namespace prof {
 
@@ -40,8 +41,8 @@ class VmTables {
 
   Field Find(absl::string_view field) const;
 
-  absl::flat_hash_map<std::pair<absl::string_view, absl::string_view>, Field> fields_;
-  absl::flat_hash_map<absl::string_view, int> type_sizes_;
+  HashMap<std::pair<absl::string_view, absl::string_view>, Field> fields_;
+  HashMap<absl::string_view, int> type_sizes_;
 };
 
 }  // namespace prof

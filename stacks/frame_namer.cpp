@@ -1,9 +1,8 @@
 #include "stacks/frame_namer.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <utility>
 
+#include "base/hash_map.h"
 #include "stacks/hotspot/java_namer.h"
 #include "stacks/hotspot/method_id_namer.h"
 #include "stacks/kernel/kernel_namer.h"
@@ -42,9 +41,7 @@ class IdCache {
     ids_.insert(ids_.end(), ids.begin(), ids.end());
   }
 
-  size_t bytes() const {
-    return runs_.capacity() * (sizeof(Key) + sizeof(Run) + 1) + ids_.capacity() * sizeof(FrameId);
-  }
+  size_t bytes() const { return BucketBytes(runs_) + ids_.capacity() * sizeof(FrameId); }
 
  private:
   struct Run {
@@ -52,7 +49,7 @@ class IdCache {
     uint32_t size;
   };
 
-  absl::flat_hash_map<Key, Run> runs_;
+  HashMap<Key, Run> runs_;
   std::vector<FrameId> ids_;
 };
 

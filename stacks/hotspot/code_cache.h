@@ -41,6 +41,8 @@ class Blob {
   // The address of a C string.
   uintptr_t name() const noexcept { return Field(vm_->blob.name); }
   bool NameStartsWith(const char* prefix) const noexcept;
+  // The routines that bring a virtual thread's frames back from the heap.
+  bool IsContinuationStub() const noexcept { return NameStartsWith("StubRoutines (cont"); }
   uintptr_t code() const noexcept { return At(vm_->blob.code); }
   // Includes the return address. 0 or less if the frame has no fixed size.
   intptr_t frame_bytes() const noexcept { return Field<int32_t>(vm_->blob.frame_words) * kWord; }

@@ -57,9 +57,10 @@ DryRun::Step DryRun::Next() noexcept {
 
 // Goes the other way on each visit, which gets out of loops.
 DryRun::Step DryRun::Branch(const Instruction& instruction) noexcept {
-  auto take = take_branch_[pc_ / 2 % take_branch_.size()];
+  auto take = take_branch_[BranchIndex(pc_)];
   const bool taken = take;
   take.flip();
+  if (!taken) last_branch_passed_ = pc_;
   return taken ? Jump(pc_ + instruction.immediate) : Step::kPlain;
 }
 
@@ -81,6 +82,7 @@ void DryRun::Execute(const Instruction& instruction) noexcept {
     Push(values_[instruction.base]);
   } else if (Between(opcode, 0x58, 0x5f)) {
     values_[instruction.base] = Pop();
+    if (instruction.base == kRdx) popped_rdx_ = values_[kRdx];
   } else if (opcode == 0x68 || opcode == 0x6a || opcode == 0x9c) {  // PUSH immediate, PUSHF
     Push(0);
   } else if (opcode == 0xff && (instruction.reg & 7) == 6) {
@@ -171,9 +173,8 @@ void DryRun::Push(uintptr_t value) noexcept {
 
 uintptr_t DryRun::Pop() noexcept {
   if (sp() == 0) return 0;
-  popped_ = Load(sp());
-  sp_after_pop_ = values_[kRsp] += kSlot;
-  return popped_;
+  values_[kRsp] += kSlot;
+  return Load(sp() - kSlot);
 }
 
 Registers DryRun::Caller(uintptr_t pc, uintptr_t sp) const noexcept {

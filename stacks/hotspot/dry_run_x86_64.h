@@ -36,8 +36,12 @@ class DryRun {
   uintptr_t fp() const noexcept { return values_[kRbp]; }
   uintptr_t r13() const noexcept { return values_[13]; }
   uintptr_t jump_target() const noexcept { return jump_target_; }
-  // The word that was popped last, unless sp has moved since.
-  uintptr_t just_popped() const noexcept { return sp_after_pop_ == sp() ? popped_ : 0; }
+  // What was last popped into rdx, where exception handlers expect the throwing call's address.
+  uintptr_t popped_rdx() const noexcept { return popped_rdx_; }
+  // Names the last conditional branch that was not taken, for Take(); 0 if there was none.
+  uintptr_t last_branch_passed() const noexcept { return last_branch_passed_; }
+  // Makes the run take that branch when it first gets there.
+  void Take(uintptr_t branch) noexcept { take_branch_[BranchIndex(branch)] = true; }
 
   // A word of the stack, as it would be by now.
   uintptr_t Load(uintptr_t address) const noexcept;
@@ -45,13 +49,14 @@ class DryRun {
   Registers Caller(uintptr_t pc, uintptr_t sp) const noexcept;
 
  private:
-  static constexpr int kRsp = 4, kRbp = 5;
+  static constexpr int kRdx = 2, kRsp = 4, kRbp = 5;
 
   struct Write {
     uintptr_t address;
     uintptr_t value;
   };
 
+  size_t BranchIndex(uintptr_t branch) const noexcept { return branch / 2 % take_branch_.size(); }
   Step Branch(const Instruction& instruction) noexcept;
   Step Jump(uintptr_t target) noexcept;
   Step Call() noexcept;
@@ -72,8 +77,8 @@ class DryRun {
   bool lost_ = false;
   std::bitset<512> take_branch_;
   uintptr_t jump_target_ = 0;
-  uintptr_t popped_ = 0;
-  uintptr_t sp_after_pop_ = 0;
+  uintptr_t popped_rdx_ = 0;
+  uintptr_t last_branch_passed_ = 0;
 };
 
 }  // namespace prof

@@ -63,7 +63,7 @@ std::optional<JavaNamer::Method> JavaNamer::Find(const VmLayout& vm, uintptr_t m
     const Function& before = dictionary.all().functions[known->second.function];
     if (before.owner == function->owner && before.name == function->name &&
         before.signature == function->signature) {
-      known->second.round = round_;
+      known.value().round = round_;
       return known->second;
     }
   }

@@ -2,12 +2,11 @@
 // Context: allocates; never in a signal handler. Needs the fault guard. Threads: one at a time.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include <cstdint>
 #include <optional>
 #include <vector>
 
+#include "base/hash_map.h"
 #include "host/vm_layout.h"
 #include "profile/dictionary.h"
 #include "profile/raw_frame.h"
@@ -34,8 +33,8 @@ class JavaNamer {
   static FrameId NameStub(const VmLayout& vm, const Jvm& jvm, const RawFrame& frame,
                           Dictionary& dictionary);
 
-  void ForgetIds() { methods_ = {}; }
-  size_t bytes() const { return methods_.capacity() * sizeof(decltype(methods_)::value_type); }
+  void ForgetIds() { methods_ = decltype(methods_)(); }
+  size_t bytes() const { return BucketBytes(methods_); }
 
  private:
   struct Method {
@@ -47,7 +46,7 @@ class JavaNamer {
 
   std::optional<Method> Find(const VmLayout& vm, uintptr_t method, Dictionary& dictionary);
 
-  absl::flat_hash_map<uintptr_t, Method> methods_;
+  HashMap<uintptr_t, Method> methods_;
   LoadedClasses loaded_;
   uint64_t round_ = 0;
 };

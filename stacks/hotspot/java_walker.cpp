@@ -52,7 +52,7 @@ void JavaWalker::OfferThread(uintptr_t java_thread) noexcept {
 }
 
 bool JavaWalker::HasAnchor() const noexcept {
-  return thread_ != 0 && SafeLoad(thread_ + vm_.thread.anchor + vm_.anchor.sp) != 0;
+  return thread_ != 0 && stack_.Contains(SafeLoad(thread_ + vm_.thread.anchor + vm_.anchor.sp));
 }
 
 JavaFrame JavaWalker::ReadAnchor(uintptr_t anchor) const noexcept {
@@ -73,7 +73,9 @@ JavaWalkEnd JavaWalker::WalkInnermost(Registers* top, const MethodEntries& entri
   const uintptr_t anchor = thread_ + vm_.thread.anchor;
   const auto from_anchor = [&] { return WalkFrom(ReadAnchor(anchor)); };
 
-  if (const uintptr_t record = thread_ == 0 ? 0 : SafeLoad(thread_ + vm_.thread.deoptimization)) {
+  // One of the VM's own threads can pass for a Java thread, but has other data in this place.
+  if (const uintptr_t record = thread_ == 0 ? 0 : SafeLoad(thread_ + vm_.thread.deoptimization);
+      record != 0 && stack_.Contains(SafeLoad(record + vm_.deoptimization.original))) {
     return WalkDeoptimizing(record);
   }
   // An anchor may leave its pc to be found on the stack, where it is only during the call.
@@ -123,9 +125,10 @@ JavaWalkEnd JavaWalker::WalkFromRegisters(Registers& registers,
     const Blob blob = code_.Find(frame.pc);
     if (!blob) return Broken(kUnknownCode);
     if (!blob.is_method()) {
-      if (!interrupted && blob.NameStartsWith("StubRoutines (cont") && i > 0)
-        return WalkFrom(frame);
-      if (!frames_.Add(StubFrame(blob, frame.pc))) return Last();
+      const bool moves_frames = blob.IsContinuationStub();
+      // A frame that only returns into such a stub is not running it.
+      if ((i == 0 || !moves_frames) && !frames_.Add(StubFrame(blob, frame.pc))) return Last();
+      if (moves_frames) return WalkFrom(frame);
       if (!unwinder.LeaveStub(blob, registers)) return Broken(kBadStubFrame);
       continue;
     }
@@ -171,7 +174,7 @@ JavaWalkEnd JavaWalker::WalkFrom(JavaFrame frame, uintptr_t live_bcp) noexcept {
       if (!frames_.Add(added)) return Last();
       if (frame.sp + size > stack_.end) return Broken(kBadCompiledFrame);
       frame = CallerAbove(frame.sp + size);
-    } else if (blob.NameStartsWith("StubRoutines (cont")) {
+    } else if (blob.IsContinuationStub()) {
       // The return barrier: the virtual thread's older frames are still in the heap.
       if (!frames_.Add(RawFrame::Synthetic(kFrozenFrames))) return Last();
       frame = CarrierAbove(frame.sp);

@@ -15,7 +15,7 @@ constexpr int kRax = 0;
 constexpr uintptr_t kFrameAlignment = 16;
 
 // How many instructions to look ahead.
-constexpr int kEpilogueSteps = 6;
+constexpr int kEpilogueSteps = 8;
 constexpr int kBodySteps = 12;
 constexpr int kSlowPathSteps = 128;
 constexpr int kStubSteps = 256;
@@ -32,7 +32,7 @@ bool IsReturnAddress(const CodeCache& code, uintptr_t pc) noexcept {
   const Blob blob = code.Find(pc);
   if (!blob) return false;
   return FollowsCall(pc) ||
-         (blob.is_method() ? blob.IsDeoptHandler(pc) : blob.NameStartsWith("StubRoutines (cont"));
+         (blob.is_method() ? blob.IsDeoptHandler(pc) : blob.IsContinuationStub());
 }
 
 Caller IfReturnAddress(const CodeCache& code, const DryRun& run, uintptr_t pc,
@@ -58,7 +58,7 @@ Caller CallerAtExit(const CodeCache& code, const DryRun& run, Step step) noexcep
   if (!DryRun::Ends(step) || step == Step::kLost) return std::nullopt;
   if (step == Step::kIndirectJump) {
     // A return by jumping, or a jump to the exception handler for a return address.
-    for (const uintptr_t pc : {run.jump_target(), run.just_popped()}) {
+    for (const uintptr_t pc : {run.jump_target(), run.popped_rdx()}) {
       if (Caller caller = IfReturnAddress(code, run, pc, run.sp())) return caller;
     }
   }
@@ -98,6 +98,38 @@ Caller CallerOfBody(const CodeCache& code, const Blob& blob, DryRun& run, bool t
   }
   if (frame_sp % kFrameAlignment != 0) return std::nullopt;
   return CallerAbove(code, run, frame_sp + blob.frame_bytes());
+}
+
+// `run` has gone some way, and its last step was `step`.
+Caller CallerOfStub(const CodeCache& code, const Blob& blob, DryRun& run, Step step) noexcept {
+  // The long routines all keep a frame pointer, but a few borrow it for a while.
+  if ((!DryRun::Ends(step) || step == Step::kLost) && blob.NameStartsWith("StubRoutines") &&
+      run.fp() >= run.sp()) {
+    if (Caller caller = CallerAbove(code, run, run.fp() + 2 * kWord)) return caller;
+  }
+  if (!DryRun::Ends(step)) step = RunFor(run, kLongStubSteps);
+  if (const uintptr_t pc = run.Load(run.sp());
+      step == Step::kReturn && pc != 0 && !code.range().Contains(pc)) {
+    return run.Caller(pc, run.sp() + kWord);
+  }
+  Caller caller = CallerAtExit(code, run, step);
+  // An adapter that enters the interpreter has grown its caller's frame, and passes the old sp.
+  if (caller && step == Step::kIndirectJump && blob.NameStartsWith("I2C/C2I") &&
+      code.Find(caller->pc()).is_method()) {
+    caller->Set(Registers::kSp, run.r13());
+  }
+  return caller;
+}
+
+// Between dropping its frame and returning or throwing, an interpreted method runs a few
+// instructions that keep rbp. That is harmless if the caller is interpreted too.
+Caller CallerOfDroppedFrame(const CodeCache& code, DryRun& run) noexcept {
+  const uintptr_t fp = run.fp();
+  const Step step = RunFor(run, kEpilogueSteps);
+  const bool leaves = step == Step::kReturn || run.jump_target() != 0 || run.popped_rdx() != 0;
+  if (!leaves || run.fp() != fp) return std::nullopt;
+  const Caller caller = CallerAtExit(code, run, step);
+  return caller && !code.interpreter().Contains(caller->pc()) ? caller : std::nullopt;
 }
 
 // The first place in `range` that holds `pattern`, or 0. The range is in the interpreter.
@@ -148,13 +180,15 @@ TopFrame LeaveMethodEntry(const CodeCache& code, AddressRange entry, uintptr_t b
 // frames in between give themselves away by their return addresses.
 bool SkipsFrames(const CodeCache& code, const Registers& registers) noexcept {
   constexpr uintptr_t kMaxArguments = 256 * kWord;
+  constexpr uintptr_t kReturnEntryBytes = 64;
   const auto slot = SafeLoad<intptr_t>(registers.fp() + FrameSlotsOf(code.vm()).last_sp);
   if (slot == 0) return false;
   const uintptr_t call_sp = slot < 0 ? registers.fp() + slot * kWord : slot;  // Relative in 25.
   if (call_sp > registers.sp() + kMaxArguments) return true;
-  // The invoke bytecodes have pushed their own return address by the time they set the slot.
+  // A frame that is making a call, or has just come back from one, has that call's address there.
   for (uintptr_t at = registers.sp() + kWord; at < call_sp; at += kWord) {
-    if (code.interpreter().Contains(SafeLoad(at))) return true;
+    const uintptr_t word = SafeLoad(at);
+    if (code.interpreter().Contains(word) && registers.pc() - word > kReturnEntryBytes) return true;
   }
   return false;
 }
@@ -219,28 +253,23 @@ TopFrame TopFrameUnwinder::LeaveCompiled(const Blob& blob, Registers& registers)
 bool TopFrameUnwinder::LeaveStub(const Blob& blob, Registers& registers) const noexcept {
   DryRun run(registers, blob.range(), stack_);
   Step step = RunFor(run, kStubSteps);
-  // The long routines all keep a frame pointer, but a few borrow it for a while.
-  const bool is_routine = blob.NameStartsWith("StubRoutines");
-  Caller caller;
-  if (is_routine && (!DryRun::Ends(step) || step == Step::kLost) && run.fp() >= run.sp()) {
-    caller = CallerAbove(code_, run, run.fp() + 2 * kWord);
+  if (const uintptr_t branch = run.last_branch_passed(); step == Step::kJumpOut && branch != 0) {
+    // That may be the path for a pending exception, which takes the frame along. Try the other.
+    run = DryRun(registers, blob.range(), stack_);
+    run.Take(branch);
+    step = RunFor(run, kStubSteps);
   }
-  if (!caller) {
-    if (!DryRun::Ends(step)) step = RunFor(run, kLongStubSteps);
-    caller = CallerAtExit(code_, run, step);
-  }
-  if (!caller && step == Step::kReturn) {
-    const uintptr_t pc = run.Load(run.sp());
-    if (pc != 0 && !code_.range().Contains(pc)) caller = run.Caller(pc, run.sp() + kWord);
-  }
-  // An adapter that enters the interpreter has grown its caller's frame, and passes the old sp.
-  if (caller && step == Step::kIndirectJump && blob.NameStartsWith("I2C/C2I") &&
-      code_.Find(caller->pc()).is_method()) {
-    caller->Set(Registers::kSp, run.r13());
-  }
-  if (!caller && !registers.interrupted() && blob.frame_bytes() > 0) {
-    const DryRun start(registers, blob.range(), stack_);
-    caller = CallerAbove(code_, start, start.sp() + blob.frame_bytes());
+  Caller caller = CallerOfStub(code_, blob, run, step);
+  if (!caller && blob.frame_bytes() > 0) {
+    run = DryRun(registers, blob.range(), stack_);
+    const uintptr_t end = run.sp() + blob.frame_bytes();
+    if (run.fp() + 2 * kWord == end && code_.Find(run.Load(end - kWord)).is_method()) {
+      // The stub may have changed its return address to that of an exception handler.
+      caller = run.Caller(run.Load(end - kWord), end);
+      caller->Set(Registers::kFp, run.Load(run.fp()));
+    } else if (!registers.interrupted()) {
+      caller = CallerAbove(code_, run, end);
+    }
   }
   if (caller) registers = *caller;
   return caller.has_value();
@@ -265,16 +294,10 @@ TopFrame TopFrameUnwinder::LeaveInterpreter(AddressRange entry, Registers& regis
     return LeaveMethodEntry(code_, entry, build, registers, method);
   }
 
-  if (registers.interrupted()) {
-    // Between dropping its frame and returning, a method runs a few instructions that keep rbp.
-    DryRun run(registers, code_.interpreter(), stack_);
-    const Step step = RunFor(run, kEpilogueSteps);
-    const bool returns = step == Step::kReturn || run.jump_target() != 0;
-    if (const Caller caller = returns ? CallerAtExit(code_, run, step) : std::nullopt;
-        caller && run.fp() == fp && !code_.interpreter().Contains(caller->pc())) {
-      registers = *caller;
-      return TopFrame::kAbsent;
-    }
+  DryRun run(registers, code_.interpreter(), stack_);
+  if (const Caller caller = CallerOfDroppedFrame(code_, run)) {
+    registers = *caller;
+    return TopFrame::kAbsent;
   }
   if (!stack_.Contains(fp) || fp < sp) return TopFrame::kUnknown;
   if (build != 0 && sp > fp + FrameSlotsOf(code_.vm()).bcp) {

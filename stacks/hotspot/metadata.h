@@ -3,7 +3,6 @@
 // Context: allocates; never in a signal handler. Needs the fault guard.
 #pragma once
 
-#include <absl/container/flat_hash_set.h>
 #include <absl/strings/string_view.h>
 
 #include <cstdint>
@@ -11,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "base/hash_map.h"
 #include "host/vm_layout.h"
 #include "profile/definitions.h"
 #include "stacks/hotspot/code_cache.h"
@@ -47,7 +47,7 @@ class LoadedClasses {
  private:
   void ListLoaders(const VmLayout& vm);
 
-  absl::flat_hash_set<uintptr_t> loaders_;
+  HashSet<uintptr_t> loaders_;
 };
 
 }  // namespace prof

@@ -46,7 +46,7 @@ FrameId MethodIdNamer::Name(const RawFrame& frame, std::span<const RawFrame> sta
         if (other.kind != RawFrameKind::kJavaMethodId || other.address == 0) continue;
         const auto [entry, is_new] = methods_.try_emplace(other.address);
         if (!is_new) continue;
-        entry->second = Ask(jvmti, jni, reinterpret_cast<jmethodID>(other.address), dictionary);
+        entry.value() = Ask(jvmti, jni, reinterpret_cast<jmethodID>(other.address), dictionary);
         bytes_ += sizeof *entry + entry->second.lines.size() * sizeof(jvmtiLineNumberEntry);
       }
     });
@@ -69,7 +69,7 @@ FrameId MethodIdNamer::Name(const RawFrame& frame, std::span<const RawFrame> sta
 }
 
 void MethodIdNamer::ForgetIds() {
-  methods_ = {};
+  methods_ = decltype(methods_)();
   bytes_ = 0;
 }
 

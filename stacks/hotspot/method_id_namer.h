@@ -2,12 +2,11 @@
 // Context: allocates and calls the JVM; never in a signal handler. Threads: one at a time.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "base/hash_map.h"
 #include "host/jvm.h"
 #include "profile/dictionary.h"
 #include "profile/raw_frame.h"
@@ -34,7 +33,7 @@ class MethodIdNamer {
   static Method Ask(jvmtiEnv& jvmti, JNIEnv& jni, jmethodID id, Dictionary& dictionary);
 
   Jvm& jvm_;
-  absl::flat_hash_map<uintptr_t, Method> methods_;
+  HashMap<uintptr_t, Method> methods_;
   size_t bytes_ = 0;
 };
 
