@@ -84,13 +84,18 @@ Caller CallerOfPrologue(const CodeCache& code, const Blob& blob, DryRun& run) no
 
 // A method's body may have pushed something for a moment, or be taking its frame down. The next few
 // instructions tell: they either leave, or pop back to the frame proper. A call may never return,
-// and then what follows it is unrelated, so only the `thorough` attempt goes past one.
+// and then what follows it is unrelated, so only the `thorough` attempt goes past one that is not
+// followed by a pop.
 Caller CallerOfBody(const CodeCache& code, const Blob& blob, DryRun& run, bool thorough) noexcept {
   uintptr_t frame_sp = run.sp();
   for (int steps = thorough ? kSlowPathSteps : kBodySteps; steps > 0; --steps) {
-    const Step step = run.Next();
+    Step step = run.Next();
+    if (const uintptr_t sp = run.sp(); step == Step::kCall && !thorough) {
+      step = run.Next();
+      if (run.sp() <= sp) break;
+    }
     if (step == Step::kReturn || step == Step::kJumpOut) return CallerAtSp(code, run);
-    if (DryRun::Ends(step) || (step == Step::kCall && !thorough)) break;
+    if (DryRun::Ends(step)) break;
     if (run.sp() > frame_sp) {
       frame_sp = run.sp();
       steps = std::max(steps, kEpilogueSteps);
