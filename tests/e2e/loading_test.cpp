@@ -21,20 +21,13 @@ std::set<std::string> LastWords(const std::string& text, const std::string& line
   return words;
 }
 
-struct YoungRun {
-  std::string err;
-  size_t files = 0;
-};
-
-// A run that took under a second. On a loaded machine that may take several tries.
-YoungRun RunYoung(const Words& command) {
+// Runs a workload that must take under a second. On a loaded machine that may need several tries.
+Outcome RunYoung(const TempFolder& folder, const Words& command) {
   for (int tries = 0; tries < 20; tries++) {
-    const TempFolder folder;
     const auto start = std::chrono::steady_clock::now();
-    const Outcome run = RunWorkload(folder, command);
-    if (std::chrono::steady_clock::now() - start < std::chrono::seconds(1)) {
-      return {run.err, FilesIn(folder.path()).size()};
-    }
+    Outcome run = RunWorkload(folder, command);
+    if (std::chrono::steady_clock::now() - start < std::chrono::seconds(1)) return run;
+    for (const std::string& path : FilesIn(folder.path())) std::filesystem::remove_all(path);
   }
   throw std::runtime_error("no run ended within a second");
 }
@@ -45,7 +38,8 @@ TEST_CASE("the library needs only libc and libm") {
   CHECK(needed.erase("[libc.so.6]") == 1);
   needed.erase("[libm.so.6]");
   needed.erase("[ld-linux-x86-64.so.2]");  // The loader is part of libc.
-  CHECK(needed == std::set<std::string>{});
+  CAPTURE(needed);
+  CHECK(needed.empty());
 }
 
 TEST_CASE("the library exports only its allow-list") {
@@ -82,19 +76,20 @@ TEST_CASE("a process under a second old is silent, and writes only samples that 
                                          std::pair("start,interval=1000s,file=cpu.jfr", 0U),
                                          std::pair("start,interval=1ms,loop=10s", 0U),
                                          std::pair("start,interval=1ms,loop=20ms", 0U));
-  const YoungRun run = RunYoung(Preloaded(options, {Workload("cpu_burn"), "0.06"}));
+  const TempFolder folder;
+  const Outcome run = RunYoung(folder, Preloaded(options, {Workload("cpu_burn"), "0.06"}));
   CHECK(run.err.empty());
-  CHECK(run.files == files);
+  CHECK(FilesIn(folder.path()).size() == files);
 }
 
 TEST_CASE("a wrapper does not overwrite the profile of the program that it runs") {
   const TempFolder folder;
-  // The wrapper has samples of its own, ends last, and by then may or may not be a second old.
-  const std::string seconds = GENERATE("0.2", "1.2");
-  const Words wrapper = {"bash", "-c", R"(for ((i = 0; i < 20000; i++)); do :; done; "$@"; true)",
-                         "wrapper"};
-  const Outcome run =
-      RunWorkload(folder, Preloaded(EveryMs(), wrapper + Words{Workload("cpu_burn"), seconds}));
+  const bool young = GENERATE(false, true);
+  // The wrapper has samples of its own, and ends last.
+  const Words command = Preloaded(
+      EveryMs(), {"bash", "-c", R"(for ((i = 0; i < 20000; i++)); do :; done; "$@"; true)",
+                  "wrapper", Workload("cpu_burn"), young ? "0.1" : "1.2"});
+  const Outcome run = young ? RunYoung(folder, command) : RunWorkload(folder, command);
   CHECK(Stacks::Read(FilesIn(folder.path())).With("main;Burn").total() > run.Value("cpu_ms") / 2);
 }
 

@@ -36,7 +36,7 @@ OWN_FRAME static pid_t Launch(const char* mode) {
     return posix_spawn(&pid, command[0], NULL, NULL, command, environ) == 0 ? pid : -1;
   }
   if (Equal(mode, "vfork")) {
-    pid = vfork();
+    pid = vfork();  // NOLINT(bugprone-unsafe-functions): hosts use it, so tests must.
     if (pid != 0) return pid;
     execv(command[0], command);
     _exit(127);
