@@ -3,7 +3,6 @@
 // interval, it samples itself with an empty handler: the least that any signal can cost.
 
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/perf_event.h>
 #include <signal.h>
 #include <sys/syscall.h>
@@ -22,17 +21,16 @@ static void CountSignal(int signo) {
   ++signal_count;
 }
 
+// Signals as libprof does. O_ASYNC costs the kernel more, so it would not be a floor.
 static bool StartEmptySampler(double interval_nanos) {
-  signal(SIGPROF, CountSignal);
+  signal(SIGTRAP, CountSignal);
   struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
                                  .size = sizeof attr,
                                  .config = PERF_COUNT_SW_CPU_CLOCK,
                                  .sample_period = (__u64)interval_nanos,
-                                 .wakeup_events = 1};
-  int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0);
-  struct f_owner_ex owner = {F_OWNER_TID, gettid()};
-  return fd >= 0 && fcntl(fd, F_SETOWN_EX, &owner) == 0 && fcntl(fd, F_SETSIG, SIGPROF) == 0 &&
-         fcntl(fd, F_SETFL, O_ASYNC) == 0;
+                                 .remove_on_exec = 1,
+                                 .sigtrap = 1};
+  return syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0) >= 0;
 }
 
 OWN_FRAME static void Spin(double seconds) {
