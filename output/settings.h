@@ -8,10 +8,13 @@
 #include <string>
 #include <vector>
 
+#include "profile/event.h"
+
 namespace prof {
 
 // How text formats spell frames, and which stacks they keep. JFR is always written whole.
 struct TextStyle {
+  EventKind event = EventKind::kCpu;
   bool total = false;  // Weights rather than sample counts.
   bool threads = false;
   bool simple = false;
@@ -40,6 +43,8 @@ struct OutputSettings {
   std::string format;  // Empty: by the file's suffix.
   bool rotates = false;
   TextStyle style;
+  // Set by ResolveOutput, for the default pattern: the bytes that its folder may hold. 0: no limit.
+  uint64_t folder_limit = 0;
 };
 
 }  // namespace prof

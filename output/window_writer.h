@@ -1,7 +1,9 @@
 // Turns a stream of batches into one file for each window of time.
 // Context: opens files and waits on the disk; never in a signal handler. Threads: one at a time,
-// and always the same descriptor table.
+// and always the same descriptor table, for the destructor too.
 // A window grows under a temporary name and appears, whole, by rename.
+// Add, Rotate and Publish log a failure to write, once until a window is written again, so their
+// callers need not. The next window tries again.
 #pragma once
 
 #include <absl/status/status.h>
@@ -26,6 +28,7 @@ class WindowWriter {
  public:
   // `settings` as returned by ResolveOutput. Stacks beyond `memory_limit` count as [overflow].
   WindowWriter(OutputSettings settings, Surroundings surroundings, size_t memory_limit, Log& log);
+  // Discards whatever has not been written by Rotate or Publish.
   ~WindowWriter();
 
   // Adds to the open window, opening one if need be. Logs a failure to write and carries on.
@@ -42,10 +45,11 @@ class WindowWriter {
   // `request` as returned by ResolveOutput. If it names no file, returns the text instead.
   absl::StatusOr<std::string> Dump(const OutputSettings& request);
 
+  // Windows and dumps. A window counts once, however often it is published.
   size_t files_written() const;
 
  private:
-  struct State;
+  class State;
   std::unique_ptr<State> state_;
 };
 

@@ -1,0 +1,31 @@
+#include "output/collapsed.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <algorithm>
+#include <string>
+
+#include "output/spelled_stacks.h"
+
+namespace prof {
+
+void WriteCollapsed(const Profile& profile, const TextStyle& style, ByteSink sink) {
+  std::string text;
+  ForEachSpelledStack(profile, style, [&](const SpelledStack& stack) {
+    for (const absl::string_view frame : stack.frames) {
+      text.append(frame.data(), frame.size());
+      // The format has no escapes, and Java signatures are full of semicolons.
+      std::replace(text.end() - std::ssize(frame), text.end(), ';', '|');
+      text += ';';
+    }
+    text.back() = ' ';
+    absl::StrAppend(&text, style.total ? stack.weight : stack.count, "\n");
+    if (text.size() >= kSinkPieceBytes) {
+      sink(text);
+      text.clear();
+    }
+  });
+  sink(text);
+}
+
+}  // namespace prof

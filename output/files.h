@@ -1,0 +1,58 @@
+// Descriptors, paths and folders. Context: waits on the disk; never in a signal handler.
+#pragma once
+
+#include <absl/status/status.h>
+#include <absl/strings/string_view.h>
+#include <unistd.h>
+
+#include <cstdint>
+#include <string>
+#include <utility>
+
+namespace prof {
+
+// Owns a file descriptor, or -1.
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor() {
+    if (number_ >= 0) close(number_);
+  }
+
+  int get() const { return number_; }
+  explicit operator bool() const { return number_ >= 0; }
+
+ private:
+  int number_;
+};
+
+// "cannot create /a/b: Permission denied", for the action "create" and the present errno.
+absl::Status FileError(absl::string_view action, absl::string_view path);
+
+// Of an absolute path.
+std::string FolderOf(absl::string_view path);
+absl::string_view BaseNameOf(absl::string_view path);
+
+absl::Status CreateFolders(const std::string& folder);
+// Whether files can be created in `folder`, once it has been created. Creates nothing.
+absl::Status CheckWritableFolder(std::string folder);
+
+// Opens a file that anyone may have put there: follows no symlink, and never waits.
+Descriptor OpenToInspect(const std::string& path);
+// Whether a writer holds its lock on the file.
+bool IsLocked(const Descriptor& file);
+
+enum class TargetKind : uint8_t {
+  kFile,    // Nothing yet, or something that a rename may replace.
+  kStream,  // A character device, a FIFO, or an open descriptor such as /dev/stderr.
+  kUnusable,
+};
+TargetKind KindOfTarget(const std::string& path);
+absl::Status UnusableTargetError(absl::string_view path);
+
+}  // namespace prof

@@ -1,0 +1,30 @@
+// The table of formats that a profile can be written in.
+// Context: allocates; never in a signal handler.
+#pragma once
+
+#include <absl/status/statusor.h>
+#include <absl/strings/string_view.h>
+
+#include <array>
+
+#include "output/byte_sink.h"
+#include "output/settings.h"
+#include "profile/profile.h"
+
+namespace prof {
+
+struct Format {
+  absl::string_view name;
+  std::array<absl::string_view, 2> suffixes;  // The usual one first; the other may be empty.
+  bool is_text;
+  void (*write)(const Profile& profile, const TextStyle& style, ByteSink sink);
+};
+
+inline constexpr char kJfrFormat[] = "jfr";
+inline constexpr char kCollapsedFormat[] = "collapsed";
+
+// Both ignore letter case. Their errors list the formats that exist.
+absl::StatusOr<const Format*> FormatNamed(absl::string_view name);
+absl::StatusOr<const Format*> FormatOfFile(absl::string_view path);
+
+}  // namespace prof

@@ -1,0 +1,38 @@
+#include "output/jfr/encoder.h"
+
+#include "base/text.h"
+
+namespace prof::jfr {
+
+void Encoder::PutBigEndian(uint64_t value, int bytes) {
+  while (bytes-- > 0) bytes_ += static_cast<char>(value >> (8 * bytes));
+}
+
+void Encoder::CloseEvent(size_t start) {
+  // The size counts its own bytes.
+  const uint64_t body = size() - start;
+  unsigned size_bytes = 1;
+  while ((body + size_bytes) >> (7 * size_bytes) != 0) ++size_bytes;
+  Encoder prefix;
+  prefix.PutVarint(body + size_bytes);
+  bytes_.insert(start, prefix.bytes_);
+}
+
+void Encoder::PutVarint(uint64_t value) {
+  // Seven bits a byte, low ones first; a ninth byte holds eight.
+  for (int i = 0; i < 8 && value >= 0x80; ++i, value >>= 7) {
+    bytes_ += static_cast<char>(value | 0x80);
+  }
+  bytes_ += static_cast<char>(value);
+}
+
+void Encoder::PutString(absl::string_view text) {
+  // Also for empty text: jfrconv accepts no other tag in a symbol.
+  constexpr char kUtf8Tag = 3;
+  const std::string valid = ToValidUtf8(text);
+  bytes_ += kUtf8Tag;
+  PutVarint(valid.size());
+  bytes_ += valid;
+}
+
+}  // namespace prof::jfr

@@ -1,0 +1,53 @@
+// JFR's encodings of numbers, strings and events. Context: allocates; never in a signal handler.
+#pragma once
+
+#include <absl/strings/string_view.h>
+
+#include <cstdint>
+#include <string>
+#include <type_traits>
+
+namespace prof::jfr {
+
+class Encoder {
+ public:
+  // Appends each value in turn: text as a string, and an integer, enum or bool as a varint.
+  template <typename... Values>
+  void Put(const Values&... values) {
+    (PutOne(values), ...);
+  }
+
+  void PutBigEndian(uint64_t value, int bytes);
+  void PutRaw(absl::string_view bytes) { bytes_.append(bytes.data(), bytes.size()); }
+
+  // Makes an event of everything from offset `start` on, by putting its size in front.
+  void CloseEvent(size_t start);
+
+  // `values` are the type and then the fields.
+  template <typename... Values>
+  void PutEvent(const Values&... values) {
+    const size_t start = size();
+    Put(values...);
+    CloseEvent(start);
+  }
+
+  const std::string& bytes() const { return bytes_; }
+  size_t size() const { return bytes_.size(); }
+  void Clear() { bytes_.clear(); }
+
+ private:
+  template <typename Value>
+  void PutOne(const Value& value) {
+    if constexpr (std::is_convertible_v<const Value&, absl::string_view>) {
+      PutString(value);
+    } else {
+      PutVarint(static_cast<uint64_t>(value));
+    }
+  }
+  void PutVarint(uint64_t value);
+  void PutString(absl::string_view text);
+
+  std::string bytes_;
+};
+
+}  // namespace prof::jfr

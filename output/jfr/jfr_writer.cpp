@@ -1,0 +1,189 @@
+#include "output/jfr/jfr_writer.h"
+
+#include <absl/strings/match.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "base/clock.h"
+#include "output/jfr/encoder.h"
+#include "output/jfr/metadata.h"
+#include "output/jfr/pools.h"
+#include "output/jfr/source_events.h"
+
+namespace prof {
+namespace {
+
+using jfr::Type;
+
+constexpr absl::string_view kMagic("FLR\0", 4);
+constexpr char kWriterName[] = "libprof";
+constexpr uint64_t kHeaderBytes = 68;
+
+// A tick is a nanosecond. Counting from near the window's start keeps the numbers short, and this
+// head start keeps them positive for a sample taken just before it.
+constexpr int64_t kStartTicks = 200 * kMillisecond;
+
+enum class Timing : uint8_t { kPerSample, kAggregated };
+
+}  // namespace
+
+class JfrChunk {
+ public:
+  JfrChunk(int64_t start_ns, Timing timing) : start_ns_(start_ns), end_ns_(start_ns) {
+    out_.PutEvent(Type::kFormat, kStartTicks, kWriterName, jfr::kFormatVersion,
+                  timing == Timing::kAggregated);
+    metadata_offset_ = size();
+    jfr::PutMetadataEvent(out_, kStartTicks);
+  }
+
+  void Add(const Batch& batch, ByteSink sink) {
+    if (batch.source != source_) PutSource(batch.source, batch.start_ns);
+    if (batch.restarts_ids) pools_.RestartIds();
+    pools_.Define(batch.added, Ticks(batch.start_ns), out_);
+    for (const Sample& sample : batch.samples) PutSamples(sample, sample.count, sink);
+    PutTallies(batch.tallies, batch.start_ns, batch.end_ns);
+    Finish(batch.end_ns, sink);
+  }
+
+  void Add(const Profile& profile, const std::vector<Profile::Row>& rows, ByteSink sink) {
+    pools_.Define(profile.definitions(), kStartTicks, out_);
+    for (uint32_t index = 0; index < profile.processes().size(); ++index) {
+      const Profile::Process& process = profile.processes()[index];
+      PutSource(process.source, start_ns_);
+      for (const auto& [key, count, weight] : rows) {
+        if (key.process != index) continue;
+        const Sample sample{.time_ns = start_ns_,
+                            .weight = weight,
+                            .stack = key.stack,
+                            .thread = key.thread,
+                            .kind = key.kind};
+        PutSamples(sample, count, sink);
+      }
+      PutTallies(process.tallies, start_ns_, profile.end_ns());
+    }
+    Finish(profile.end_ns(), sink);
+  }
+
+  std::string Header() const {
+    constexpr uint32_t kVersion = 2 << 16;
+    // The state byte says finished, or the JDK would wait for more.
+    constexpr uint32_t kFinishedWithVarints = 1;
+    jfr::Encoder header;
+    header.PutRaw(kMagic);
+    header.PutBigEndian(kVersion, 4);
+    for (const uint64_t offset : {size(), checkpoint_offset_, metadata_offset_}) {
+      header.PutBigEndian(offset, 8);
+    }
+    for (const int64_t time : {start_ns_, end_ns_ - start_ns_, kStartTicks, kSecond}) {
+      header.PutBigEndian(time, 8);
+    }
+    header.PutBigEndian(kFinishedWithVarints, 4);
+    return header.bytes();
+  }
+
+ private:
+  int64_t Ticks(int64_t time_ns) const { return time_ns - start_ns_ + kStartTicks; }
+  uint64_t size() const { return flushed_ + out_.size(); }
+
+  void PutSource(const std::shared_ptr<const Source>& source, int64_t time_ns) {
+    source_ = source;
+    intervals_ = {};
+    for (const EngineInfo& engine : source->engines) {
+      intervals_[static_cast<size_t>(engine.kind)] = engine.interval;
+    }
+    jfr::PutSourceEvents(out_, Ticks(time_ns), *source, start_ns_);
+  }
+
+  // `count` stands in for the sample's own, which is too narrow for a sum.
+  void PutSamples(const Sample& sample, uint64_t count, ByteSink sink) {
+    const int64_t ticks = Ticks(sample.time_ns);
+    if (sample.weight != count * intervals_[static_cast<size_t>(sample.kind)]) {
+      out_.PutEvent(Type::kSampleWeight, ticks, count, sample.weight);
+    }
+    const uint32_t thread = pools_.ThreadKey(sample.thread);
+    const uint32_t stack = pools_.StackKey(sample.stack);
+    for (uint64_t i = 0; i < count; ++i) {
+      switch (sample.kind) {
+        case EventKind::kCpu:
+          out_.PutEvent(Type::kExecutionSample, ticks, thread, stack, jfr::kOnCpuState);
+          break;
+      }
+      if (out_.size() >= kSinkPieceBytes) Flush(sink);
+    }
+  }
+
+  // The first are written even if all zero, so that every file states its drops.
+  void PutTallies(const Tallies& tallies, int64_t start_ns, int64_t end_ns) {
+    uint64_t dropped = dropped_.value_or(0);
+    for (size_t kind = 0; kind < kEventKindCount; ++kind) {
+      const Tally& tally = tallies[kind];
+      dropped += tally.dropped;
+      if (dropped_ && (tally.taken | tally.dropped | tally.broken | tally.overflowed) == 0)
+        continue;
+      jfr::PutTallyEvent(out_, Ticks(start_ns), std::max<int64_t>(end_ns - start_ns, 0),
+                         static_cast<EventKind>(kind), tally);
+    }
+    if (dropped != dropped_) jfr::PutDroppedSetting(out_, Ticks(end_ns), dropped);
+    dropped_ = dropped;
+  }
+
+  void Finish(int64_t end_ns, ByteSink sink) {
+    end_ns_ = std::max(end_ns_, end_ns);
+    if (pools_.HasNew()) {
+      const uint64_t offset = size();
+      // Each checkpoint leads back to the one before, by a negative distance.
+      const uint64_t distance = checkpoint_offset_ == 0 ? 0 : checkpoint_offset_ - offset;
+      const size_t start = out_.size();
+      out_.Put(Type::kCheckpoint, Ticks(end_ns_), /*duration=*/0, distance, /*flush=*/true);
+      pools_.TakeNew(out_);
+      out_.CloseEvent(start);
+      checkpoint_offset_ = offset;
+    }
+    Flush(sink);
+  }
+
+  void Flush(ByteSink sink) {
+    sink(out_.bytes());
+    flushed_ += out_.size();
+    out_.Clear();
+  }
+
+  const int64_t start_ns_;
+  int64_t end_ns_;
+  jfr::Encoder out_;
+  jfr::Pools pools_;
+  uint64_t flushed_ = kHeaderBytes;
+  uint64_t metadata_offset_ = 0;
+  uint64_t checkpoint_offset_ = 0;
+  std::shared_ptr<const Source> source_;
+  std::array<uint64_t, kEventKindCount> intervals_{};
+  std::optional<uint64_t> dropped_;  // As last stated.
+};
+
+JfrWriter::JfrWriter(int64_t start_ns)
+    : chunk_(std::make_unique<JfrChunk>(start_ns, Timing::kPerSample)) {}
+JfrWriter::~JfrWriter() = default;
+
+void JfrWriter::Add(const Batch& batch, ByteSink sink) { chunk_->Add(batch, sink); }
+std::string JfrWriter::Header() const { return chunk_->Header(); }
+
+void WriteJfr(const Profile& profile, const TextStyle& /*style*/, ByteSink sink) {
+  const std::vector<Profile::Row> rows = profile.Rows();
+  const auto write_body = [&](ByteSink body_sink) {
+    JfrChunk chunk(profile.start_ns(), Timing::kAggregated);
+    chunk.Add(profile, rows, body_sink);
+    return chunk.Header();
+  };
+  // The header holds sizes and a sink cannot go back, so the first pass only measures.
+  sink(write_body([](absl::string_view) {}));
+  write_body(sink);
+}
+
+bool HasJfrMark(absl::string_view start) {
+  return start.size() > kHeaderBytes && absl::StartsWith(start, kMagic) &&
+         absl::StrContains(start.substr(kHeaderBytes, kJfrMarkBytes - kHeaderBytes), kWriterName);
+}
+
+}  // namespace prof

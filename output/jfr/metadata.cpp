@@ -1,0 +1,258 @@
+#include "output/jfr/metadata.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <algorithm>
+#include <initializer_list>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace prof::jfr {
+namespace {
+
+using enum Type;
+
+enum class Storage : uint8_t { kInline, kPooled, kArray };
+
+// The annotation that tells readers what a number means.
+struct Unit {
+  Type annotation = kMetadata;
+  const char* value = nullptr;
+};
+constexpr Unit kTickTime{kTimestamp, "TICKS"};
+constexpr Unit kTickSpan{kTimespan, "TICKS"};
+constexpr Unit kEpochMillis{kTimestamp, "MILLISECONDS_SINCE_EPOCH"};
+constexpr Unit kMillis{kTimespan, "MILLISECONDS"};
+constexpr Unit kBytes{kDataAmount, "BYTES"};
+
+struct Field {
+  const char* name;
+  Type type;
+  Unit unit = {};
+  Storage storage = Storage::kInline;
+};
+constexpr Field Pooled(const char* name, Type type) { return {name, type, {}, Storage::kPooled}; }
+constexpr Field Array(const char* name, Type type) { return {name, type, {}, Storage::kArray}; }
+using Fields = std::initializer_list<Field>;
+
+// Builds the tree of elements, in which every name and value is an index into a table of strings.
+class Schema {
+ public:
+  void Value(Type id, const char* name, Fields fields = {}) { Class(id, name, {}, fields); }
+
+  // A type that readers show as its only field.
+  void Simple(Type id, const char* name, const char* field) {
+    Class(id, name, {{"simpleType", "true"}}, {{field, kString}});
+  }
+
+  void Annotation(Type id, const char* name, Fields fields, bool gives_unit = false) {
+    Class(id, name, {{"superType", "java.lang.annotation.Annotation"}}, fields, gives_unit ? 1 : 0);
+    if (gives_unit) Element("annotation", {{"class", Id(kContentType)}}, 0);
+  }
+
+  // Every event starts with startTime, which `fields` leaves out.
+  void Event(Type id, const char* name, const char* label, const char* category, Fields fields) {
+    Class(id, name, {{"superType", "jdk.jfr.Event"}}, {{"startTime", kLong, kTickTime}},
+          fields.size() + 2);
+    for (const Field& field : fields) PutField(field);
+    Element("annotation", {{"class", Id(kLabel)}, {"value", label}}, 0);
+    Element("annotation", {{"class", Id(kCategory)}, {"value-0", category}}, 0);
+  }
+
+  void PutTo(Encoder& out) {
+    const Encoder classes = std::exchange(tree_, {});
+    Element("root", {}, 2);
+    Element("metadata", {}, class_count_);
+    tree_.PutRaw(classes.bytes());
+    Element("region", {{"locale", "en_US"}, {"gmtOffset", "0"}}, 0);
+
+    out.Put(strings_.size());
+    for (const std::string& text : strings_) out.Put(text);
+    out.PutRaw(tree_.bytes());
+  }
+
+ private:
+  using Attributes = std::vector<std::pair<const char*, std::string>>;
+
+  static std::string Id(Type type) { return absl::StrCat(static_cast<int>(type)); }
+
+  void Class(Type id, const char* name, Attributes attributes, Fields fields,
+             size_t later_children = 0) {
+    attributes.emplace_back("name", name);
+    attributes.emplace_back("id", Id(id));
+    Element("class", attributes, fields.size() + later_children);
+    for (const Field& field : fields) PutField(field);
+    ++class_count_;
+  }
+
+  void PutField(const Field& field) {
+    // The JDK takes an attribute that is present as true, whatever its value.
+    Attributes attributes = {{"name", field.name}, {"class", Id(field.type)}};
+    if (field.storage == Storage::kPooled) attributes.emplace_back("constantPool", "true");
+    if (field.storage == Storage::kArray) attributes.emplace_back("dimension", "1");
+    const Unit& unit = field.unit;
+    Element("field", attributes, unit.value != nullptr ? 1 : 0);
+    if (unit.value != nullptr) {
+      Element("annotation", {{"class", Id(unit.annotation)}, {"value", unit.value}}, 0);
+    }
+  }
+
+  // The children follow.
+  void Element(const char* name, const Attributes& attributes, size_t children) {
+    tree_.Put(IndexOf(name), attributes.size());
+    for (const auto& [key, value] : attributes) {
+      tree_.Put(IndexOf(key));
+      tree_.Put(IndexOf(value));
+    }
+    tree_.Put(children);
+  }
+
+  size_t IndexOf(absl::string_view text) {
+    const size_t index = std::find(strings_.begin(), strings_.end(), text) - strings_.begin();
+    if (index == strings_.size()) strings_.emplace_back(text);
+    return index;
+  }
+
+  Encoder tree_;
+  std::vector<std::string> strings_;
+  size_t class_count_ = 0;
+};
+
+// jfrconv ignores the metadata and takes these fields, and those of samples, in this order.
+void DeclareValues(Schema& schema) {
+  schema.Value(kBoolean, "boolean");
+  schema.Value(kChar, "char");
+  schema.Value(kFloat, "float");
+  schema.Value(kDouble, "double");
+  schema.Value(kByte, "byte");
+  schema.Value(kShort, "short");
+  schema.Value(kInt, "int");
+  schema.Value(kLong, "long");
+  schema.Value(kString, "java.lang.String");
+  schema.Value(
+      kThread, "java.lang.Thread",
+      {{"osName", kString}, {"osThreadId", kLong}, {"javaName", kString}, {"javaThreadId", kLong}});
+  schema.Value(kClass, "java.lang.Class",
+               {Pooled("classLoader", kClassLoader),
+                Pooled("name", kSymbol),
+                Pooled("package", kPackage),
+                {"modifiers", kInt}});
+  schema.Value(kClassLoader, "jdk.types.ClassLoader",
+               {Pooled("type", kClass), Pooled("name", kSymbol)});
+  schema.Value(kPackage, "jdk.types.Package", {Pooled("name", kSymbol)});
+  schema.Value(kMethod, "jdk.types.Method",
+               {Pooled("type", kClass),
+                Pooled("name", kSymbol),
+                Pooled("descriptor", kSymbol),
+                {"modifiers", kInt},
+                {"hidden", kBoolean}});
+  schema.Value(kStackTrace, "jdk.types.StackTrace",
+               {{"truncated", kBoolean}, Array("frames", kStackFrame)});
+  schema.Value(kStackFrame, "jdk.types.StackFrame",
+               {Pooled("method", kMethod),
+                {"lineNumber", kInt},
+                {"bytecodeIndex", kInt},
+                Pooled("type", kFrameType)});
+  schema.Simple(kSymbol, "jdk.types.Symbol", "string");
+  schema.Simple(kFrameType, "jdk.types.FrameType", "description");
+  schema.Simple(kThreadState, "jdk.types.ThreadState", "name");
+}
+
+void DeclareAnnotations(Schema& schema) {
+  const Field text{"value", kString};
+  schema.Annotation(kLabel, "jdk.jfr.Label", {text});
+  schema.Annotation(kCategory, "jdk.jfr.Category", {Array("value", kString)});
+  schema.Annotation(kContentType, "jdk.jfr.ContentType", {});
+  schema.Annotation(kTimestamp, "jdk.jfr.Timestamp", {text}, /*gives_unit=*/true);
+  schema.Annotation(kTimespan, "jdk.jfr.Timespan", {text}, /*gives_unit=*/true);
+  schema.Annotation(kDataAmount, "jdk.jfr.DataAmount", {text}, /*gives_unit=*/true);
+}
+
+void DeclareStandardEvents(Schema& schema) {
+  schema.Event(kExecutionSample, "jdk.ExecutionSample", "Method Profiling Sample",
+               "Java Virtual Machine",
+               {Pooled("sampledThread", kThread), Pooled("stackTrace", kStackTrace),
+                Pooled("state", kThreadState)});
+  schema.Event(kActiveRecording, "jdk.ActiveRecording", "Flight Recording", "Flight Recorder",
+               {{"id", kLong},
+                {"name", kString},
+                {"destination", kString},
+                {"maxAge", kLong, kMillis},
+                {"maxSize", kLong, kBytes},
+                {"recordingStart", kLong, kEpochMillis},
+                {"recordingDuration", kLong, kMillis}});
+  schema.Event(kActiveSetting, "jdk.ActiveSetting", "Recording Setting", "Flight Recorder",
+               {{"id", kLong}, {"name", kString}, {"value", kString}});
+  schema.Event(kOsInformation, "jdk.OSInformation", "OS Information", "Operating System",
+               {{"osVersion", kString}});
+  schema.Event(kCpuInformation, "jdk.CPUInformation", "CPU Information", "Operating System",
+               {{"cpu", kString},
+                {"description", kString},
+                {"sockets", kInt},
+                {"cores", kInt},
+                {"hwThreads", kInt}});
+  schema.Event(kJvmInformation, "jdk.JVMInformation", "JVM Information", "Java Virtual Machine",
+               {{"jvmName", kString},
+                {"jvmVersion", kString},
+                {"jvmArguments", kString},
+                {"jvmFlags", kString},
+                {"javaArguments", kString},
+                {"jvmStartTime", kLong, kEpochMillis},
+                {"pid", kLong}});
+}
+
+// These names are permanent, and a new field goes last. docs/formats.md gives their meanings.
+void DeclareOwnEvents(Schema& schema) {
+  constexpr char kGroup[] = "libprof";
+  schema.Event(kFormat, "libprof.Format", "File Format", kGroup,
+               {{"writer", kString}, {"version", kInt}, {"aggregated", kBoolean}});
+  schema.Event(kSource, "libprof.Source", "Profiled Process", kGroup,
+               {{"program", kString},
+                {"pid", kLong},
+                {"host", kString},
+                {"os", kString},
+                {"cpus", kInt},
+                {"jvmName", kString},
+                {"jvmVersion", kString},
+                {"commandLine", kString},
+                {"options", kString},
+                {"profilerVersion", kString}});
+  schema.Event(kEngine, "libprof.Engine", "Sampling Engine", kGroup,
+               {{"event", kString},
+                {"name", kString},
+                {"interval", kLong},
+                {"unit", kString},
+                {"note", kString}});
+  schema.Event(kTally, "libprof.Tally", "Sample Tally", kGroup,
+               {{"duration", kLong, kTickSpan},
+                {"event", kString},
+                {"taken", kLong},
+                {"dropped", kLong},
+                {"droppedWeight", kLong},
+                {"broken", kLong},
+                {"overflowed", kLong}});
+  schema.Event(kSampleWeight, "libprof.SampleWeight", "Sample Weight", kGroup,
+               {{"samples", kLong}, {"weight", kLong}});
+  schema.Event(kLibrary, "libprof.Library", "Native Library", kGroup,
+               {Pooled("library", kClass), {"buildId", kString}});
+  schema.Event(kFunction, "libprof.Function", "Function Details", kGroup,
+               {Pooled("method", kMethod), Pooled("kind", kSymbol), Pooled("signature", kSymbol)});
+}
+
+}  // namespace
+
+void PutMetadataEvent(Encoder& out, int64_t ticks) {
+  Schema schema;
+  DeclareValues(schema);
+  DeclareAnnotations(schema);
+  DeclareStandardEvents(schema);
+  DeclareOwnEvents(schema);
+
+  const size_t start = out.size();
+  out.Put(kMetadata, ticks, /*duration=*/0, /*metadata id=*/1);
+  schema.PutTo(out);
+  out.CloseEvent(start);
+}
+
+}  // namespace prof::jfr

@@ -1,0 +1,65 @@
+// The types in our JFR files, and the event that describes them to readers.
+// Context: allocates; never in a signal handler.
+#pragma once
+
+#include <cstdint>
+
+#include "output/jfr/encoder.h"
+
+namespace prof::jfr {
+
+// Raised only when a reader of the old version would misread a new file. See docs/formats.md.
+inline constexpr uint32_t kFormatVersion = 1;
+
+// Readers match types by name, so only the first two ids are fixed.
+enum class Type : uint8_t {
+  kMetadata = 0,
+  kCheckpoint = 1,
+
+  kBoolean,
+  kChar,
+  kFloat,
+  kDouble,
+  kByte,
+  kShort,
+  kInt,
+  kLong,
+  kString,
+
+  kThread,
+  kClass,
+  kClassLoader,
+  kPackage,
+  kMethod,
+  kStackTrace,
+  kStackFrame,
+  kSymbol,
+  kFrameType,
+  kThreadState,
+
+  kLabel,
+  kCategory,
+  kContentType,
+  kTimestamp,
+  kTimespan,
+  kDataAmount,
+
+  kExecutionSample,
+  kActiveRecording,
+  kActiveSetting,
+  kOsInformation,
+  kCpuInformation,
+  kJvmInformation,
+
+  kFormat,
+  kSource,
+  kEngine,
+  kTally,
+  kSampleWeight,
+  kLibrary,
+  kFunction,
+};
+
+void PutMetadataEvent(Encoder& out, int64_t ticks);
+
+}  // namespace prof::jfr

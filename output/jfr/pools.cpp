@@ -1,0 +1,165 @@
+#include "output/jfr/pools.h"
+
+#include <absl/hash/hash.h>
+#include <absl/strings/match.h>
+
+#include <algorithm>
+
+namespace prof::jfr {
+namespace {
+
+// Indexed by FrameType, and by FunctionKind.
+constexpr const char* kFrameTypeNames[] = {"Interpreted", "JIT compiled", "Inlined",    "Native",
+                                           "C++",         "Kernel",       "C1 compiled"};
+constexpr const char* kKindNames[] = {"java", "native", "kernel", "synthetic"};
+
+// What async-profiler's files give for functions that are not Java's.
+constexpr char kNativeDescriptor[] = "()L;";
+constexpr char kKernelDescriptor[] = "(Lk;)L;";
+constexpr uint16_t kNativeModifier = 0x100;
+
+constexpr uint32_t kNull = 0;
+
+// jfrconv shows a thread's key as its tid, so a tid is the key of the first thread that has it.
+// Other threads, and those past the limit, take keys above Linux's highest tid.
+constexpr uint32_t kHighestTid = 1 << 22;
+constexpr size_t kMaxTidKeys = 50'000;
+
+bool HasJavaDescriptor(const Function& function) {
+  const std::string& signature = function.signature;
+  return function.kind == FunctionKind::kJava && absl::StartsWith(signature, "(") &&
+         absl::StrContains(signature, ')');
+}
+
+absl::string_view DescriptorOf(const Function& function) {
+  if (HasJavaDescriptor(function)) return function.signature;
+  return function.kind == FunctionKind::kKernel ? kKernelDescriptor : kNativeDescriptor;
+}
+
+// Whether a reader can tell the kind and the signature from the descriptor alone.
+bool DescriptorTellsAll(const Function& function) {
+  if (function.kind == FunctionKind::kJava) return HasJavaDescriptor(function);
+  return function.kind != FunctionKind::kSynthetic && function.signature.empty();
+}
+
+}  // namespace
+
+Pools::Pools()
+    : pools_{{Type::kFrameType}, {Type::kThreadState}, {Type::kSymbol},     {Type::kPackage},
+             {Type::kClass},     {Type::kMethod},      {Type::kStackTrace}, {Type::kThread}} {
+  for (uint32_t key = 0; key < std::size(kFrameTypeNames); ++key) {
+    pools_[kFrameTypes].AddAs(key, kFrameTypeNames[key]);
+  }
+  pools_[kThreadStates].AddAs(kOnCpuState, "STATE_DEFAULT");
+  pools_[kThreads].last_key = kHighestTid;
+}
+
+void Pools::RestartIds() { known_ = {}; }
+
+void Pools::Define(const Definitions& added, int64_t ticks, Encoder& events) {
+  for (const Function& function : added.functions) DefineMethod(function, ticks, events);
+  known_.frames.insert(known_.frames.end(), added.frames.begin(), added.frames.end());
+  for (size_t i = 0; i < added.stacks.size(); ++i) DefineStack(added.stacks[i]);
+  for (const Thread& thread : added.threads) known_.threads.push_back(DefineThread(thread));
+}
+
+uint32_t Pools::StackKey(StackId id) const {
+  const uint32_t first_key = pools_[kStacks].last_key - known_.stack_count + 1;
+  return id < known_.stack_count ? first_key + id : kNull;
+}
+
+uint32_t Pools::ThreadKey(ThreadId id) const {
+  return id < known_.threads.size() ? known_.threads[id] : kNull;
+}
+
+bool Pools::HasNew() const {
+  return std::any_of(pools_.begin(), pools_.end(),
+                     [](const Pool& pool) { return pool.new_count > 0; });
+}
+
+void Pools::TakeNew(Encoder& out) {
+  // The JDK refuses a file with an empty pool.
+  out.Put(std::count_if(pools_.begin(), pools_.end(),
+                        [](const Pool& pool) { return pool.new_count > 0; }));
+  for (Pool& pool : pools_) {
+    if (pool.new_count == 0) continue;
+    out.Put(pool.type, std::exchange(pool.new_count, 0));
+    out.PutRaw(std::exchange(pool.entries, {}).bytes());
+  }
+}
+
+uint32_t Pools::Symbol(absl::string_view text) {
+  uint32_t& key = known_.symbols[text];
+  if (key == kNull) key = pools_[kSymbols].Add(text);
+  return key;
+}
+
+uint32_t Pools::Package(absl::string_view class_name) {
+  // A hidden class's name may end in a slash and a number.
+  const size_t slash = class_name.substr(0, class_name.find('$')).rfind('/');
+  if (slash == class_name.npos) return kNull;
+  const uint32_t name = Symbol(class_name.substr(0, slash));
+  uint32_t& key = known_.packages[name];
+  if (key == kNull) key = pools_[kPackages].Add(name);
+  return key;
+}
+
+uint32_t Pools::Class(const Function& function, int64_t ticks, Encoder& events) {
+  const uint32_t name = Symbol(function.owner);
+  uint32_t& key = known_.classes[std::pair(name, function.build_id)];
+  if (key == kNull) {
+    const uint32_t package = function.kind == FunctionKind::kJava ? Package(function.owner) : kNull;
+    key = pools_[kClasses].Add(/*classLoader=*/kNull, name, package, /*modifiers=*/0);
+    if (!function.build_id.empty()) events.PutEvent(Type::kLibrary, ticks, key, function.build_id);
+  }
+  return key;
+}
+
+void Pools::DefineMethod(const Function& function, int64_t ticks, Encoder& events) {
+  const uint32_t type = Class(function, ticks, events);
+  const uint32_t name = Symbol(function.name);
+  const uint32_t descriptor = Symbol(DescriptorOf(function));
+  const bool is_java = function.kind == FunctionKind::kJava;
+  const uint32_t key = pools_[kMethods].Add(
+      type, name, descriptor, is_java ? function.modifiers : kNativeModifier, /*hidden=*/false);
+  if (!DescriptorTellsAll(function)) {
+    const uint32_t kind = Symbol(kKindNames[static_cast<size_t>(function.kind)]);
+    events.PutEvent(Type::kFunction, ticks, key, kind, Symbol(function.signature));
+  }
+  known_.methods.push_back(
+      {key, function.kind == FunctionKind::kSynthetic && function.name == kTruncatedFrame});
+}
+
+void Pools::DefineStack(std::span<const FrameId> stack) {
+  const bool truncated =
+      !stack.empty() && known_.methods[known_.frames[stack.back()].function].marks_truncation;
+  Pool& pool = pools_[kStacks];
+  pool.Add(truncated, stack.size());
+  for (const FrameId id : stack) {
+    const Frame& frame = known_.frames[id];
+    pool.entries.Put(known_.methods[frame.function].key, frame.line, frame.bci, frame.type);
+  }
+  ++known_.stack_count;
+}
+
+uint32_t Pools::DefineThread(const Thread& thread) {
+  const size_t hash = absl::HashOf(thread, thread.java_id);
+  const auto holder = tid_keys_.find(thread.tid);
+  if (holder != tid_keys_.end() && holder->second == hash) return thread.tid;
+
+  Pool& pool = pools_[kThreads];
+  const bool takes_tid = holder == tid_keys_.end() && thread.tid != kNull &&
+                         thread.tid <= kHighestTid && tid_keys_.size() < kMaxTidKeys;
+  if (takes_tid) tid_keys_[thread.tid] = hash;
+  const uint32_t key = takes_tid ? thread.tid : ++pool.last_key;
+  pool.AddAs(key, thread.os_name, thread.tid);
+  // Readers fall back on the other name only if this one is null, which is the string tag 0.
+  if (thread.java_name.empty()) {
+    pool.entries.Put(kNull, thread.java_id);
+  } else {
+    pool.entries.Put(thread.java_name, thread.java_id);
+  }
+  return key;
+}
+
+}  // namespace prof::jfr

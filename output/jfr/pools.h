@@ -1,0 +1,95 @@
+// Turns definitions into the constant pools of one JFR file.
+// Context: allocates; never in a signal handler. Threads: one at a time.
+// Readers cache what a key means, so no key is ever given a second meaning, even when ids restart.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/hash_map.h"
+#include "output/jfr/encoder.h"
+#include "output/jfr/metadata.h"
+#include "profile/definitions.h"
+
+namespace prof::jfr {
+
+// STATE_DEFAULT, the only state that jfrconv counts as CPU time.
+inline constexpr uint32_t kOnCpuState = 0;
+
+class Pools {
+ public:
+  Pools();
+
+  // Forgets the ids so far, and frees what was kept for them.
+  void RestartIds();
+  // What JFR's own types have no field for goes to `events`, dated `ticks`.
+  void Define(const Definitions& added, int64_t ticks, Encoder& events);
+
+  // 0, which means null, for an id that was not defined.
+  uint32_t StackKey(StackId id) const;
+  uint32_t ThreadKey(ThreadId id) const;
+
+  bool HasNew() const;
+  // Moves the new entries to `out`, as the body of a checkpoint.
+  void TakeNew(Encoder& out);
+
+ private:
+  struct Pool {
+    Type type;
+    Encoder entries;
+    uint32_t new_count = 0;
+    uint32_t last_key = 0;
+
+    template <typename... Fields>
+    void AddAs(uint32_t key, const Fields&... fields) {
+      entries.Put(key, fields...);
+      ++new_count;
+    }
+    template <typename... Fields>
+    uint32_t Add(const Fields&... fields) {
+      AddAs(++last_key, fields...);
+      return last_key;
+    }
+  };
+  enum PoolIndex : uint8_t {
+    kFrameTypes,
+    kThreadStates,
+    kSymbols,
+    kPackages,
+    kClasses,
+    kMethods,
+    kStacks,
+    kThreads,
+  };
+
+  struct Method {
+    uint32_t key;
+    bool marks_truncation;
+  };
+  // Everything that lasts only until ids restart.
+  struct Known {
+    HashMap<std::string, uint32_t> symbols;
+    HashMap<uint32_t, uint32_t> packages;                         // By name.
+    HashMap<std::pair<uint32_t, std::string>, uint32_t> classes;  // By name, build id.
+    std::vector<Method> methods;                                  // By FunctionId.
+    std::vector<Frame> frames;                                    // By FrameId.
+    std::vector<uint32_t> threads;                                // By ThreadId.
+    uint32_t stack_count = 0;
+  };
+
+  uint32_t Symbol(absl::string_view text);
+  uint32_t Package(absl::string_view class_name);
+  uint32_t Class(const Function& function, int64_t ticks, Encoder& events);
+  void DefineMethod(const Function& function, int64_t ticks, Encoder& events);
+  void DefineStack(std::span<const FrameId> stack);
+  uint32_t DefineThread(const Thread& thread);
+
+  std::vector<Pool> pools_;  // By PoolIndex.
+  Known known_;
+  // A hash of the thread that each tid stands for as a key.
+  HashMap<uint32_t, size_t> tid_keys_;
+};
+
+}  // namespace prof::jfr

@@ -1,0 +1,82 @@
+#include "output/jfr/source_events.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <limits>
+
+#include "base/clock.h"
+#include "output/jfr/metadata.h"
+
+namespace prof::jfr {
+namespace {
+
+// The JDK's values for a span without a limit, and for a time that is not known.
+constexpr int64_t kForever = std::numeric_limits<int64_t>::max();
+constexpr int64_t kUnknownTime = std::numeric_limits<int64_t>::min();
+
+// Mission Control wants `subject` to be a declared event type.
+void PutSetting(Encoder& out, int64_t ticks, Type subject, absl::string_view name,
+                const absl::AlphaNum& value) {
+  out.PutEvent(Type::kActiveSetting, ticks, subject, name, value.Piece());
+}
+
+void PutOwnEvents(Encoder& out, int64_t ticks, const Source& source) {
+  out.PutEvent(Type::kSource, ticks, source.program, source.pid, source.host, source.os,
+               source.cpus, source.jvm_name, source.jvm_version, source.command_line,
+               source.options, source.profiler_version);
+  for (const EngineInfo& engine : source.engines) {
+    const EventSpec& event = SpecOf(engine.kind);
+    out.PutEvent(Type::kEngine, ticks, event.name, engine.name, engine.interval,
+                 event.unit == WeightUnit::kBytes ? "bytes" : "ns", engine.note);
+  }
+}
+
+void PutSettings(Encoder& out, int64_t ticks, const Source& source) {
+  PutSetting(out, ticks, Type::kActiveRecording, "version", source.profiler_version);
+  PutSetting(out, ticks, Type::kActiveRecording, "formatVersion", kFormatVersion);
+  PutSetting(out, ticks, Type::kActiveRecording, "program", source.program);
+  PutSetting(out, ticks, Type::kActiveRecording, "pid", source.pid);
+  PutSetting(out, ticks, Type::kActiveRecording, "host", source.host);
+  PutSetting(out, ticks, Type::kActiveRecording, "options", source.options);
+  for (const EngineInfo& engine : source.engines) {
+    switch (engine.kind) {
+      case EventKind::kCpu:
+        PutSetting(out, ticks, Type::kExecutionSample, "enabled", "true");
+        PutSetting(out, ticks, Type::kExecutionSample, "event", SpecOf(engine.kind).name);
+        PutSetting(out, ticks, Type::kExecutionSample, "engine", engine.name);
+        PutSetting(out, ticks, Type::kExecutionSample, "interval", engine.interval);
+        break;
+    }
+  }
+}
+
+}  // namespace
+
+void PutSourceEvents(Encoder& out, int64_t ticks, const Source& source, int64_t start_ns) {
+  PutOwnEvents(out, ticks, source);
+  PutSettings(out, ticks, source);
+  out.PutEvent(Type::kActiveRecording, ticks, /*id=*/1,
+               absl::StrCat("libprof ", source.profiler_version), /*destination=*/"",
+               /*maxAge=*/kForever, /*maxSize=*/0, start_ns / kMillisecond,
+               /*recordingDuration=*/kForever);
+  out.PutEvent(Type::kOsInformation, ticks, source.os);
+  out.PutEvent(Type::kCpuInformation, ticks, /*cpu=*/"", /*description=*/"", /*sockets=*/0,
+               /*cores=*/0, source.cpus);
+  if (!source.jvm_name.empty()) {
+    out.PutEvent(Type::kJvmInformation, ticks, source.jvm_name, source.jvm_version,
+                 /*jvmArguments=*/"", /*jvmFlags=*/"", source.command_line, kUnknownTime,
+                 source.pid);
+  }
+}
+
+void PutTallyEvent(Encoder& out, int64_t ticks, int64_t duration, EventKind kind,
+                   const Tally& tally) {
+  out.PutEvent(Type::kTally, ticks, duration, SpecOf(kind).name, tally.taken, tally.dropped,
+               tally.dropped_weight, tally.broken, tally.overflowed);
+}
+
+void PutDroppedSetting(Encoder& out, int64_t ticks, uint64_t dropped) {
+  PutSetting(out, ticks, Type::kActiveRecording, "dropped", dropped);
+}
+
+}  // namespace prof::jfr

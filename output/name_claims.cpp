@@ -1,0 +1,52 @@
+#include "output/name_claims.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <string>
+
+namespace prof {
+namespace {
+
+// Processes in different containers may share a folder and a pid.
+constexpr int kMaxAttempts = 1000;
+
+std::string NameForAttempt(const std::string& path, uint32_t pid, int attempt) {
+  if (attempt == 0) return path;
+  const size_t dot = path.rfind('.');
+  const bool has_suffix = dot != path.npos && dot > path.rfind('/') + 1;
+  std::string addition = absl::StrCat("-", pid);
+  if (attempt > 1) absl::StrAppend(&addition, "-", attempt);
+  return std::string(path).insert(has_suffix ? dot : path.size(), addition);
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<OutputFile>> NameClaims::Create(const FileName& name,
+                                                               Purpose purpose,
+                                                               const OutputFile* open) {
+  // Windows of one millisecond share a time, and the earlier must not be replaced.
+  const auto kept = [&](Slot slot) { return name.has_time ? nullptr : kept_[slot].get(); };
+  const std::array<const OutputFile*, 4> own = {open, kept(kFirstOfSequence), kept(kLastWindow),
+                                                kept(kLastDump)};
+  const auto if_exists =
+      name.has_time ? OutputFile::IfExists::kRefuse : OutputFile::IfExists::kReplace;
+  const bool is_lasting = purpose == Purpose::kWindow && !name.has_time;
+
+  for (int attempt = is_lasting ? first_attempt_ : 0;; ++attempt) {
+    auto file = OutputFile::Create(NameForAttempt(name.path, pid_, attempt), if_exists, own);
+    if (file.ok()) {
+      if (is_lasting) first_attempt_ = attempt;
+      return std::shared_ptr<OutputFile>(*std::move(file));
+    }
+    if (!absl::IsAlreadyExists(file.status()) || attempt == kMaxAttempts) return file.status();
+  }
+}
+
+void NameClaims::Keep(std::shared_ptr<OutputFile> file, const FileName& name, Purpose purpose) {
+  std::shared_ptr<OutputFile>& first = kept_[kFirstOfSequence];
+  const bool starts_sequence = purpose == Purpose::kWindow && name.has_sequence && !name.has_time;
+  if (first ? first->path() == file->path() : starts_sequence) first = file;
+  kept_[purpose == Purpose::kWindow ? kLastWindow : kLastDump] = std::move(file);
+}
+
+}  // namespace prof

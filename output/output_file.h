@@ -1,0 +1,66 @@
+// A file that grows under a temporary name and appears by rename, or a stream written in place.
+// Context: waits on the disk; never in a signal handler. Threads: one at a time.
+// While the object lives it holds a lock on the file, under either name. That tells other
+// processes that the name is in use, and ends with this process, however it ends.
+#pragma once
+
+#include <absl/status/status.h>
+#include <absl/status/statusor.h>
+#include <absl/strings/string_view.h>
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "output/byte_sink.h"
+#include "output/files.h"
+
+namespace prof {
+
+// The temporary name of NAME is .NAME.part, in the same folder.
+inline constexpr char kTemporarySuffix[] = ".part";
+
+class OutputFile {
+ public:
+  enum class IfExists : uint8_t { kReplace, kRefuse };
+  // The caller's other files, whose locks are no obstacle. Some may be null.
+  using OwnFiles = std::span<const OutputFile* const>;
+
+  // Creates missing folders. The error is AlreadyExists if the name is taken.
+  static absl::StatusOr<std::unique_ptr<OutputFile>> Create(const std::string& path,
+                                                            IfExists if_exists, OwnFiles own);
+
+  OutputFile(std::string path, std::string temporary_path, Descriptor descriptor);
+  // Removes the file unless it was committed.
+  ~OutputFile();
+
+  // After a failure these do nothing, and status() has the error.
+  void Append(absl::string_view bytes);
+  void OverwriteStart(absl::string_view bytes);  // Not for streams.
+  const absl::Status& status() const { return status_; }
+
+  // Gives the file its name. It must not be written afterwards.
+  absl::Status Commit();
+  // Works after a commit too, and after the file has been deleted. Not for streams.
+  absl::Status CopyTo(ByteSink sink) const;
+
+  const std::string& path() const { return path_; }
+  uint64_t size() const { return size_; }
+  bool committed() const { return committed_; }
+  bool is_stream() const { return temporary_path_.empty(); }
+  // Whether `path` leads to this very file.
+  bool IsAt(const std::string& path) const;
+
+ private:
+  void Write(absl::string_view bytes, uint64_t offset);
+
+  std::string path_;
+  std::string temporary_path_;
+  Descriptor descriptor_;
+  absl::Status status_;
+  uint64_t size_ = 0;
+  bool committed_ = false;
+};
+
+}  // namespace prof

@@ -1,0 +1,130 @@
+#include "output/spelled_stacks.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "output/frame_spelling.h"
+#include "profile/stack_filter.h"
+
+namespace prof {
+namespace {
+
+constexpr char kNoStackFrame[] = "[no stack]";
+
+// Gives the names along a row's stack. Names that read alike are one object.
+class Speller {
+ public:
+  struct Traits {
+    size_t rank = 0;  // Its place in the order of all names.
+    StackFilter::Marks marks;
+  };
+  using Name = std::pair<const std::string, Traits>;
+
+  Speller(const Definitions& definitions, const TextStyle& style)
+      : stacks_(definitions.stacks), filter_(style.include, style.exclude) {
+    std::vector<std::string> functions;
+    functions.reserve(definitions.functions.size());
+    for (const Function& function : definitions.functions) {
+      functions.push_back(SpellFunction(function, style));
+    }
+    for (const Frame& frame : definitions.frames) {
+      frames_.push_back(Intern(functions[frame.function], FrameSuffix(frame.type, style)));
+    }
+    if (style.threads) {
+      for (const Thread& thread : definitions.threads) {
+        threads_.push_back(Intern(SpellThread(thread), ""));
+      }
+    }
+    no_stack_ = Intern(kNoStackFrame, "");
+    size_t rank = 0;
+    for (Name& name : names_) name.second.rank = rank++;
+  }
+
+  size_t Depth(const Profile::Key& key) const {
+    return std::max<size_t>(stacks_[key.stack].size(), 1) + (threads_.empty() ? 0 : 1);
+  }
+
+  // Level 0 is the root.
+  const Name& At(const Profile::Key& key, size_t level) const {
+    if (!threads_.empty()) {
+      if (level == 0) return *threads_[key.thread];
+      --level;
+    }
+    const std::span<const FrameId> stack = stacks_[key.stack];
+    return stack.empty() ? *no_stack_ : *frames_[stack[stack.size() - 1 - level]];
+  }
+
+  bool Keeps(const Profile::Key& key) const {
+    StackFilter::Marks marks;
+    for (size_t level = Depth(key); level-- > 0;) marks |= At(key, level).second.marks;
+    return filter_.Keeps(marks);
+  }
+
+  bool Precedes(const Profile::Key& left, const Profile::Key& right) const {
+    const size_t shared_depth = std::min(Depth(left), Depth(right));
+    for (size_t level = 0; level < shared_depth; ++level) {
+      const Name& left_name = At(left, level);
+      const Name& right_name = At(right, level);
+      if (&left_name != &right_name) return left_name.second.rank < right_name.second.rank;
+    }
+    return Depth(left) < Depth(right);
+  }
+
+ private:
+  const Name* Intern(absl::string_view stem, absl::string_view suffix) {
+    const auto [name, is_new] = names_.try_emplace(absl::StrCat(stem, suffix));
+    if (is_new) {
+      // A pattern may be written with the suffix or without it.
+      name->second.marks = filter_.MarksOf(stem);
+      name->second.marks |= filter_.MarksOf(name->first);
+    }
+    return &*name;
+  }
+
+  const StackList& stacks_;
+  StackFilter filter_;
+  std::map<std::string, Traits> names_;
+  std::vector<const Name*> frames_;   // By FrameId.
+  std::vector<const Name*> threads_;  // By ThreadId; empty unless threads are shown.
+  const Name* no_stack_ = nullptr;
+};
+
+}  // namespace
+
+void ForEachSpelledStack(const Profile& profile, const TextStyle& style,
+                         absl::FunctionRef<void(const SpelledStack&)> visit) {
+  using Row = Profile::Row;
+  const Speller speller(profile.definitions(), style);
+  std::vector<Row> rows = profile.Rows();
+  std::erase_if(
+      rows, [&](const Row& row) { return row.key.kind != style.event || !speller.Keeps(row.key); });
+  std::sort(rows.begin(), rows.end(), [&](const Row& left, const Row& right) {
+    return speller.Precedes(left.key, right.key);
+  });
+
+  std::vector<absl::string_view> frames;
+  for (auto row = rows.begin(); row != rows.end();) {
+    const Profile::Key key = row->key;
+    frames.resize(speller.Depth(key));
+    for (size_t level = 0; level < frames.size(); ++level) {
+      frames[level] = speller.At(key, level).first;
+    }
+    SpelledStack stack{.frames = frames};
+    for (; row != rows.end() && !speller.Precedes(key, row->key); ++row) {
+      stack.count += row->count;
+      stack.weight += row->weight;
+    }
+    visit(stack);
+  }
+
+  if (const Tally tally = profile.TallyOf(style.event); tally.dropped > 0) {
+    frames = {kDroppedFrame};
+    visit({.frames = frames, .count = tally.dropped, .weight = tally.dropped_weight});
+  }
+}
+
+}  // namespace prof

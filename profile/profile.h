@@ -1,0 +1,67 @@
+// Batches added up: how much each stack ran, by kind of event, thread and process.
+// Context: allocates; never in a signal handler. Threads: one at a time.
+// When full: a new stack counts under [overflow], and a known stack on a new thread keeps its
+// frames but counts under the thread [overflow]. No sample is lost.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "profile/batch.h"
+
+namespace prof {
+
+class Profile {
+ public:
+  // What samples must share to be added together.
+  struct Key {
+    EventKind kind = EventKind::kCpu;
+    uint32_t process = 0;  // Indexes processes().
+    StackId stack = 0;
+    ThreadId thread = 0;
+
+    friend auto operator<=>(const Key&, const Key&) = default;
+  };
+  struct Row {
+    Key key;
+    uint64_t count = 0;
+    uint64_t weight = 0;
+  };
+  struct Process {
+    std::shared_ptr<const Source> source;  // The latest that was seen.
+    Tallies tallies{};
+  };
+
+  // Tables grow by doubling, so the step that crosses `memory_limit` may end well above it.
+  explicit Profile(size_t memory_limit);
+  Profile(Profile&&) noexcept;
+  Profile& operator=(Profile&&) noexcept;
+  ~Profile();
+
+  // Batches of several streams may be added, one stream after another.
+  void Add(const Batch& batch);
+
+  // What the ids in a Key refer to.
+  const Definitions& definitions() const;
+  // In order of key.
+  std::vector<Row> Rows() const;
+  // Told apart by host, pid and program.
+  const std::vector<Process>& processes() const;
+  // Of all processes together.
+  Tally TallyOf(EventKind kind) const;
+
+  // The earliest start and the latest end, since the epoch. 0 before the first batch.
+  int64_t start_ns() const;
+  int64_t end_ns() const;
+
+  // The memory in use, roughly.
+  size_t bytes() const;
+
+ private:
+  class Tables;
+  std::unique_ptr<Tables> tables_;
+};
+
+}  // namespace prof
