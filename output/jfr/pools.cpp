@@ -89,7 +89,7 @@ void Pools::TakeNew(Encoder& out) {
 }
 
 uint32_t Pools::Symbol(absl::string_view text) {
-  uint32_t& key = known_.symbols[text];
+  uint32_t& key = known_.symbols[std::string(text)];
   if (key == kNull) key = pools_[kSymbols].Add(text);
   return key;
 }
