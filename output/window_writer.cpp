@@ -178,7 +178,9 @@ class WindowWriter::State {
   absl::StatusOr<std::shared_ptr<OutputFile>> WriteNewFile(const Window& window,
                                                            const OutputSettings& request,
                                                            const FileName& name, Purpose purpose) {
-    auto file = claims_.Create(name, purpose, window.file.get());
+    // A dump may take the window's name only if that is the very name that was asked for.
+    const bool may_share = purpose == Purpose::kWindow || !name.has_time;
+    auto file = claims_.Create(name, purpose, may_share ? window.file.get() : nullptr);
     if (!file.ok()) return file;
     OutputFile& created = **file;
     absl::Status status =
