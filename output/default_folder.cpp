@@ -34,7 +34,7 @@ bool IsMissingOrOwn(const std::string& folder) {
 
 absl::StatusOr<std::string> ChooseFolder(const Surroundings& surroundings) {
   const std::string& start = surroundings.start_folder;
-  const std::string usual = absl::StrCat(start, absl::EndsWith(start, "/") ? "" : "/", "profiles");
+  std::string usual = absl::StrCat(start, absl::EndsWith(start, "/") ? "" : "/", "profiles");
   const absl::Status writable = CheckWritableFolder(usual);
   if (writable.ok()) return usual;
 

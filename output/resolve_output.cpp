@@ -67,7 +67,7 @@ absl::Status Resolve(OutputSettings& settings, const Surroundings& surroundings)
 absl::StatusOr<OutputSettings> ResolveOutput(OutputSettings settings,
                                              const Surroundings& surroundings) {
   const std::string as_given = settings.file;
-  const absl::Status status = Resolve(settings, surroundings);
+  absl::Status status = Resolve(settings, surroundings);
   if (status.ok()) return settings;
   if (as_given.empty()) return status;
   return absl::Status(status.code(),

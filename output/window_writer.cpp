@@ -94,7 +94,7 @@ class WindowWriter::State {
     const Window nothing(memory_limit_);
     const Window& window = window_ ? *window_ : nothing;
     std::string text;
-    const absl::Status status =
+    absl::Status status =
         request.file.empty()
             ? WriteWindow(window, request,
                           [&](absl::string_view piece) { absl::StrAppend(&text, piece); })

@@ -55,7 +55,7 @@ TEST_CASE("A profile keeps processes apart, and they share stacks") {
 
 TEST_CASE("A full profile counts new stacks as overflow, and still knows the old ones") {
   constexpr size_t kLimit = 64 << 10;
-  constexpr uint32_t kRounds = 50;
+  constexpr uint64_t kRounds = 50;
   constexpr uint32_t kNewPerRound = 100;
   Profile profile(kLimit);
   BatchMaker maker;
