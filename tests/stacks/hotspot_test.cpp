@@ -159,7 +159,9 @@ struct ModelVm {
 
   ModelVm() {
     InstallFaultGuard();
-    const auto in_blob = [&](const auto& field) { return OffsetIn(&block.name, &field); };
+    const auto in_blob = [&](const auto& field) {
+      return static_cast<int>(AddressOf(field) - AddressOf(block.name));
+    };
     const int code_size = OffsetIn(prof_test_method, prof_test_method_end);
     std::memcpy(block.code.data(), prof_test_method, code_size);
     block.method = AddressOf(method);
