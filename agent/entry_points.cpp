@@ -1,1 +1,100 @@
+// The ways into the library: preloading, -agentpath, attaching, and a call from a second copy.
 
+#include <dlfcn.h>
+#include <jvmti.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <exception>
+
+#include "agent/agent.h"
+#include "base/saved_errno.h"
+#include "host/dynamic_object.h"
+
+// Every copy of the library in a process hands its options to the one that was loaded first, since
+// two would fight over signals and hooks. Copies may be of different releases, so this signature
+// never changes. Returns 0 unless the caller should report a failure.
+extern "C" JNIEXPORT int libprof_instance_v1(int entry, const char* options, JavaVM* vm) noexcept;
+
+namespace prof {
+namespace {
+
+constexpr char kInstanceSymbol[] = "libprof_instance_v1";
+
+constinit std::atomic<Agent*> created_agent{nullptr};
+
+Agent& TheAgent() {
+  static auto* const agent = new Agent;
+  created_agent.store(agent);
+  return *agent;
+}
+
+// Exported names may be bound to another copy, so this goes by an address that is surely ours.
+bool IsInThisCopy(const void* address) {
+  Dl_info theirs{};
+  Dl_info ours{};
+  return dladdr(address, &theirs) != 0 && dladdr(&created_agent, &ours) != 0 &&
+         theirs.dli_fbase == ours.dli_fbase;
+}
+
+int EnterFirstCopy(Entry entry, const char* options, JavaVM* vm) noexcept {
+  const SavedErrno saved_errno;
+  auto* const first =
+      reinterpret_cast<decltype(&libprof_instance_v1)>(FindFunction(kInstanceSymbol));
+  if (Dl_info copy{}; !IsInThisCopy(reinterpret_cast<void*>(first)) &&
+                      dladdr(reinterpret_cast<void*>(first), &copy) != 0) {
+    AgentLog().Warn(std::string("a second copy of the library was loaded; its options go to ") +
+                    copy.dli_fname);
+  }
+  return first(static_cast<int>(entry), options, vm);
+}
+
+// True for the first copy that was preloaded or linked in, and false for one loaded by dlopen.
+bool IsFirstPreloadedCopy() {
+  const void* const symbol = dlsym(dlopen(nullptr, RTLD_LAZY), kInstanceSymbol);
+  if (symbol == nullptr) {
+    dlerror();  // Or the host's next call of it would report our failure.
+    return false;
+  }
+  return IsInThisCopy(symbol);
+}
+
+[[gnu::constructor]] void OnLoad() {
+  const char* options = getenv("PROF_OPTIONS");
+  if (options == nullptr) options = getenv("ASPROF_COMMAND");
+  if (options == nullptr || *options == '\0') return;
+  // In a setuid program the environment is the caller's, who must not choose files to write.
+  if (getauxval(AT_SECURE) != 0) return;
+  if (IsFirstPreloadedCopy() && EnterFirstCopy(Entry::kPreload, options, nullptr) != 0) {
+    _exit(EXIT_FAILURE);
+  }
+}
+
+[[gnu::destructor]] void OnExit() {
+  const SavedErrno saved_errno;
+  if (Agent* const agent = created_agent.load()) agent->OnExit();
+}
+
+}  // namespace
+}  // namespace prof
+
+int libprof_instance_v1(int entry, const char* options, JavaVM* vm) noexcept {
+  try {
+    const auto how = static_cast<prof::Entry>(entry);
+    return prof::TheAgent().Enter(how, absl::NullSafeStringView(options), vm) ? 0 : 1;
+  } catch (const std::exception&) {
+    constexpr absl::string_view kMessage = "libprof: error: out of memory\n";
+    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+    return entry == static_cast<int>(prof::Entry::kJvmAttach) ? 1 : 0;
+  }
+}
+
+JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM* vm, char* options, void* /*reserved*/) {
+  return prof::EnterFirstCopy(prof::Entry::kJvmStart, options, vm);
+}
+
+JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM* vm, char* options, void* /*reserved*/) {
+  return prof::EnterFirstCopy(prof::Entry::kJvmAttach, options, vm);
+}

@@ -10,6 +10,9 @@ find_path(PROF_JNI_INCLUDE jvmti.h HINTS "${jdk_bin}/../include" REQUIRED)
 add_library(prof::jni INTERFACE IMPORTED)
 target_include_directories(prof::jni INTERFACE "${PROF_JNI_INCLUDE}" "${PROF_JNI_INCLUDE}/linux")
 
+find_path(PROF_ROBIN_MAP_INCLUDE tsl/robin_map.h REQUIRED)
+include_directories(SYSTEM "${PROF_ROBIN_MAP_INCLUDE}")
+
 # Abseil's own CMake targets name its shared libraries, which a host may not have.
 find_path(PROF_ABSEIL_INCLUDE absl/status/status.h REQUIRED)
 find_library(PROF_ABSEIL_STATUS libabsl_status.a REQUIRED)

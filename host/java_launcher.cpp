@@ -8,8 +8,8 @@ namespace prof {
 namespace {
 
 constinit LaunchObserver* launch_observer = nullptr;
-constinit void* (*real_dlsym)(void*, const char*) = nullptr;
-constinit jint (*real_create_vm)(JavaVM**, void**, void*) = nullptr;
+void* (*real_dlsym)(void*, const char*) = nullptr;
+jint (*real_create_vm)(JavaVM**, void**, void*) = nullptr;
 
 jint CreateVm(JavaVM** vm, void** env, void* arguments) {
   launch_observer->BeforeVmStarts();

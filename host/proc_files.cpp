@@ -31,6 +31,8 @@ std::optional<std::string> ReadThreadFile(pid_t tid, absl::string_view name) {
   return ReadProcFile(absl::StrCat("/proc/self/task/", tid, "/", name));
 }
 
+std::string ReadThreadStatus() { return ReadProcFile("/proc/thread-self/status").value_or(""); }
+
 absl::string_view StatusField(absl::string_view status, absl::string_view key) {
   for (absl::string_view line : absl::StrSplit(status, '\n')) {
     if (absl::ConsumePrefix(&line, key) && absl::ConsumePrefix(&line, ":")) {

@@ -17,6 +17,9 @@ std::optional<std::string> ReadProcFile(const std::string& path);
 // One of a thread's files, such as "comm".
 std::optional<std::string> ReadThreadFile(pid_t tid, absl::string_view name);
 
+// The calling thread's status file; empty if it cannot be read.
+std::string ReadThreadStatus();
+
 // The value on the line "key: value" of a status file; empty if there is none.
 absl::string_view StatusField(absl::string_view status, absl::string_view key);
 

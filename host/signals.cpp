@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <mutex>
@@ -20,7 +21,7 @@ using PlainHandler = void (*)(int);
 constexpr int kSignalLimit = 65;
 
 struct Claim {
-  std::atomic<SignalHandler> handler;
+  std::array<std::atomic<SignalHandler>, 4> handlers;
   SignalUse use;
   // The host's last few actions. A handler reads the current one while a writer fills the next.
   std::array<Action, 4> host_actions;
@@ -34,9 +35,9 @@ constinit std::array<Claim, kSignalLimit> claims{};
 constinit std::atomic<pid_t> owner_pid{0};
 constinit std::atomic_flag updating;
 
-constinit int (*real_sigaction)(int, const Action*, Action*) = nullptr;
-constinit PlainHandler (*real_signal)(int, PlainHandler) = nullptr;
-constinit PlainHandler (*real_sysv_signal)(int, PlainHandler) = nullptr;
+int (*real_sigaction)(int, const Action*, Action*) = nullptr;
+PlainHandler (*real_signal)(int, PlainHandler) = nullptr;
+PlainHandler (*real_sysv_signal)(int, PlainHandler) = nullptr;
 
 // sigaction may be called from a handler, so this spins, with signals blocked to rule out re-entry.
 class UpdateLock {
@@ -59,7 +60,7 @@ class UpdateLock {
 };
 
 bool IsClaimed(int signo) {
-  return signo > 0 && signo < kSignalLimit && claims[signo].handler.load() != nullptr;
+  return signo > 0 && signo < kSignalLimit && claims[signo].handlers[0].load() != nullptr;
 }
 
 bool HasHandler(const Action& action) {
@@ -159,12 +160,37 @@ void ActByDefault(int signo, const siginfo_t& info, bool ignored) {
 
 void Dispatch(int signo, siginfo_t* info, void* context) {
   auto* const registers = static_cast<ucontext_t*>(context);
-  bool ours = false;
-  {
+  for (const std::atomic<SignalHandler>& slot : claims[signo].handlers) {
+    const SignalHandler handler = slot.load();
+    if (handler == nullptr) break;
     const SavedErrno saved_errno;
-    ours = claims[signo].handler.load()(*info, *registers);
+    if (handler(*info, *registers)) return;
   }
-  if (!ours) PassOn(signo, info, registers);
+  PassOn(signo, info, registers);
+}
+
+// Returns 0 or an error.
+int AddHandler(int signo, SignalUse use, SignalHandler handler) {
+  const UpdateLock lock;
+  Claim& claim = claims[signo];
+  auto* const slot = std::find_if(claim.handlers.begin(), claim.handlers.end(), [&](auto& known) {
+    return known.load() == nullptr || known.load() == handler;
+  });
+  if (slot == claim.handlers.end()) return EBUSY;
+  // Set first, so that from here on the host's changes wait for the lock.
+  slot->store(handler);
+  Action current;
+  if (real_sigaction(signo, nullptr, &current) == 0) {
+    if (current.sa_sigaction == Dispatch) return 0;
+    // Either a first claim, or the host got past the hooks and replaced us. In that case its
+    // handler may pass signals on to ours, and going in front again would make a loop.
+    if (claim.version.load() != 0 && HasHandler(current))
+      return use == SignalUse::kFault ? 0 : EBUSY;
+    claim.use = use;
+    if (Adopt(signo, current, lock) == 0) return 0;
+  }
+  slot->store(nullptr);
+  return errno;
 }
 
 void HookSignalFunctions() {
@@ -186,21 +212,7 @@ absl::Status ClaimSignal(int signo, SignalUse use, SignalHandler handler) {
   static std::once_flag hooked;
   std::call_once(hooked, HookSignalFunctions);
 
-  int error = EINVAL;
-  if (signo > 0 && signo < kSignalLimit) {
-    const UpdateLock lock;
-    Claim& claim = claims[signo];
-    // Set first, so that from here on the host's changes wait for the lock.
-    claim.handler.store(handler);
-    Action current;
-    if (real_sigaction(signo, nullptr, &current) == 0) {
-      if (current.sa_sigaction == Dispatch) return absl::OkStatus();
-      claim.use = use;
-      if (Adopt(signo, current, lock) == 0) return absl::OkStatus();
-    }
-    error = errno;
-    claim.handler.store(nullptr);
-  }
+  const int error = signo > 0 && signo < kSignalLimit ? AddHandler(signo, use, handler) : EINVAL;
   return absl::ErrnoToStatus(error, absl::StrCat("cannot handle signal ", signo));
 }
 

@@ -23,7 +23,7 @@ enum class SignalUse : uint8_t {
   kFault,
 };
 
-// Claiming a signal again replaces the handler.
+// A signal may have up to four handlers, which are asked in turn. Idempotent.
 absl::Status ClaimSignal(int signo, SignalUse use, SignalHandler handler);
 
 // Whether the host leaves the signal at its default action.

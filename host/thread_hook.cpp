@@ -27,8 +27,7 @@ constinit std::atomic<uint32_t> next_launch{0};
 constinit ThreadRegistry* registry = nullptr;
 constinit pid_t owner_pid = 0;
 constinit pthread_key_t exit_key = 0;
-constinit int (*real_pthread_create)(pthread_t*, const pthread_attr_t*, ThreadMain,
-                                     void*) = nullptr;
+int (*real_pthread_create)(pthread_t*, const pthread_attr_t*, ThreadMain, void*) = nullptr;
 
 Launch* ReserveLaunch() {
   for (size_t tries = 0; tries < launches.size(); ++tries) {

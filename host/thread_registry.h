@@ -4,7 +4,6 @@
 // When full: threads beyond kCapacity have no record and go unsampled; see overflowed().
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
 #include <absl/functional/function_ref.h>
 #include <sys/types.h>
 
@@ -15,6 +14,7 @@
 #include <string>
 #include <vector>
 
+#include "base/hash_map.h"
 #include "base/mapped_array.h"
 #include "host/thread_record.h"
 
@@ -120,7 +120,7 @@ class ThreadRegistry {
   // The latest sampled threads to end, whose samples may still be waiting for a name.
   MappedArray<Departed> departed_{4096};
   uint64_t departures_ = 0;
-  absl::flat_hash_map<pid_t, JavaName> java_names_;
+  HashMap<pid_t, JavaName> java_names_;
 };
 
 }  // namespace prof

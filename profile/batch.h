@@ -26,6 +26,8 @@ struct EngineInfo {
   std::string name;       // "perf", "ctimer", "itimer"
   uint64_t interval = 0;  // In the unit of the kind's weight.
   std::string note;       // Why this engine and not a better one, if that is so.
+
+  friend bool operator==(const EngineInfo&, const EngineInfo&) = default;
 };
 
 // Where samples came from, and how they were taken.
@@ -41,10 +43,12 @@ struct Source {
   std::string options;
   std::string profiler_version;
   std::vector<EngineInfo> engines;
+
+  friend bool operator==(const Source&, const Source&) = default;
 };
 
 struct Batch {
-  // Never null. May change between batches, as when a preloaded library finds its JVM.
+  // Never null. A new pointer means a change, as when a preloaded library finds its JVM.
   std::shared_ptr<const Source> source;
   // The time covered, since the epoch.
   int64_t start_ns = 0;

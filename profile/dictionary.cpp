@@ -1,10 +1,11 @@
 #include "profile/dictionary.h"
 
-#include <absl/container/flat_hash_set.h>
 #include <absl/hash/hash.h>
 #include <absl/strings/string_view.h>
 
 #include <algorithm>
+
+#include "base/hash_map.h"
 
 namespace prof {
 namespace {
@@ -37,37 +38,46 @@ void Append(StackList& list, StackView stack) { list.Add(stack); }
 template <typename List, typename Item>
 class Index {
  public:
-  explicit Index(List& list) : list_(list), ids_(0, Hash{&list}, Equal{&list}) {}
+  explicit Index(List& list) : list_(list), entries_(0, Hash(), Equal{&list}) {}
 
   uint32_t Intern(const Item& item) {
-    return *ids_.lazy_emplace(item, [&](const auto& construct) {
-      Append(list_, item);
-      construct(static_cast<uint32_t>(list_.size() - 1));
-    });
+    const Wanted wanted{static_cast<uint32_t>(HashOf(item)), item};
+    if (const auto found = entries_.find(wanted); found != entries_.end()) return found->id;
+    const auto id = static_cast<uint32_t>(list_.size());
+    Append(list_, item);
+    entries_.insert({wanted.hash, id});
+    return id;
   }
 
   void TakeNew(List& to) {
     for (; taken_ < list_.size(); ++taken_) Append(to, list_[taken_]);
   }
 
-  size_t bytes() const { return ids_.capacity() * (sizeof(uint32_t) + 1); }
+  size_t bytes() const { return BucketBytes(entries_); }
 
  private:
+  struct Entry {
+    uint32_t hash;
+    uint32_t id;
+  };
+  struct Wanted {
+    uint32_t hash;
+    const Item& item;
+  };
   struct Hash {
-    using is_transparent = void;
-    size_t operator()(uint32_t id) const { return HashOf((*list)[id]); }
-    size_t operator()(const Item& item) const { return HashOf(item); }
-    const List* list;
+    size_t operator()(const auto& key) const { return key.hash; }
   };
   struct Equal {
     using is_transparent = void;
-    bool operator()(uint32_t left, uint32_t right) const { return left == right; }
-    bool operator()(uint32_t id, const Item& item) const { return Same((*list)[id], item); }
+    bool operator()(const Entry& left, const Entry& right) const { return left.id == right.id; }
+    bool operator()(const Entry& entry, const Wanted& wanted) const {
+      return entry.hash == wanted.hash && Same((*list)[entry.id], wanted.item);
+    }
     const List* list;
   };
 
   List& list_;
-  absl::flat_hash_set<uint32_t, Hash, Equal> ids_;
+  HashSet<Entry, Hash, Equal> entries_;
   size_t taken_ = 0;
 };
 

@@ -9,9 +9,9 @@
 namespace prof {
 
 enum class RawFrameKind : uint8_t {
-  kNative,           // address: inside the instruction that ran or called; detail: module id or 0
+  kNative,           // address: inside the instruction that ran or called; detail: ModuleCode::tag
   kKernel,           // address: as for kNative
-  kJavaInterpreted,  // address: Method*; detail: bytecode index
+  kJavaInterpreted,  // address: Method*; detail: its fingerprint << 16 | bytecode index
   kJavaCompiled,     // address: pc; detail: compile id. Stands for its inlined frames too.
   kJavaMethodId,     // address: jmethodID; detail: bytecode index
   kJavaStub,         // address: pc in code that the VM generated

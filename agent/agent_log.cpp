@@ -1,0 +1,108 @@
+#include "agent/agent_log.h"
+
+#include <absl/status/status.h>
+#include <absl/strings/str_cat.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <utility>
+
+#include "base/text.h"
+#include "host/own_thread.h"
+
+namespace prof {
+namespace {
+
+constexpr size_t kMaxWaitingBytes = size_t{1} << 20;
+
+int WriteAll(int fd, absl::string_view text) {
+  while (!text.empty()) {
+    const ssize_t written = write(fd, text.data(), text.size());
+    if (written < 0 && errno != EINTR) return errno;
+    if (written > 0) text.remove_prefix(written);
+  }
+  return 0;
+}
+
+const char* Prefix(LogLevel level) {
+  if (level == LogLevel::kError) return "libprof: error: ";
+  return level == LogLevel::kWarn ? "libprof: warning: " : "libprof: ";
+}
+
+}  // namespace
+
+int WriteTextFile(const std::string& path, absl::string_view text, bool append) {
+  int error = EAGAIN;
+  WithPrivateDescriptors([&] {
+    const int flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+    const int fd = open(path.c_str(), flags | (append ? O_APPEND : O_TRUNC), 0640);
+    error = fd < 0 ? errno : WriteAll(fd, text);
+    if (fd >= 0) close(fd);
+  });
+  return error;
+}
+
+AgentLog::AgentLog() { fstat(STDERR_FILENO, &stderr_at_load_); }
+
+void AgentLog::SetLevel(LogLevel level) {
+  const std::lock_guard lock(mutex_);
+  level_ = level;
+}
+
+void AgentLog::SetFile(std::string path) {
+  const std::lock_guard lock(mutex_);
+  file_ = std::move(path);
+}
+
+void AgentLog::Write(LogLevel level, absl::string_view message) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (level < level_) return;
+  }
+  WriteReply(absl::StrCat(Prefix(level), ToPrintable(message), "\n"));
+}
+
+void AgentLog::WriteReply(absl::string_view text) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (waiting_.size() < kMaxWaitingBytes) waiting_.append(text.data(), text.size());
+  }
+  if (!HasPrivateDescriptors()) Flush();
+}
+
+void AgentLog::Flush() {
+  std::string text;
+  std::string file;
+  {
+    const std::lock_guard lock(mutex_);
+    if (waiting_.empty()) return;
+    text = std::exchange(waiting_, {});
+    file = file_;
+  }
+  if (!file.empty()) {
+    const int error = WriteTextFile(file, text, /*append=*/true);
+    if (error == 0) return;
+    const absl::Status failure = absl::ErrnoToStatus(error, absl::StrCat("log=", file));
+    text = absl::StrCat(Prefix(LogLevel::kWarn), ToPrintable(failure.message()), "\n", text);
+  }
+  WriteToStderr(text);
+}
+
+void AgentLog::WriteToStderr(absl::string_view text) const {
+  // A daemon may have closed it, and have one of its own files or sockets there now.
+  struct stat now{};
+  if (fstat(STDERR_FILENO, &now) != 0 || now.st_dev != stderr_at_load_.st_dev ||
+      now.st_ino != stderr_at_load_.st_ino) {
+    return;
+  }
+  // On our own threads, which block them, SIGPIPE and SIGXFSZ cannot hurt the host.
+  const auto write_text = [&] { WriteAll(STDERR_FILENO, text); };
+  OwnThread thread;
+  if (OnOwnThread() || !thread.Start("prof-log", Descriptors::kShared, write_text).ok()) {
+    write_text();
+  }
+}
+
+}  // namespace prof

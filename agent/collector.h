@@ -1,0 +1,62 @@
+// Turns raw samples into batches: names their frames, interns their stacks and keeps the tally.
+// Context: allocates; never in a signal handler. Threads: the collector thread alone.
+// When full: it starts its ids afresh after the next batch, and until then new stacks are
+// [overflow].
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "agent/schedule.h"
+#include "host/thread_registry.h"
+#include "profile/batch.h"
+#include "profile/dictionary.h"
+#include "profile/sample_buffer.h"
+#include "stacks/frame_namer.h"
+
+namespace prof {
+
+class Collector {
+ public:
+  struct Limits {
+    uint32_t max_depth;
+    uint32_t kept_depth;
+    size_t bytes;
+  };
+
+  Collector(SampleBuffer& buffer, FrameNamer& namer, const ThreadRegistry& threads, Limits limits,
+            Moment start);
+
+  // Empties the buffer into the open batch. The sooner, the surer that code is still there to name.
+  void Drain();
+
+  // Whether the open batch should be taken now, to make room.
+  bool IsCrowded() const { return bytes() > limits_.bytes / 2; }
+
+  // Closes the open batch.
+  Batch TakeBatch(Moment now, std::shared_ptr<const Source> source);
+
+  // Counts the open batch's samples as dropped, when there is nowhere to put them. It stays open.
+  void DropOpenSamples();
+
+  // The next batch begins a window. Only just after TakeBatch().
+  void StartWindow(Moment now);
+
+ private:
+  void Add(const RawSample& raw, std::span<const RawFrame> frames);
+  void RestartIds();
+  size_t bytes() const;
+
+  SampleBuffer& buffer_;
+  FrameNamer& namer_;
+  const ThreadRegistry& threads_;
+  const Limits limits_;
+
+  Dictionary dictionary_;
+  Batch open_;  // Its samples hold tids until it closes, by when their threads have names.
+  int64_t epoch_offset_ns_ = 0;  // Fixed for a window, so that its times never jump.
+  std::vector<FrameId> stack_;
+};
+
+}  // namespace prof

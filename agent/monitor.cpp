@@ -1,0 +1,63 @@
+#include "agent/monitor.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/clock.h"
+#include "host/proc_files.h"
+
+namespace prof {
+
+absl::Status Monitor::Start(std::span<const std::unique_ptr<Engine>> engines) {
+  return thread_.Start("prof-monitor", Descriptors::kPrivate, [this, engines] { Run(engines); });
+}
+
+void Monitor::Stop() {
+  stopping_.store(true);
+  wakeup_.Signal();
+  thread_.Join();
+}
+
+void Monitor::RefreshNames() {
+  if (!thread_.running()) return;
+  names_refreshed_.WaitUntil(0);  // Forgets an answer that came too late.
+  names_wanted_.store(true);
+  wakeup_.Signal();
+  names_refreshed_.WaitUntil(MonotonicNanos() + 200 * kMillisecond);
+}
+
+void Monitor::Run(std::span<const std::unique_ptr<Engine>> engines) {
+  int64_t next_look_ns = 0;
+  while (!stopping_.load()) {
+    if (names_wanted_.exchange(false)) {
+      threads_.RefreshNames();
+      names_refreshed_.Signal();
+    }
+    const int64_t now = MonotonicNanos();
+    if (now >= next_look_ns) {
+      FindThreads(now);
+      next_look_ns = now + kSecond;
+    }
+    int64_t wake_ns = next_look_ns;
+    for (const auto& engine : engines) wake_ns = std::min(wake_ns, engine->Tend(now));
+    wakeup_.WaitUntil(wake_ns);
+  }
+}
+
+void Monitor::FindThreads(int64_t now_ns) {
+  // The hook reports nearly every thread, so a matching count nearly always means nothing is new.
+  if (now_ns < next_full_scan_ns_ && CountThreads() == threads_.live_count() + OwnThreadCount()) {
+    return;
+  }
+  next_full_scan_ns_ = now_ns + 10 * kSecond;
+  const bool listed = threads_.Scan();
+  if ((listed && !threads_.overflowed()) || std::exchange(warned_, true)) return;
+  log_.Warn(listed ? absl::StrCat("threads beyond the first ", ThreadRegistry::kCapacity - 1,
+                                  " are not sampled")
+                   : "cannot list /proc/self/task, so threads that were already running may go "
+                     "unsampled and unnamed");
+}
+
+}  // namespace prof

@@ -1,0 +1,235 @@
+#include "agent/recording.h"
+
+#include <absl/cleanup/cleanup.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "agent/settings.h"
+#include "base/units.h"
+#include "engines/cpu/cpu_engine.h"
+
+namespace prof {
+namespace {
+
+constexpr int64_t kDrainPeriod = 50 * kMillisecond;
+constexpr int64_t kBatchPeriod = kSecond;
+constexpr int64_t kProbation = kSecond;
+constexpr int64_t kLastWriteWait = 60 * kSecond;
+
+std::string Describe(const EngineInfo& engine) {
+  const std::string rate = SpecOf(engine.kind).unit == WeightUnit::kBytes
+                               ? FormatSize(engine.interval)
+                               : FormatDuration(static_cast<int64_t>(engine.interval));
+  return absl::StrCat(SpecOf(engine.kind).name, " every ", rate, " (", engine.name,
+                      engine.note.empty() ? "" : ": ", engine.note, ")");
+}
+
+std::string DescribeDestination(const OutputSettings& output, const Config& config) {
+  if (output.file.empty()) {
+    return output.format.empty() ? "kept in memory until a dump, as there is no file="
+                                 : "printed here at the end";
+  }
+  if (!config.loop) return absl::StrCat("writing ", output.file);
+  return absl::StrCat("writing ", output.file, " every ",
+                      config.loop->is_time_of_day ? "day" : FormatDuration(config.loop->nanos));
+}
+
+}  // namespace
+
+Recording::Recording(Plan plan, Host& host, AgentLog& log)
+    : plan_(std::move(plan)),
+      host_(host),
+      log_(log),
+      buffer_(MemoryShares(config().memory_limit).sample_buffer, config().max_depth, wakeup_),
+      walker_(host.modules, host.jvm, WalkSettingsFor(config()), log),
+      namer_(host.modules, host.jvm),
+      collector_(
+          buffer_, namer_, host.threads,
+          {config().max_depth, config().kept_depth, MemoryShares(config().memory_limit).collector},
+          start_),
+      monitor_(host.threads, log) {}
+
+absl::Status Recording::MakeEngines() {
+  const EngineContext context{host_.threads, recorder_, monitor_.wakeup(), log_,
+                              static_cast<uint64_t>(start_.epoch_ns) ^ plan_.source.pid};
+  absl::StatusOr<std::unique_ptr<Engine>> engine = MakeCpuEngine(CpuSettingsFor(config()), context);
+  if (!engine.ok()) return engine.status();
+  engines_.push_back(*std::move(engine));
+  return absl::OkStatus();
+}
+
+absl::Status Recording::Start(WriterThread& writer) {
+  writer_ = &writer;
+  host_.modules.Refresh();
+  walker_.Update();
+  host_.threads.Add(gettid());
+
+  absl::Status status;
+  std::erase_if(engines_, [&](const std::unique_ptr<Engine>& engine) {
+    const absl::Status started = engine->Start();
+    status.Update(started);
+    return !started.ok();
+  });
+  if (engines_.empty()) return status;
+
+  const bool announce = !plan_.on_probation;
+  status = monitor_.Start(engines_);
+  if (status.ok())
+    status = thread_.Start("prof-collector", Descriptors::kShared, [this] { Run(); });
+  if (!status.ok()) {
+    StopEngines();
+  } else if (announce) {
+    Announce();
+  }
+  return status;
+}
+
+bool Recording::Flush(int64_t deadline_ns) {
+  const uint64_t ticket = flushes_wanted_.fetch_add(1) + 1;
+  wakeup_.Signal();
+  while (running() && flushes_done_.load() < ticket) {
+    if (!progress_.WaitUntil(deadline_ns)) return false;
+  }
+  return true;
+}
+
+bool Recording::Stop(int64_t deadline_ns, bool at_exit) {
+  exiting_.store(at_exit);
+  stop_wanted_.store(true);
+  wakeup_.Signal();
+  while (running()) {
+    if (!progress_.WaitUntil(deadline_ns)) return false;
+  }
+  return true;
+}
+
+std::string Recording::DescribeEngines() const {
+  return absl::StrJoin(engines_, ", ", [](std::string* text, const auto& engine) {
+    text->append(Describe(engine->info()));
+  });
+}
+
+Tallies Recording::tallies() const {
+  const std::lock_guard lock(tallies_mutex_);
+  return tallies_;
+}
+
+void Recording::Run() {
+  // Also when memory runs out: engines must not outlive the thread that empties their buffer.
+  const absl::Cleanup report_the_end = [this] {
+    StopEngines();
+    finished_.store(true);
+    progress_.Signal();
+  };
+  Schedule loop(config().loop, plan_.time_zone, start_);
+  Schedule timeout(config().timeout, plan_.time_zone, start_);
+  int64_t next_batch_ns = start_.monotonic_ns + kBatchPeriod;
+  while (true) {
+    wakeup_.WaitUntil(std::min(
+        {MonotonicNanos() + kDrainPeriod, next_batch_ns, loop.next_ns(), timeout.next_ns()}));
+    const Moment now = Moment::Now();
+    if (stop_wanted_.load() || timeout.TakeIfDue(now)) return Finish();
+
+    const uint64_t flushes = flushes_wanted_.load();
+    Collect();
+    if (now.monotonic_ns - start_.monotonic_ns >= kProbation) EndProbation();
+    const bool rotates = loop.TakeIfDue(now);
+    if (rotates || now.monotonic_ns >= next_batch_ns || flushes > flushes_done_.load() ||
+        collector_.IsCrowded()) {
+      monitor_.RefreshNames();
+      if (EmitBatch(now, /*is_last=*/false) && rotates) {
+        writer_->Rotate();
+        collector_.StartWindow(now);
+      }
+      next_batch_ns = now.monotonic_ns + kBatchPeriod;
+      flushes_done_.store(flushes);
+      progress_.Signal();
+    }
+    log_.Flush();
+  }
+}
+
+void Recording::Finish() {
+  monitor_.RefreshNames();
+  StopEngines();
+  const Moment end = Moment::Now();
+  // A process that ends this young is most likely a helper in a script, and of no interest.
+  const bool too_young = plan_.on_probation && exiting_.load();
+  if (too_young && config().file.empty()) return;
+  Collect();
+  EmitBatch(end, /*is_last=*/true);
+  if (too_young) {
+    const Tallies counts = tallies();
+    if (std::all_of(counts.begin(), counts.end(), [](auto& tally) { return tally.taken == 0; })) {
+      return;
+    }
+  } else {
+    EndProbation();
+  }
+
+  const int64_t deadline_ns = end.monotonic_ns + kLastWriteWait;
+  if (plan_.output.file.empty() && !plan_.output.format.empty()) {
+    const absl::StatusOr<std::string> text = writer_->Dump(plan_.output, deadline_ns);
+    text.ok() ? log_.WriteReply(*text) : log_.Error(text.status().message());
+  } else {
+    writer_->Publish();
+    writer_->Finish(deadline_ns);
+  }
+  log_.Flush();
+}
+
+void Recording::StopEngines() {
+  monitor_.Stop();
+  if (std::exchange(engines_stopped_, true)) return;
+  for (const auto& engine : engines_) engine->Stop();
+}
+
+void Recording::Collect() {
+  host_.modules.Refresh();
+  walker_.Update();
+  collector_.Drain();
+}
+
+bool Recording::EmitBatch(Moment now, bool is_last) {
+  if (!is_last && writer_->waiting_bytes() > MemoryShares(config().memory_limit).backlog) {
+    collector_.DropOpenSamples();
+    if (!std::exchange(warned_of_backlog_, true)) {
+      log_.Warn("the disk is not keeping up; samples are dropped, and counted, until it does");
+    }
+    return false;
+  }
+  Batch batch = collector_.TakeBatch(now, CurrentSource());
+  {
+    const std::lock_guard lock(tallies_mutex_);
+    for (size_t kind = 0; kind < kEventKindCount; ++kind) tallies_[kind] += batch.tallies[kind];
+  }
+  writer_->Add(std::move(batch));
+  return true;
+}
+
+std::shared_ptr<const Source> Recording::CurrentSource() {
+  Source source = plan_.source;
+  source.jvm_name = host_.jvm.name();
+  source.jvm_version = host_.jvm.version();
+  for (const auto& engine : engines_) source.engines.push_back(engine->info());
+  if (source_ == nullptr || *source_ != source) source_ = std::make_shared<Source>(std::move(source));
+  return source_;
+}
+
+void Recording::EndProbation() {
+  if (!std::exchange(plan_.on_probation, false)) return;
+  Announce();
+  writer_->Release();
+}
+
+void Recording::Announce() {
+  if (config().quiet) return;
+  log_.Info(absl::StrCat("profiling ", plan_.source.program, " (pid ", plan_.source.pid, "): ",
+                         DescribeEngines(), "; ", DescribeDestination(plan_.output, config())));
+}
+
+}  // namespace prof

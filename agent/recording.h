@@ -1,0 +1,100 @@
+// One run of the engines, from start to stop, and the collector thread that owns it: that thread
+// drains the samples, keeps the loop and timeout clocks, and does all the work of stopping.
+// Context: never in a signal handler. Threads: one caller at a time.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "agent/agent_log.h"
+#include "agent/collector.h"
+#include "agent/host.h"
+#include "agent/monitor.h"
+#include "agent/schedule.h"
+#include "agent/writer_thread.h"
+#include "control/config.h"
+#include "engines/engine.h"
+
+namespace prof {
+
+class Recording {
+ public:
+  struct Plan {
+    Config config;
+    Source source;
+    OutputSettings output;  // Resolved.
+    absl::TimeZone time_zone;
+    // Keep quiet, and write nothing, until a second has passed.
+    bool on_probation = false;
+  };
+
+  Recording(Plan plan, Host& host, AgentLog& log);
+  // Only if it never started, or has finished.
+  ~Recording() = default;
+
+  // Needs private descriptors.
+  absl::Status MakeEngines();
+  // `writer` must outlive the recording.
+  absl::Status Start(WriterThread& writer);
+
+  // These wait until a deadline on the monotonic clock, and return false if that passes. They take
+  // no lock and allocate nothing, since the host may call exit() from anywhere.
+  // Hands all samples so far to the writer.
+  bool Flush(int64_t deadline_ns);
+  // Stops the engines and writes the last window.
+  bool Stop(int64_t deadline_ns, bool at_exit);
+
+  bool running() const { return !finished_.load(); }
+  const Config& config() const { return plan_.config; }
+  // "cpu every 10ms (perf)"
+  std::string DescribeEngines() const;
+  int64_t elapsed_ns() const { return MonotonicNanos() - start_.monotonic_ns; }
+  Tallies tallies() const;
+
+ private:
+  void Run();
+  void Finish();
+  void StopEngines();
+  void Collect();
+  // False if the writer is so far behind that the samples had to be dropped.
+  bool EmitBatch(Moment now, bool is_last);
+  std::shared_ptr<const Source> CurrentSource();
+  void EndProbation();
+  void Announce();
+
+  Plan plan_;
+  Host& host_;
+  AgentLog& log_;
+  const Moment start_ = Moment::Now();
+  WriterThread* writer_ = nullptr;
+
+  Wakeup wakeup_;
+  SampleBuffer buffer_;
+  StackWalker walker_;
+  SampleRecorder recorder_{buffer_, walker_};
+  FrameNamer namer_;
+  Collector collector_;
+  std::vector<std::unique_ptr<Engine>> engines_;
+  Monitor monitor_;
+
+  std::atomic<uint64_t> flushes_wanted_{0};
+  std::atomic<uint64_t> flushes_done_{0};
+  std::atomic<bool> stop_wanted_{false};
+  std::atomic<bool> exiting_{false};
+  std::atomic<bool> finished_{false};
+  Wakeup progress_;
+  std::shared_ptr<const Source> source_;
+  bool engines_stopped_ = false;
+  bool warned_of_backlog_ = false;
+
+  mutable std::mutex tallies_mutex_;
+  Tallies tallies_{};
+  OwnThread thread_;
+};
+
+}  // namespace prof

@@ -1,0 +1,112 @@
+#include "agent/settings.h"
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_split.h>
+#include <sched.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <climits>
+
+#include "host/proc_files.h"
+
+namespace prof {
+
+OutputSettings OutputSettingsFor(const Config& config) {
+  return {.file = config.file,
+          .format = config.format,
+          .rotates = config.loop.has_value(),
+          .style = {.total = config.total,
+                    .threads = config.threads,
+                    .simple = config.simple,
+                    .signatures = config.signatures,
+                    .annotate = config.annotate,
+                    .libraries = config.libraries,
+                    .dotted = config.dotted,
+                    .normalize = config.normalize,
+                    .include = config.include,
+                    .exclude = config.exclude}};
+}
+
+WalkSettings WalkSettingsFor(const Config& config) {
+  WalkSettings settings{.force_agct = config.force_agct};
+  switch (config.native_stacks) {
+    case NativeStacks::kUnwindTables:
+      break;
+    case NativeStacks::kEverywhere:
+      settings.native_frames = NativeFrames::kEverywhere;
+      break;
+    case NativeStacks::kFramePointers:
+      settings.native_frames = NativeFrames::kFramePointers;
+      break;
+    case NativeStacks::kNone:
+      settings.native_frames = NativeFrames::kNone;
+      break;
+  }
+  return settings;
+}
+
+CpuSettings CpuSettingsFor(const Config& config) {
+  CpuSettings settings{.interval_ns = config.cpu->interval_ns, .signal = config.signal};
+  switch (config.cpu->engine) {
+    case CpuEngineChoice::kBest:
+      break;
+    case CpuEngineChoice::kPerf:
+      settings.source = CpuSource::kPerf;
+      break;
+    case CpuEngineChoice::kThreadTimers:
+      settings.source = CpuSource::kThreadTimers;
+      break;
+    case CpuEngineChoice::kProcessTimer:
+      settings.source = CpuSource::kProcessTimer;
+      break;
+  }
+  return settings;
+}
+
+std::string CurrentFolder() {
+  std::array<char, PATH_MAX> path;
+  return getcwd(path.data(), path.size()) != nullptr ? path.data() : "";
+}
+
+Surroundings CaptureSurroundings() {
+  utsname system{};
+  uname(&system);
+  // Servers overwrite their arguments with a title; this is the name from before that, if we are
+  // early enough, and otherwise the title's first word.
+  const absl::string_view program = absl::NullSafeStringView(program_invocation_short_name);
+  Surroundings surroundings{.pid = static_cast<uint32_t>(getpid()),
+                            .program = std::string(program.substr(0, program.find_first_of(" :"))),
+                            .host = system.nodename,
+                            .start_folder = CurrentFolder(),
+                            .time_zone = absl::LocalTimeZone()};
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    surroundings.environment.insert(absl::StrSplit(*entry, absl::MaxSplits('=', 1)));
+  }
+  return surroundings;
+}
+
+Source DescribeProcess(const Config& config, const Surroundings& surroundings) {
+  utsname system{};
+  uname(&system);
+  cpu_set_t cpus{};
+  sched_getaffinity(0, sizeof cpus, &cpus);
+  Source source{.program = surroundings.program,
+                .pid = surroundings.pid,
+                .host = surroundings.host,
+                .os = absl::StrCat(system.sysname, " ", system.release, " ", system.machine),
+                .cpus = static_cast<uint32_t>(CPU_COUNT(&cpus)),
+                .options = config.text,
+                .profiler_version = PROF_VERSION};
+  if (config.record_command_line) {
+    source.command_line = ReadProcFile("/proc/self/cmdline").value_or("");
+    source.command_line.erase(source.command_line.find_last_not_of('\0') + 1);
+    std::replace(source.command_line.begin(), source.command_line.end(), '\0', ' ');
+  }
+  return source;
+}
+
+}  // namespace prof

@@ -1,0 +1,38 @@
+// Translates the user's options, and the state of the process, into what each part needs.
+// Context: allocates; never in a signal handler.
+#pragma once
+
+#include <cstddef>
+
+#include "control/config.h"
+#include "engines/cpu/cpu_engine.h"
+#include "output/settings.h"
+#include "profile/batch.h"
+#include "stacks/stack_walker.h"
+
+namespace prof {
+
+// How `memlimit` is shared out. The last quarter is for symbol and unwind tables.
+struct MemoryShares {
+  explicit MemoryShares(size_t limit)
+      : sample_buffer(limit / 8), collector(limit / 4), backlog(limit / 8), window(limit / 4) {}
+
+  size_t sample_buffer;
+  size_t collector;
+  size_t backlog;  // Batches that wait for the disk.
+  size_t window;
+};
+
+OutputSettings OutputSettingsFor(const Config& config);
+WalkSettings WalkSettingsFor(const Config& config);
+CpuSettings CpuSettingsFor(const Config& config);
+
+// These two need private descriptors, and the host must be waiting for them.
+Surroundings CaptureSurroundings();
+// All but the JVM and the engines.
+Source DescribeProcess(const Config& config, const Surroundings& surroundings);
+
+// Empty if it is not known.
+std::string CurrentFolder();
+
+}  // namespace prof

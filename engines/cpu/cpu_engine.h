@@ -1,0 +1,35 @@
+// Chooses the CPU engine that suits this process.
+// Context: reads /proc, so only on a thread with private descriptors; never in a signal handler.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <cstdint>
+#include <memory>
+
+#include "engines/engine.h"
+
+namespace prof {
+
+enum class CpuSource : uint8_t {
+  kBest,  // Perf where it is permitted and harmless, else thread timers.
+  kPerf,
+  kThreadTimers,
+  kProcessTimer,
+};
+
+struct CpuSettings {
+  CpuSource source = CpuSource::kBest;
+  int64_t interval_ns = 0;
+  int signal = 0;  // For timers; 0 picks one.
+};
+
+absl::StatusOr<std::unique_ptr<Engine>> MakeCpuEngine(CpuSettings settings,
+                                                      const EngineContext& context);
+
+// A sample for `count` intervals of CPU time. Safe in a signal handler.
+inline RawSample CpuSample(uint32_t count, int64_t interval_ns) noexcept {
+  return {.weight = count * static_cast<uint64_t>(interval_ns), .count = count};
+}
+
+}  // namespace prof

@@ -1,0 +1,108 @@
+#include "engines/cpu/perf_ring.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <bit>
+#include <climits>
+#include <cstring>
+
+#include "base/clock.h"
+#include "base/saved_errno.h"
+
+namespace prof {
+namespace {
+
+constexpr int kTrapPerf = 6;  // TRAP_PERF, which libc's headers may lack.
+
+// One page for the header and one for samples.
+size_t MappingSize() { return 2 * static_cast<size_t>(getpagesize()); }
+
+int OpenEvent(pid_t tid, int64_t interval_ns, uint64_t cookie) {
+  perf_event_attr attributes{};
+  attributes.size = sizeof attributes;
+  attributes.type = PERF_TYPE_SOFTWARE;
+  attributes.config = PERF_COUNT_SW_CPU_CLOCK;
+  attributes.sample_period = interval_ns;
+  attributes.sample_type = PERF_SAMPLE_CALLCHAIN;
+  attributes.exclude_callchain_user = 1;
+  attributes.sigtrap = 1;
+  attributes.remove_on_exec = 1;
+  attributes.sig_data = cookie;
+  // Nobody polls the ring, so wake-ups should be as rare as they can be.
+  attributes.watermark = 1;
+  attributes.wakeup_watermark = UINT32_MAX;
+  return static_cast<int>(
+      syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC));
+}
+
+}  // namespace
+
+int ProbePerf() {
+  // The kernel checks the attributes and our rights before it looks for this impossible thread.
+  OpenEvent(INT_MAX, kSecond, 0);
+  return errno == ESRCH ? 0 : errno;
+}
+
+std::optional<SignalCookie> PerfCookie(const siginfo_t& info) noexcept {
+  if (info.si_signo != SIGTRAP || info.si_code != kTrapPerf) return std::nullopt;
+  uint64_t data = 0;  // si_perf_data, which follows si_addr.
+  memcpy(&data, static_cast<const void*>(&info.si_addr + 1), sizeof data);
+  return SignalCookie::Decode(data);
+}
+
+PerfRing::Page* PerfRing::Open(pid_t tid, int64_t interval_ns, SignalCookie cookie) {
+  const int fd = OpenEvent(tid, interval_ns, cookie.Encode());
+  if (fd < 0) return nullptr;
+  void* const page = mmap(nullptr, MappingSize(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+  const SavedErrno saved_errno;
+  close(fd);
+  return page == MAP_FAILED ? nullptr : static_cast<Page*>(page);
+}
+
+void PerfRing::Close(Page* page) noexcept {
+  if (page != nullptr) munmap(page, MappingSize());
+}
+
+PerfRing::PerfRing(Page* page) noexcept : page_(page) {
+  if (page_ == nullptr) return;
+  head_ = std::atomic_ref(page_->data_head).load(std::memory_order_acquire);
+  tail_ = page_->data_tail;
+}
+
+PerfRing::~PerfRing() {
+  if (page_ != nullptr) std::atomic_ref(page_->data_tail).store(head_, std::memory_order_release);
+}
+
+uint64_t PerfRing::WordAt(uint64_t offset) const noexcept {
+  const char* const data = reinterpret_cast<const char*>(page_) + page_->data_offset;
+  return *reinterpret_cast<const uint64_t*>(data + (offset & (page_->data_size - 1)));
+}
+
+bool PerfRing::HasNext() noexcept {
+  while (tail_ < head_) {
+    const auto header = std::bit_cast<perf_event_header>(WordAt(tail_));
+    if (header.size == 0) break;
+    if (header.type == PERF_RECORD_SAMPLE) return true;
+    tail_ += header.size;
+  }
+  return false;
+}
+
+std::span<const uint64_t> PerfRing::Next() noexcept {
+  if (!HasNext()) return {};
+  constexpr uint64_t kWord = sizeof(uint64_t);
+  // The header, the number of entries, then the entries.
+  const uint64_t end = tail_ + std::bit_cast<perf_event_header>(WordAt(tail_)).size;
+  size_t count = 0;
+  for (uint64_t offset = tail_ + 2 * kWord; offset < end && count < frames_.size();
+       offset += kWord) {
+    const uint64_t entry = WordAt(offset);
+    if (entry < PERF_CONTEXT_MAX) frames_[count++] = entry;
+  }
+  tail_ = end;
+  return {frames_.data(), count};
+}
+
+}  // namespace prof

@@ -1,0 +1,58 @@
+// One thread's perf event: it raises SIGTRAP in that thread on its way back to user mode, and
+// leaves the kernel's frames in a small shared ring. The mapping keeps the event alive, so it holds
+// no descriptor. Context: all but Open() is safe in a signal handler. All zero is a closed ring.
+#pragma once
+
+#include <linux/perf_event.h>
+#include <sys/types.h>
+
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "engines/cpu_timer.h"
+
+namespace prof {
+
+// 0 if this thread may open such events, else the error. Opens none, since the machine's first perf
+// event takes some 20 ms.
+int ProbePerf();
+
+// Empty unless one of our perf events raised the signal.
+std::optional<SignalCookie> PerfCookie(const siginfo_t& info) noexcept;
+
+class PerfRing {
+ public:
+  using Page = perf_event_mmap_page;
+
+  // Needs private descriptors. Null, with errno set, on failure.
+  static Page* Open(pid_t tid, int64_t interval_ns, SignalCookie cookie);
+  // Ends the event. Nobody may be reading.
+  static void Close(Page* page) noexcept;
+
+  // Reads what is waiting now. Only on the event's own thread.
+  explicit PerfRing(Page* page) noexcept;
+  PerfRing(const PerfRing&) = delete;
+  PerfRing& operator=(const PerfRing&) = delete;
+  // Discards whatever was not read.
+  ~PerfRing();
+
+  // The next sample's kernel frames, leaf first, valid until the next call. Empty if the sample
+  // was in user mode, or if there are no more.
+  std::span<const uint64_t> Next() noexcept;
+  bool HasNext() noexcept;
+
+ private:
+  uint64_t WordAt(uint64_t offset) const noexcept;
+
+  Page* page_;
+  uint64_t head_ = 0;
+  uint64_t tail_ = 0;
+  // Enough for real kernel stacks, and little enough for a signal handler's.
+  std::array<uint64_t, 64> frames_;
+};
+
+}  // namespace prof

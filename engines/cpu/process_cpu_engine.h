@@ -1,0 +1,30 @@
+// event=itimer: one timer on the whole process's CPU clock. It needs nothing for each thread, but
+// before Linux 6.4 the kernel prefers to signal the main thread, whichever one used the time.
+// Context: see Engine. One at a time in a process.
+#pragma once
+
+#include "engines/cpu/cpu_engine.h"
+#include "engines/cpu_timer.h"
+#include "engines/engine.h"
+
+namespace prof {
+
+class ProcessCpuEngine final : public Engine {
+ public:
+  ProcessCpuEngine(const CpuSettings& settings, const EngineContext& context)
+      : settings_(settings), context_(context) {}
+
+  EngineInfo info() const override;
+  absl::Status Start() override;
+  int64_t Tend(int64_t /*now_ns*/) override { return INT64_MAX; }
+  void Stop() override;
+
+ private:
+  static bool OnSignal(const siginfo_t& info, ucontext_t& context) noexcept;
+
+  const CpuSettings settings_;
+  const EngineContext context_;
+  CpuTimer timer_{};
+};
+
+}  // namespace prof

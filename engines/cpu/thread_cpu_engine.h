@@ -1,0 +1,79 @@
+// Samples each thread by its own CPU time. Context: see Engine. One at a time in a process.
+//
+// Every thread starts on a CPU timer, which is cheap to set up and can have a random phase. Where
+// perf is in use, a thread moves to it after its first sample, so that idle and short-lived threads
+// cost no perf event and no locked memory. A thread that perf refuses stays on its timer.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <string>
+
+#include "base/mapped_array.h"
+#include "base/random.h"
+#include "engines/cpu/cpu_engine.h"
+#include "engines/cpu/cpu_ledger.h"
+#include "engines/cpu/perf_ring.h"
+#include "engines/cpu_timer.h"
+#include "engines/engine.h"
+
+namespace prof {
+
+class ThreadCpuEngine final : public Engine, private ThreadObserver {
+ public:
+  // With CpuSource::kBest it gives up perf if that becomes risky; with kPerf it does not.
+  ThreadCpuEngine(const CpuSettings& settings, std::string note, const EngineContext& context);
+
+  EngineInfo info() const override;
+  absl::Status Start() override;
+  int64_t Tend(int64_t now_ns) override;
+  void Stop() override;
+
+ private:
+  enum class Stage : uint8_t { kUnwatched, kFresh, kWantsPerf, kSettled };
+
+  // Changed under the registry's lock, except for the atomics.
+  struct ThreadState {
+    std::atomic<Stage> stage;
+    std::atomic<PerfRing::Page*> ring;
+    CpuTimer timer;
+    CpuLedger ledger;
+    int64_t stalled_due_ns;  // The sample that was overdue at the last audit, if any.
+  };
+
+  static bool OnSignal(const siginfo_t& info, ucontext_t& context) noexcept;
+  void Sample(uint16_t index, ucontext_t& context) noexcept;
+
+  void OnThreadStart(ThreadRecord& thread) override;
+  void OnThreadEnd(ThreadRecord& thread) override;
+  void StartTimer(const ThreadRecord& thread, int64_t first_after_ns);
+  // The thread's CPU time if it is far past a sample that no signal has claimed, else -1.
+  int64_t OverdueClock(const ThreadRecord& thread) const;
+  void RecordOverdue(ThreadRecord& thread, int64_t cpu_ns);
+
+  void MoveWaitingThreadsToPerf();
+  void MoveToPerf(uint32_t index);
+  // False if it found a reason to give up perf, and did.
+  bool CheckPerfIsStillSafe();
+  void AuditSomeThreads();
+  void Note(const std::string& problem);
+
+  const CpuSettings settings_;
+  const EngineContext context_;
+  const int64_t tick_ns_ = TickNanos();
+  MappedArray<ThreadState> states_{ThreadRegistry::kCapacity};
+  Random random_;  // Under the registry's lock.
+  std::atomic<bool> uses_perf_;
+  std::atomic<bool> perf_wanted_{false};
+  std::atomic<int> timer_error_{0};
+
+  // The monitor thread's.
+  int64_t perf_from_ns_ = 0;
+  int64_t next_audit_ns_ = 0;
+  uint32_t audit_cursor_ = 0;
+
+  mutable std::mutex note_mutex_;
+  std::string note_;
+};
+
+}  // namespace prof

@@ -1,0 +1,82 @@
+#include "engines/cpu_timer.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "host/signals.h"
+
+// The system calls are made directly, because libc's wrappers may allocate.
+
+namespace prof {
+namespace {
+
+constexpr uint64_t kCookieMark = 0xf09f8e55;  // As a pointer's top half, no valid address.
+
+}  // namespace
+
+std::optional<SignalCookie> SignalCookie::Decode(uint64_t bits) noexcept {
+  if (bits >> 32 != kCookieMark) return std::nullopt;
+  return SignalCookie{static_cast<Owner>(bits >> 16 & 0xffff), static_cast<uint16_t>(bits)};
+}
+
+std::optional<SignalCookie> SignalCookie::OfTimer(const siginfo_t& info) noexcept {
+  if (info.si_code != SI_TIMER) return std::nullopt;
+  return Decode(reinterpret_cast<uintptr_t>(info.si_value.sival_ptr));
+}
+
+uint64_t SignalCookie::Encode() const noexcept {
+  return kCookieMark << 32 | uint64_t{owner} << 16 | thread_index;
+}
+
+bool CpuTimer::Create(clockid_t clock, sigevent& event, SignalCookie cookie) noexcept {
+  event.sigev_value.sival_ptr = reinterpret_cast<void*>(cookie.Encode());
+  exists_ = syscall(SYS_timer_create, clock, &event, &id_) == 0;
+  return exists_;
+}
+
+bool CpuTimer::CreateForThread(pid_t tid, int signo, SignalCookie cookie) noexcept {
+  sigevent event{};
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event.sigev_signo = signo;
+  event._sigev_un._tid = tid;
+  return Create(ThreadCpuClock(tid), event, cookie);
+}
+
+bool CpuTimer::CreateForProcess(int signo, SignalCookie cookie) noexcept {
+  sigevent event{};
+  event.sigev_notify = SIGEV_SIGNAL;
+  event.sigev_signo = signo;
+  return Create(CLOCK_PROCESS_CPUTIME_ID, event, cookie);
+}
+
+void CpuTimer::Arm(int64_t first_after_ns, int64_t interval_ns) const noexcept {
+  // A first expiry of zero would disarm it.
+  const itimerspec times{ToTimespec(interval_ns), ToTimespec(std::max<int64_t>(first_after_ns, 1))};
+  syscall(SYS_timer_settime, id_, 0, &times, nullptr);
+}
+
+void CpuTimer::Delete() noexcept {
+  if (exists_) syscall(SYS_timer_delete, id_);
+  exists_ = false;
+}
+
+int64_t TickNanos() noexcept {
+  timespec resolution{};
+  clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
+  return std::max<int64_t>(resolution.tv_nsec, 1);
+}
+
+absl::StatusOr<int> ChooseTimerSignal(int requested) {
+  if (requested != 0) return requested;
+  // SIGPROF is second because other profilers, and the JDK's own CPU sampler, expect it.
+  for (const int signo : {SIGVTALRM, SIGPROF, SIGSTKFLT}) {
+    if (IsSignalUnused(signo)) return signo;
+  }
+  return absl::FailedPreconditionError(
+      "the program uses SIGVTALRM, SIGPROF and SIGSTKFLT; name a free signal with signal=");
+}
+
+}  // namespace prof
