@@ -18,19 +18,17 @@ constexpr int64_t kCommandWait = 30 * kSecond;
 constexpr int64_t kExitWait = 5 * kSecond;
 
 // Tools that drive async-profiler look for these two messages, to the letter.
-absl::Status NotActive() { return absl::FailedPreconditionError("Profiler is not active"); }
-absl::Status AlreadyStarted() { return absl::FailedPreconditionError("Profiler already started"); }
+Status NotActive() { return Failure("Profiler is not active"); }
+Status AlreadyStarted() { return Failure("Profiler already started"); }
 
-absl::Status NoAnswer() {
-  return absl::DeadlineExceededError("the last window is still being written; try again later");
-}
+Status NoAnswer() { return Failure("the last window is still being written; try again later"); }
 
 std::string Absolute(const std::string& path) {
   return path[0] == '/' ? path : absl::StrCat(CurrentFolder(), "/", path);
 }
 
-absl::Status WithFiles(absl::FunctionRef<absl::Status()> work) {
-  absl::Status status = absl::ResourceExhaustedError("cannot start a thread");
+Status WithFiles(absl::FunctionRef<Status()> work) {
+  Status status = Failure("cannot start a thread");
   WithPrivateDescriptors([&] { status = work(); });
   return status;
 }
@@ -47,11 +45,11 @@ bool Agent::Enter(Entry entry, absl::string_view options, JavaVM* vm) {
   if (!config.log_file.empty()) log_.SetFile(Absolute(config.log_file));
   for (const std::string& warning : parsed.warnings) log_.Warn(warning);
 
-  absl::Status status = parsed.status;
+  Status status = parsed.status;
   if (status.ok()) {
     const std::lock_guard lock(mutex_);
     if (vm != nullptr) vm_ = vm;
-    const absl::StatusOr<std::string> reply = Execute(config, entry);
+    const StatusOr<std::string> reply = Execute(config, entry);
     status = reply.ok() ? Reply(config, *reply) : reply.status();
   }
   if (!status.ok()) log_.Error(status.message());
@@ -59,8 +57,8 @@ bool Agent::Enter(Entry entry, absl::string_view options, JavaVM* vm) {
   return status.ok() || (entry != Entry::kJvmAttach && !config.strict);
 }
 
-absl::StatusOr<std::string> Agent::Execute(const Config& config, Entry entry) {
-  absl::Status status;
+StatusOr<std::string> Agent::Execute(const Config& config, Entry entry) {
+  Status status;
   switch (config.action) {
     case Action::kNone:
       break;
@@ -77,7 +75,7 @@ absl::StatusOr<std::string> Agent::Execute(const Config& config, Entry entry) {
     case Action::kDump:
       return Dump(config);
     case Action::kStatus:
-      return Status();
+      return DescribeState();
     case Action::kVersion:
       return "libprof " PROF_VERSION "\n";
     case Action::kHelp:
@@ -87,45 +85,43 @@ absl::StatusOr<std::string> Agent::Execute(const Config& config, Entry entry) {
   return "";
 }
 
-absl::Status Agent::Reply(const Config& config, const std::string& text) {
-  if (text.empty()) return absl::OkStatus();
+Status Agent::Reply(const Config& config, const std::string& text) {
+  if (text.empty()) return OkStatus();
   if (config.file.empty()) {
     log_.WriteReply(text);
-    return absl::OkStatus();
+    return OkStatus();
   }
-  return absl::ErrnoToStatus(WriteTextFile(config.file, text, /*append=*/false),
-                             absl::StrCat("file=", config.file));
+  return ErrnoToStatus(WriteTextFile(config.file, text, /*append=*/false),
+                       absl::StrCat("file=", config.file));
 }
 
-absl::Status Agent::Resume(Config config, Entry entry) {
+Status Agent::Resume(Config config, Entry entry) {
   if (recording_ == nullptr) return StartRecording(config, entry, /*keep_data=*/false);
   const Config& earlier = recording_->config();
   if (config.text == "resume") config = earlier;
   if (config.file.empty()) config.file = earlier.file;
   if (config.file != earlier.file) {
-    return absl::InvalidArgumentError(
-        "resume goes on with the same file=; use start for a new one, or dump");
+    return Failure("resume goes on with the same file=; use start for a new one, or dump");
   }
   return StartRecording(config, entry, /*keep_data=*/true);
 }
 
-absl::Status Agent::StartRecording(const Config& config, Entry entry, bool keep_data) {
+Status Agent::StartRecording(const Config& config, Entry entry, bool keep_data) {
   if (running()) return AlreadyStarted();
-  if (exited_) return absl::FailedPreconditionError("the process is exiting");
+  if (exited_) return Failure("the process is exiting");
   if (writer_ != nullptr && !writer_->Finish(MonotonicNanos() + kCommandWait)) return NoAnswer();
   if (vm_ != nullptr) {
-    if (const absl::Status status = ConnectJvm(vm_); !status.ok()) log_.Warn(status.message());
+    if (const Status status = ConnectJvm(vm_); !status.ok()) log_.Warn(status.message());
   }
 
   const bool on_probation = entry == Entry::kPreload;
   OutputSettings output = output_;
   std::unique_ptr<WriterThread> writer;
   std::unique_ptr<Recording> recording;
-  absl::Status status = WithFiles([&] {
+  Status status = WithFiles([&] {
     const Surroundings surroundings = CaptureSurroundings();
     if (!keep_data) {
-      absl::StatusOr<OutputSettings> resolved =
-          ResolveOutput(OutputSettingsFor(config), surroundings);
+      StatusOr<OutputSettings> resolved = ResolveOutput(OutputSettingsFor(config), surroundings);
       if (!resolved.ok()) return resolved.status();
       output = *std::move(resolved);
       writer = std::make_unique<WriterThread>(
@@ -147,16 +143,16 @@ absl::Status Agent::StartRecording(const Config& config, Entry entry, bool keep_
   recording_ = std::move(recording);
   if (!keep_data) writer_ = std::move(writer);
   output_ = std::move(output);
-  return absl::OkStatus();
+  return OkStatus();
 }
 
-absl::Status Agent::Stop() {
+Status Agent::Stop() {
   if (!running()) return NotActive();
   const bool stopped = recording_->Stop(MonotonicNanos() + kCommandWait, /*at_exit=*/false);
-  return stopped ? absl::OkStatus() : NoAnswer();
+  return stopped ? OkStatus() : NoAnswer();
 }
 
-absl::StatusOr<std::string> Agent::Dump(const Config& request) {
+StatusOr<std::string> Agent::Dump(const Config& request) {
   if (recording_ == nullptr) return NotActive();
   const int64_t deadline_ns = MonotonicNanos() + kCommandWait;
   if (!recording_->Flush(deadline_ns)) return NoAnswer();
@@ -165,8 +161,8 @@ absl::StatusOr<std::string> Agent::Dump(const Config& request) {
     if (!writer_->Finish(deadline_ns)) return NoAnswer();
     return "";
   }
-  absl::StatusOr<OutputSettings> output;
-  const absl::Status status = WithFiles([&] {
+  StatusOr<OutputSettings> output;
+  const Status status = WithFiles([&] {
     OutputSettings wanted = OutputSettingsFor(request);
     wanted.rotates = false;
     output = ResolveOutput(std::move(wanted), CaptureSurroundings());
@@ -176,7 +172,7 @@ absl::StatusOr<std::string> Agent::Dump(const Config& request) {
   return writer_->Dump(*std::move(output), deadline_ns);
 }
 
-std::string Agent::Status() {
+std::string Agent::DescribeState() {
   if (!running()) return absl::StrCat(NotActive().message(), "\n");
   recording_->Flush(MonotonicNanos() + kSecond);
   std::string text = absl::StrCat("Profiling is running for ", recording_->elapsed_ns() / kSecond,
@@ -199,13 +195,13 @@ std::string Agent::Status() {
 void Agent::PrepareHost(Entry entry) {
   if (std::exchange(host_prepared_, true)) return;
   InstallFaultGuard();
-  if (const absl::Status status = HookThreadCreation(host_.threads); !status.ok()) {
+  if (const Status status = HookThreadCreation(host_.threads); !status.ok()) {
     log_.Warn(absl::StrCat(status.message(), "; new threads may go unsampled for up to a second"));
   }
   if (entry == Entry::kPreload) WatchJavaLauncher(*this);
 }
 
-absl::Status Agent::ConnectJvm(JavaVM* vm) {
+Status Agent::ConnectJvm(JavaVM* vm) {
   host_.modules.Refresh();
   host_.jvm.OnDeath([this] { OnExit(); });
   return host_.jvm.Connect(vm);
@@ -219,7 +215,7 @@ void Agent::BeforeVmStarts() noexcept {
 void Agent::AfterVmStarts(JavaVM* vm) noexcept {
   const std::lock_guard lock(mutex_);
   vm_ = vm;
-  if (const absl::Status status = ConnectJvm(vm); !status.ok()) log_.Warn(status.message());
+  if (const Status status = ConnectJvm(vm); !status.ok()) log_.Warn(status.message());
 }
 
 void Agent::OnExit() noexcept {

@@ -3,7 +3,6 @@
 // Never destroyed, since hooks and other threads refer to it until the process is gone.
 #pragma once
 
-#include <absl/status/statusor.h>
 #include <jni.h>
 #include <unistd.h>
 
@@ -15,6 +14,7 @@
 #include "agent/host.h"
 #include "agent/recording.h"
 #include "agent/writer_thread.h"
+#include "base/status.h"
 #include "control/config.h"
 #include "host/java_launcher.h"
 
@@ -33,16 +33,16 @@ class Agent final : private LaunchObserver {
   void OnExit() noexcept;
 
  private:
-  absl::StatusOr<std::string> Execute(const Config& config, Entry entry);
-  absl::Status Resume(Config config, Entry entry);
-  absl::Status StartRecording(const Config& config, Entry entry, bool keep_data);
-  absl::Status Stop();
-  absl::StatusOr<std::string> Dump(const Config& request);
-  std::string Status();
-  absl::Status Reply(const Config& config, const std::string& text);
+  StatusOr<std::string> Execute(const Config& config, Entry entry);
+  Status Resume(Config config, Entry entry);
+  Status StartRecording(const Config& config, Entry entry, bool keep_data);
+  Status Stop();
+  StatusOr<std::string> Dump(const Config& request);
+  std::string DescribeState();
+  Status Reply(const Config& config, const std::string& text);
 
   void PrepareHost(Entry entry);
-  absl::Status ConnectJvm(JavaVM* vm);
+  Status ConnectJvm(JavaVM* vm);
   void BeforeVmStarts() noexcept override;
   void AfterVmStarts(JavaVM* vm) noexcept override;
   bool running() const { return recording_ != nullptr && recording_->running(); }

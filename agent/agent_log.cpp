@@ -1,6 +1,5 @@
 #include "agent/agent_log.h"
 
-#include <absl/status/status.h>
 #include <absl/strings/str_cat.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -9,6 +8,7 @@
 #include <csignal>
 #include <utility>
 
+#include "base/status.h"
 #include "base/text.h"
 #include "host/own_thread.h"
 
@@ -84,7 +84,7 @@ void AgentLog::Flush() {
   if (!file.empty()) {
     const int error = WriteTextFile(file, text, /*append=*/true);
     if (error == 0) return;
-    const absl::Status failure = absl::ErrnoToStatus(error, absl::StrCat("log=", file));
+    const Status failure = ErrnoToStatus(error, absl::StrCat("log=", file));
     text = absl::StrCat(Prefix(LogLevel::kWarn), ToPrintable(failure.message()), "\n", text);
   }
   WriteToStderr(text);

@@ -10,7 +10,7 @@
 
 namespace prof {
 
-absl::Status Monitor::Start(std::span<const std::unique_ptr<Engine>> engines) {
+Status Monitor::Start(std::span<const std::unique_ptr<Engine>> engines) {
   return thread_.Start("prof-monitor", Descriptors::kPrivate, [this, engines] { Run(engines); });
 }
 
@@ -30,6 +30,7 @@ void Monitor::RefreshNames() {
 
 void Monitor::Run(std::span<const std::unique_ptr<Engine>> engines) {
   int64_t next_look_ns = 0;
+  int64_t look_period_ns = 50 * kMillisecond;
   while (!stopping_.load()) {
     if (names_wanted_.exchange(false)) {
       threads_.RefreshNames();
@@ -38,7 +39,11 @@ void Monitor::Run(std::span<const std::unique_ptr<Engine>> engines) {
     const int64_t now = MonotonicNanos();
     if (now >= next_look_ns) {
       FindThreads(now);
-      next_look_ns = now + kSecond;
+      // More often at first: threads that were here before us may yet name themselves, and end
+      // without telling us.
+      if (look_period_ns < kSecond) threads_.RefreshNames();
+      next_look_ns = now + look_period_ns;
+      look_period_ns = std::min(2 * look_period_ns, kSecond);
     }
     int64_t wake_ns = next_look_ns;
     for (const auto& engine : engines) wake_ns = std::min(wake_ns, engine->Tend(now));

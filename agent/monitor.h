@@ -2,13 +2,12 @@
 // Context: never in a signal handler. It never waits on a disk, on the JVM or on the collector.
 #pragma once
 
-#include <absl/status/status.h>
-
 #include <atomic>
 #include <memory>
 #include <span>
 
 #include "base/log.h"
+#include "base/status.h"
 #include "base/wakeup.h"
 #include "engines/engine.h"
 #include "host/own_thread.h"
@@ -23,7 +22,7 @@ class Monitor {
 
   Wakeup& wakeup() { return wakeup_; }
 
-  absl::Status Start(std::span<const std::unique_ptr<Engine>> engines);
+  Status Start(std::span<const std::unique_ptr<Engine>> engines);
   void Stop();
 
   // Has the names of recently sampled threads read now. Waits for that, but only briefly.

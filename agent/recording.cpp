@@ -53,24 +53,24 @@ Recording::Recording(Plan plan, Host& host, AgentLog& log)
           start_),
       monitor_(host.threads, log) {}
 
-absl::Status Recording::MakeEngines() {
+Status Recording::MakeEngines() {
   const EngineContext context{host_.threads, recorder_, monitor_.wakeup(), log_,
                               static_cast<uint64_t>(start_.epoch_ns) ^ plan_.source.pid};
-  absl::StatusOr<std::unique_ptr<Engine>> engine = MakeCpuEngine(CpuSettingsFor(config()), context);
+  StatusOr<std::unique_ptr<Engine>> engine = MakeCpuEngine(CpuSettingsFor(config()), context);
   if (!engine.ok()) return engine.status();
   engines_.push_back(*std::move(engine));
-  return absl::OkStatus();
+  return OkStatus();
 }
 
-absl::Status Recording::Start(WriterThread& writer) {
+Status Recording::Start(WriterThread& writer) {
   writer_ = &writer;
   host_.modules.Refresh();
   walker_.Update();
   host_.threads.Add(gettid());
 
-  absl::Status status;
+  Status status;
   std::erase_if(engines_, [&](const std::unique_ptr<Engine>& engine) {
-    const absl::Status started = engine->Start();
+    const Status started = engine->Start();
     status.Update(started);
     return !started.ok();
   });
@@ -173,7 +173,7 @@ void Recording::Finish() {
 
   const int64_t deadline_ns = end.monotonic_ns + kLastWriteWait;
   if (plan_.output.file.empty() && !plan_.output.format.empty()) {
-    const absl::StatusOr<std::string> text = writer_->Dump(plan_.output, deadline_ns);
+    const StatusOr<std::string> text = writer_->Dump(plan_.output, deadline_ns);
     text.ok() ? log_.WriteReply(*text) : log_.Error(text.status().message());
   } else {
     writer_->Publish();
@@ -216,7 +216,8 @@ std::shared_ptr<const Source> Recording::CurrentSource() {
   source.jvm_name = host_.jvm.name();
   source.jvm_version = host_.jvm.version();
   for (const auto& engine : engines_) source.engines.push_back(engine->info());
-  if (source_ == nullptr || *source_ != source) source_ = std::make_shared<Source>(std::move(source));
+  if (source_ == nullptr || *source_ != source)
+    source_ = std::make_shared<Source>(std::move(source));
   return source_;
 }
 

@@ -3,8 +3,6 @@
 // Context: never in a signal handler. Threads: one caller at a time.
 #pragma once
 
-#include <absl/status/status.h>
-
 #include <atomic>
 #include <memory>
 #include <mutex>
@@ -17,6 +15,7 @@
 #include "agent/monitor.h"
 #include "agent/schedule.h"
 #include "agent/writer_thread.h"
+#include "base/status.h"
 #include "control/config.h"
 #include "engines/engine.h"
 
@@ -38,9 +37,9 @@ class Recording {
   ~Recording() = default;
 
   // Needs private descriptors.
-  absl::Status MakeEngines();
+  Status MakeEngines();
   // `writer` must outlive the recording.
-  absl::Status Start(WriterThread& writer);
+  Status Start(WriterThread& writer);
 
   // These wait until a deadline on the monotonic clock, and return false if that passes. They take
   // no lock and allocate nothing, since the host may call exit() from anywhere.

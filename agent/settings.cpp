@@ -82,7 +82,8 @@ Surroundings CaptureSurroundings() {
                             .program = std::string(program.substr(0, program.find_first_of(" :"))),
                             .host = system.nodename,
                             .start_folder = CurrentFolder(),
-                            .time_zone = absl::LocalTimeZone()};
+                            .time_zone = absl::LocalTimeZone(),
+                            .start_ns = EpochNanos()};
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
     surroundings.environment.insert(absl::StrSplit(*entry, absl::MaxSplits('=', 1)));
   }

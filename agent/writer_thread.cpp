@@ -41,7 +41,7 @@ void WriterThread::Add(Batch batch) {
   const size_t bytes = SizeOf(batch);
   Post({[batch = std::move(batch)](WindowWriter& writer) {
           writer.Add(batch);
-          return absl::OkStatus();
+          return OkStatus();
         },
         bytes});
 }
@@ -50,15 +50,15 @@ void WriterThread::Rotate() { Post({&WindowWriter::Rotate, sizeof(Job)}); }
 
 void WriterThread::Publish() { Post({&WindowWriter::Publish, sizeof(Job)}); }
 
-absl::StatusOr<std::string> WriterThread::Dump(OutputSettings request, int64_t deadline_ns) {
-  auto reply = std::make_shared<absl::StatusOr<std::string>>();
+StatusOr<std::string> WriterThread::Dump(OutputSettings request, int64_t deadline_ns) {
+  auto reply = std::make_shared<StatusOr<std::string>>();
   Post({[reply, request = std::move(request)](WindowWriter& writer) {
           *reply = writer.Dump(request);
-          return absl::OkStatus();
+          return OkStatus();
         },
         sizeof(Job)});
   if (!Finish(deadline_ns)) {
-    return absl::DeadlineExceededError("the disk is slow; the dump goes on in the background");
+    return Failure("the disk is slow; the dump goes on in the background");
   }
   return std::move(*reply);
 }
@@ -86,8 +86,7 @@ void WriterThread::Post(Job job) {
 
 void WriterThread::StartIfNeeded(const std::unique_lock<std::mutex>& /*held*/) {
   if (held_ || jobs_.empty() || thread_.running()) return;
-  const absl::Status status =
-      thread_.Start("prof-writer", Descriptors::kPrivate, [this] { Run(); });
+  const Status status = thread_.Start("prof-writer", Descriptors::kPrivate, [this] { Run(); });
   if (!status.ok() && !std::exchange(warned_, true)) {
     log_.Warn(absl::StrCat("nothing can be written for now: ", status.message()));
   }

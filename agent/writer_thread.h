@@ -3,8 +3,6 @@
 // a signal handler. Threads: any.
 #pragma once
 
-#include <absl/status/statusor.h>
-
 #include <atomic>
 #include <condition_variable>
 #include <deque>
@@ -14,6 +12,7 @@
 #include <string>
 
 #include "base/log.h"
+#include "base/status.h"
 #include "host/own_thread.h"
 #include "output/window_writer.h"
 
@@ -34,7 +33,7 @@ class WriterThread {
   void Publish();
 
   // These wait, until a deadline on the monotonic clock, and release the queue.
-  absl::StatusOr<std::string> Dump(OutputSettings request, int64_t deadline_ns);
+  StatusOr<std::string> Dump(OutputSettings request, int64_t deadline_ns);
   // False if some job is still not done.
   bool Finish(int64_t deadline_ns);
 
@@ -43,7 +42,7 @@ class WriterThread {
 
  private:
   struct Job {
-    std::function<absl::Status(WindowWriter&)> run;
+    std::function<Status(WindowWriter&)> run;
     size_t bytes;
   };
 

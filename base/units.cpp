@@ -51,8 +51,8 @@ constexpr Quantity kSize = {kSizeUnits, "write a number and k, m, g or t, as in 
 using Wide = __uint128_t;
 constexpr Wide kLargest = INT64_MAX;
 
-absl::Status Refuse(absl::string_view cause, const Quantity& quantity) {
-  return absl::InvalidArgumentError(absl::StrCat(cause, "; ", quantity.valid_form));
+Status Refuse(absl::string_view cause, const Quantity& quantity) {
+  return Failure(absl::StrCat(cause, "; ", quantity.valid_form));
 }
 
 bool IsPartOfNumber(char c) { return absl::ascii_isdigit(c) || c == '.'; }
@@ -82,8 +82,8 @@ Wide Multiply(absl::string_view number, uint64_t scale) {
   return whole * scale + (fraction * scale + denominator / 2) / denominator;
 }
 
-absl::StatusOr<uint64_t> ScaleOf(absl::string_view name, absl::string_view number,
-                                 const Quantity& quantity) {
+StatusOr<uint64_t> ScaleOf(absl::string_view name, absl::string_view number,
+                           const Quantity& quantity) {
   std::vector<absl::string_view> spellings;
   for (const Unit& unit : quantity.units) {
     if (absl::EqualsIgnoreCase(name, unit.symbol)) return unit.scale;
@@ -96,8 +96,7 @@ absl::StatusOr<uint64_t> ScaleOf(absl::string_view name, absl::string_view numbe
   const std::string cause = absl::StrCat("unknown unit \"", Excerpt(name), "\"");
   const absl::string_view nearest = NearestWord(name, spellings);
   if (nearest.empty()) return Refuse(cause, quantity);
-  return absl::InvalidArgumentError(
-      absl::StrCat(cause, "; did you mean ", Excerpt(number), nearest, "?"));
+  return Failure(absl::StrCat(cause, "; did you mean ", Excerpt(number), nearest, "?"));
 }
 
 std::string Format(uint64_t value, const Quantity& quantity) {
@@ -107,8 +106,7 @@ std::string Format(uint64_t value, const Quantity& quantity) {
 }
 
 // The sum of terms in ever smaller units, as in 1h30m.
-absl::StatusOr<uint64_t> Parse(absl::string_view text, uint64_t bare_scale,
-                               const Quantity& quantity) {
+StatusOr<uint64_t> Parse(absl::string_view text, uint64_t bare_scale, const Quantity& quantity) {
   text = absl::StripPrefix(absl::StripAsciiWhitespace(text), "+");
   if (absl::StartsWith(text, "-")) return Refuse("cannot be negative", quantity);
   Wide sum = 0;
@@ -121,7 +119,7 @@ absl::StatusOr<uint64_t> Parse(absl::string_view text, uint64_t bare_scale,
     }
     const bool is_only_term = previous_scale == 0 && text.empty();
     if (unit.empty() && !is_only_term) return Refuse("a number lacks its unit", quantity);
-    absl::StatusOr<uint64_t> scale = unit.empty() ? bare_scale : ScaleOf(unit, number, quantity);
+    StatusOr<uint64_t> scale = unit.empty() ? bare_scale : ScaleOf(unit, number, quantity);
     if (!scale.ok()) return scale;
     if (previous_scale != 0 && *scale >= previous_scale) {
       return Refuse("larger units must come first", quantity);
@@ -130,7 +128,7 @@ absl::StatusOr<uint64_t> Parse(absl::string_view text, uint64_t bare_scale,
     sum += Multiply(number, *scale);
     if (sum > kLargest) {
       const Unit& largest = quantity.units.front();
-      return absl::InvalidArgumentError(
+      return Failure(
           absl::StrCat("too large; the limit is ", INT64_MAX / largest.scale, largest.symbol));
     }
   } while (!text.empty());
@@ -139,13 +137,13 @@ absl::StatusOr<uint64_t> Parse(absl::string_view text, uint64_t bare_scale,
 
 }  // namespace
 
-absl::StatusOr<int64_t> ParseDuration(absl::string_view text, int64_t bare_unit_ns) {
-  const absl::StatusOr<uint64_t> nanos = Parse(text, bare_unit_ns, kTime);
+StatusOr<int64_t> ParseDuration(absl::string_view text, int64_t bare_unit_ns) {
+  const StatusOr<uint64_t> nanos = Parse(text, bare_unit_ns, kTime);
   if (!nanos.ok()) return nanos.status();
   return static_cast<int64_t>(*nanos);
 }
 
-absl::StatusOr<uint64_t> ParseSize(absl::string_view text) { return Parse(text, 1, kSize); }
+StatusOr<uint64_t> ParseSize(absl::string_view text) { return Parse(text, 1, kSize); }
 
 std::string FormatDuration(int64_t nanos) {
   if (nanos == 0) return "0s";

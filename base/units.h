@@ -1,20 +1,21 @@
 // Durations and sizes as people write them. Context: allocates; never in a signal handler.
 #pragma once
 
-#include <absl/status/statusor.h>
 #include <absl/strings/string_view.h>
 
 #include <cstdint>
 #include <string>
+
+#include "base/status.h"
 
 namespace prof {
 
 // Nanoseconds in "10ms", "0.5 MS", "1.5s" or "1h30m". A bare number counts in `bare_unit_ns`.
 // Both parsers round to the nearest whole, and refuse negative numbers and results past 2^63 - 1.
 // An error gives the cause and a valid form, and leaves it to the caller to name the input.
-absl::StatusOr<int64_t> ParseDuration(absl::string_view text, int64_t bare_unit_ns);
+StatusOr<int64_t> ParseDuration(absl::string_view text, int64_t bare_unit_ns);
 // Bytes in "512k", "2MB" or "2MiB". Every unit is a power of 1024.
-absl::StatusOr<uint64_t> ParseSize(absl::string_view text);
+StatusOr<uint64_t> ParseSize(absl::string_view text);
 
 // Short, exact forms that the parsers read back: "10ms", "512k".
 std::string FormatDuration(int64_t nanos);

@@ -14,9 +14,9 @@ find_path(PROF_ROBIN_MAP_INCLUDE tsl/robin_map.h REQUIRED)
 include_directories(SYSTEM "${PROF_ROBIN_MAP_INCLUDE}")
 
 # Abseil's own CMake targets name its shared libraries, which a host may not have.
-find_path(PROF_ABSEIL_INCLUDE absl/status/status.h REQUIRED)
-find_library(PROF_ABSEIL_STATUS libabsl_status.a REQUIRED)
-cmake_path(GET PROF_ABSEIL_STATUS PARENT_PATH abseil_folder)
+find_path(PROF_ABSEIL_INCLUDE absl/strings/str_cat.h REQUIRED)
+find_library(PROF_ABSEIL_STRINGS libabsl_strings.a REQUIRED)
+cmake_path(GET PROF_ABSEIL_STRINGS PARENT_PATH abseil_folder)
 file(GLOB abseil_archives "${abseil_folder}/libabsl_*.a")
 add_library(prof::abseil INTERFACE IMPORTED)
 target_include_directories(prof::abseil INTERFACE "${PROF_ABSEIL_INCLUDE}")

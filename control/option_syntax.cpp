@@ -75,11 +75,11 @@ OptionItem TakeItem(absl::string_view& text) {
   if (!item.value) {
     item.value = std::string(unquoted);
     if (quotes != nullptr) {
-      item.status = absl::InvalidArgumentError(
-          absl::StrCat("the quote is not closed; end the value with ", quotes->close));
+      item.status =
+          Failure(absl::StrCat("the quote is not closed; end the value with ", quotes->close));
     }
   } else if (!unquoted.empty()) {
-    item.status = absl::InvalidArgumentError("text follows the closing quote; put a comma there");
+    item.status = Failure("text follows the closing quote; put a comma there");
   }
   return item;
 }

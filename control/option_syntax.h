@@ -2,19 +2,20 @@
 // Context: allocates; never in a signal handler.
 #pragma once
 
-#include <absl/status/status.h>
 #include <absl/strings/string_view.h>
 
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/status.h"
+
 namespace prof {
 
 struct OptionItem {
   std::string name;                  // In lower case.
   std::optional<std::string> value;  // Without its quotes; absent if there was no `=`.
-  absl::Status status;               // Bad quoting.
+  Status status;                     // Bad quoting.
 };
 
 std::vector<OptionItem> SplitOptions(absl::string_view text);

@@ -39,9 +39,8 @@ constexpr Choice<bool Config::*> kFeatures[] = {{"agct", &Config::force_agct}};
 constexpr AbsentOption kAbsentFeatures[] = {
     {"stats"}, {"vtable"}, {"comptask"}, {"pcaddr"}, {"mixed"}};
 
-absl::Status RefuseWord(absl::string_view word, std::span<const absl::string_view> words) {
-  return absl::InvalidArgumentError(
-      absl::StrCat("unknown value \"", Excerpt(word), "\"; ", SuggestWord(word, words)));
+Status RefuseWord(absl::string_view word, std::span<const absl::string_view> words) {
+  return Failure(absl::StrCat("unknown value \"", Excerpt(word), "\"; ", SuggestWord(word, words)));
 }
 
 // The lower-case words of "a+b", or of a quoted "a,b".
@@ -55,7 +54,7 @@ std::vector<std::string> SplitList(absl::string_view list) {
 
 Applied WithoutValue(absl::string_view value) {
   if (value.empty()) return "";
-  return absl::InvalidArgumentError("takes no value; write its name alone");
+  return Failure("takes no value; write its name alone");
 }
 
 template <Action kAction>
@@ -77,7 +76,7 @@ constexpr absl::string_view kCollapsed = "collapsed";
 
 template <bool Config::* kField, bool kWhenOn = true>
 Applied SetSwitch(absl::string_view value, Draft& draft) {
-  const absl::StatusOr<bool> on = ParseSwitch(value);
+  const StatusOr<bool> on = ParseSwitch(value);
   if (!on.ok()) return on.status();
   draft.config.*kField = *on == kWhenOn;
   return *on ? "" : "false";
@@ -104,22 +103,22 @@ Applied SetChoice(absl::string_view value, Draft& draft) {
 // Where zero is allowed, it means never.
 template <std::optional<Deadline> Config::* kField, int64_t kShortest>
 Applied SetDeadline(absl::string_view value, Draft& draft) {
-  const absl::StatusOr<Deadline> deadline = ParseDeadline(value, kShortest);
+  const StatusOr<Deadline> deadline = ParseDeadline(value, kShortest);
   if (!deadline.ok()) return deadline.status();
   draft.config.*kField = *deadline == Deadline{} ? std::nullopt : std::optional(*deadline);
   return FormatDeadline(*deadline);
 }
 
 template <CpuEngineChoice kEngine>
-absl::Status EnableCpu(Draft& draft) {
+Status EnableCpu(Draft& draft) {
   CpuConfig& cpu = draft.config.cpu ? *draft.config.cpu : draft.config.cpu.emplace();
-  if (kEngine == CpuEngineChoice::kBest) return absl::OkStatus();
+  if (kEngine == CpuEngineChoice::kBest) return OkStatus();
   if (cpu.engine != CpuEngineChoice::kBest && cpu.engine != kEngine) {
-    return absl::InvalidArgumentError(
+    return Failure(
         "two engines would count the same CPU time; keep one of cpu-clock, ctimer and itimer");
   }
   cpu.engine = kEngine;
-  return absl::OkStatus();
+  return OkStatus();
 }
 
 Applied AddEvents(absl::string_view value, Draft& draft) {
@@ -131,13 +130,13 @@ Applied AddEvents(absl::string_view value, Draft& draft) {
       const bool is_word = name.find_first_of(":./") == std::string::npos;
       return RefuseEvent(is_word ? absl::string_view(name) : value);
     }
-    if (absl::Status status = event->enable(draft); !status.ok()) return status;
+    if (Status status = event->enable(draft); !status.ok()) return status;
   }
   return absl::StrJoin(names, "+");
 }
 
 Applied SetInterval(absl::string_view value, Draft& draft) {
-  const absl::StatusOr<int64_t> nanos = ParseInterval(value, kShortestInterval);
+  const StatusOr<int64_t> nanos = ParseInterval(value, kShortestInterval);
   if (!nanos.ok()) return nanos.status();
   draft.interval_ns = *nanos;
   return FormatDuration(*nanos);
@@ -152,7 +151,7 @@ Applied AddCpu(absl::string_view value, Draft& draft) {
 Applied SetSignal(absl::string_view value, Draft& draft) {
   std::vector<int> signals;
   for (const absl::string_view part : absl::StrSplit(value, absl::MaxSplits('/', 1))) {
-    const absl::StatusOr<int> signal = ParseSignal(part);
+    const StatusOr<int> signal = ParseSignal(part);
     if (!signal.ok()) return signal.status();
     signals.push_back(*signal);
   }
@@ -161,10 +160,10 @@ Applied SetSignal(absl::string_view value, Draft& draft) {
 }
 
 Applied SetMemoryLimit(absl::string_view value, Draft& draft) {
-  const absl::StatusOr<uint64_t> bytes = ParseSize(value);
+  const StatusOr<uint64_t> bytes = ParseSize(value);
   if (!bytes.ok()) return bytes.status();
   if (*bytes < kLeastMemory) {
-    return absl::InvalidArgumentError(absl::StrCat("must be at least ", FormatSize(kLeastMemory)));
+    return Failure(absl::StrCat("must be at least ", FormatSize(kLeastMemory)));
   }
   draft.config.memory_limit = *bytes;
   return FormatSize(*bytes);
@@ -172,11 +171,11 @@ Applied SetMemoryLimit(absl::string_view value, Draft& draft) {
 
 Applied SetDepth(absl::string_view value, Draft& draft) {
   const std::vector<absl::string_view> parts = absl::StrSplit(value, absl::MaxSplits('/', 1));
-  const absl::StatusOr<uint32_t> most = ParseCount(parts.front(), 1, kDeepestStack);
+  const StatusOr<uint32_t> most = ParseCount(parts.front(), 1, kDeepestStack);
   if (!most.ok()) return most.status();
-  const absl::StatusOr<uint32_t> kept = ParseCount(parts.back(), 1, *most);
+  const StatusOr<uint32_t> kept = ParseCount(parts.back(), 1, *most);
   if (!kept.ok()) {
-    return absl::InvalidArgumentError(absl::StrCat("M in N/M ", kept.status().message()));
+    return Failure(absl::StrCat("M in N/M ", kept.status().message()));
   }
   draft.config.max_depth = *most;
   draft.config.kept_depth = *kept;
@@ -347,9 +346,9 @@ std::span<const OptionSpec> OptionSpecs() { return kOptions; }
 std::span<const EventSpec> EventSpecs() { return kEvents; }
 std::span<const AbsentOption> AbsentOptions() { return kAbsentOptions; }
 
-absl::Status RefuseEvent(absl::string_view name) {
-  return absl::InvalidArgumentError(absl::StrCat("this version cannot record \"", Excerpt(name),
-                                                 "\"; ", SuggestWord(name, NamesOf(kEvents))));
+Status RefuseEvent(absl::string_view name) {
+  return Failure(absl::StrCat("this version cannot record \"", Excerpt(name), "\"; ",
+                              SuggestWord(name, NamesOf(kEvents))));
 }
 
 void SettleEngines(Draft& draft) {

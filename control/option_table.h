@@ -2,7 +2,6 @@
 // Context: allocates; never in a signal handler.
 #pragma once
 
-#include <absl/status/statusor.h>
 #include <absl/strings/string_view.h>
 
 #include <cstddef>
@@ -12,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "base/status.h"
 #include "control/config.h"
 
 namespace prof {
@@ -26,7 +26,7 @@ struct Draft {
 };
 
 // A value's normal form, or the cause of its refusal and a valid form.
-using Applied = absl::StatusOr<std::string>;
+using Applied = StatusOr<std::string>;
 
 enum class OptionGroup : uint8_t {
   kAction,
@@ -50,7 +50,7 @@ struct OptionSpec {
 // What `event=` takes.
 struct EventSpec {
   absl::string_view name;
-  absl::Status (*enable)(Draft& draft);
+  Status (*enable)(Draft& draft);
   absl::string_view help;
 };
 
@@ -67,7 +67,7 @@ std::span<const EventSpec> EventSpecs();
 std::span<const AbsentOption> AbsentOptions();
 
 // Why an event is refused, with the events to use instead.
-absl::Status RefuseEvent(absl::string_view name);
+Status RefuseEvent(absl::string_view name);
 
 // Settles what depends on several options: the default engine, and whose rate `interval` is.
 void SettleEngines(Draft& draft);

@@ -22,30 +22,29 @@ constexpr int64_t kHour = 60 * kMinute;
 // So that adding a length of time to a clock's reading cannot overflow.
 constexpr int64_t kLongestTime = kHour * 24 * 3650;
 
-absl::StatusOr<int64_t> ParseBoundedDuration(absl::string_view text, int64_t bare_unit_ns,
-                                             int64_t shortest_ns) {
-  absl::StatusOr<int64_t> nanos = ParseDuration(text, bare_unit_ns);
+StatusOr<int64_t> ParseBoundedDuration(absl::string_view text, int64_t bare_unit_ns,
+                                       int64_t shortest_ns) {
+  StatusOr<int64_t> nanos = ParseDuration(text, bare_unit_ns);
   if (!nanos.ok()) return nanos;
   if (*nanos > kLongestTime) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("must be at most ", FormatDuration(kLongestTime)));
+    return Failure(absl::StrCat("must be at most ", FormatDuration(kLongestTime)));
   }
   if (*nanos >= shortest_ns) return nanos;
   std::string message = absl::StrCat("must be at least ", FormatDuration(shortest_ns));
   if (bare_unit_ns == 1 && *nanos > 0 && absl::ascii_isdigit(text.back())) {
     absl::StrAppend(&message, ", and a bare number is nanoseconds; write a unit, as in 10ms");
   }
-  return absl::InvalidArgumentError(message);
+  return Failure(message);
 }
 
-absl::StatusOr<Deadline> ParseTimeOfDay(absl::string_view text) {
+StatusOr<Deadline> ParseTimeOfDay(absl::string_view text) {
   std::vector<absl::string_view> parts = absl::StrSplit(text, absl::MaxSplits(':', 2));
   parts.resize(3, "0");
-  const absl::StatusOr<uint32_t> hours = ParseCount(parts[0], 0, 23);
-  const absl::StatusOr<uint32_t> minutes = ParseCount(parts[1], 0, 59);
-  const absl::StatusOr<uint32_t> seconds = ParseCount(parts[2], 0, 59);
+  const StatusOr<uint32_t> hours = ParseCount(parts[0], 0, 23);
+  const StatusOr<uint32_t> minutes = ParseCount(parts[1], 0, 59);
+  const StatusOr<uint32_t> seconds = ParseCount(parts[2], 0, 59);
   if (!hours.ok() || !minutes.ok() || !seconds.ok()) {
-    return absl::InvalidArgumentError(
+    return Failure(
         "not a time of day; write hh:mm:ss from 00:00:00 to 23:59:59, or a duration such as 90s");
   }
   return Deadline{*hours * kHour + *minutes * kMinute + *seconds * kSecond, true};
@@ -107,7 +106,7 @@ std::optional<int> SignalNumber(absl::string_view name) {
   const int sign = absl::StartsWith(name, "RTMAX-") ? -1 : 1;
   const bool is_real_time =
       absl::ConsumePrefix(&name, "RTMIN+") || absl::ConsumePrefix(&name, "RTMAX-");
-  const absl::StatusOr<uint32_t> count =
+  const StatusOr<uint32_t> count =
       ParseCount(name, 0, is_real_time ? SIGRTMAX - SIGRTMIN : SIGRTMAX);
   if (!count.ok()) return std::nullopt;
   const int origin = !is_real_time ? 0 : sign > 0 ? SIGRTMIN : SIGRTMAX;
@@ -124,19 +123,18 @@ absl::string_view ObjectionTo(int number) {
 
 }  // namespace
 
-absl::StatusOr<int64_t> ParseInterval(absl::string_view text, int64_t shortest_ns) {
-  absl::StatusOr<int64_t> nanos = ParseBoundedDuration(text, 1, shortest_ns);
+StatusOr<int64_t> ParseInterval(absl::string_view text, int64_t shortest_ns) {
+  StatusOr<int64_t> nanos = ParseBoundedDuration(text, 1, shortest_ns);
   // Nobody samples once in minutes, and the profile would be silently empty.
   if (nanos.ok() && absl::EndsWithIgnoreCase(text, "m")) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("m would mean minutes; did you mean ", Excerpt(text), "s?"));
+    return Failure(absl::StrCat("m would mean minutes; did you mean ", Excerpt(text), "s?"));
   }
   return nanos;
 }
 
-absl::StatusOr<Deadline> ParseDeadline(absl::string_view text, int64_t shortest_ns) {
+StatusOr<Deadline> ParseDeadline(absl::string_view text, int64_t shortest_ns) {
   if (absl::StrContains(text, ':')) return ParseTimeOfDay(text);
-  const absl::StatusOr<int64_t> nanos = ParseBoundedDuration(text, kSecond, shortest_ns);
+  const StatusOr<int64_t> nanos = ParseBoundedDuration(text, kSecond, shortest_ns);
   if (!nanos.ok()) return nanos.status();
   return Deadline{*nanos};
 }
@@ -148,33 +146,31 @@ std::string FormatDeadline(const Deadline& deadline) {
                       absl::Dec(deadline.nanos % kMinute / kSecond, absl::kZeroPad2));
 }
 
-absl::StatusOr<uint32_t> ParseCount(absl::string_view text, uint32_t least, uint32_t most) {
+StatusOr<uint32_t> ParseCount(absl::string_view text, uint32_t least, uint32_t most) {
   uint32_t count = 0;
   if (absl::SimpleAtoi(text, &count) && count >= least && count <= most) return count;
-  return absl::InvalidArgumentError(
-      absl::StrCat("must be a whole number from ", least, " to ", most));
+  return Failure(absl::StrCat("must be a whole number from ", least, " to ", most));
 }
 
-absl::StatusOr<bool> ParseSwitch(absl::string_view text) {
+StatusOr<bool> ParseSwitch(absl::string_view text) {
   bool on = true;
   if (text.empty() || absl::EqualsIgnoreCase(text, "on")) return true;
   if (absl::EqualsIgnoreCase(text, "off")) return false;
   if (absl::SimpleAtob(text, &on)) return on;
-  return absl::InvalidArgumentError("is a switch; write its name alone, or with =true or =false");
+  return Failure("is a switch; write its name alone, or with =true or =false");
 }
 
-absl::StatusOr<int> ParseSignal(absl::string_view text) {
+StatusOr<int> ParseSignal(absl::string_view text) {
   const std::string upper = absl::AsciiStrToUpper(absl::StripAsciiWhitespace(text));
   const std::optional<int> number = SignalNumber(absl::StripPrefix(upper, "SIG"));
   if (!number) {
-    return absl::InvalidArgumentError(absl::StrCat("no such signal; write a number up to ",
-                                                   SIGRTMAX,
-                                                   ", or a name like SIGPROF or SIGRTMIN+3"));
+    return Failure(absl::StrCat("no such signal; write a number up to ", SIGRTMAX,
+                                ", or a name like SIGPROF or SIGRTMIN+3"));
   }
   const absl::string_view objection = ObjectionTo(*number);
   if (objection.empty()) return *number;
-  return absl::InvalidArgumentError(absl::StrCat("cannot sample with signal ", *number, ", since ",
-                                                 objection, "; use SIGPROF or SIGRTMIN+3"));
+  return Failure(absl::StrCat("cannot sample with signal ", *number, ", since ", objection,
+                              "; use SIGPROF or SIGRTMIN+3"));
 }
 
 std::string SuggestWord(absl::string_view text, std::span<const absl::string_view> words) {

@@ -2,7 +2,6 @@
 // names the option. Context: allocates; never in a signal handler.
 #pragma once
 
-#include <absl/status/statusor.h>
 #include <absl/strings/string_view.h>
 
 #include <cstdint>
@@ -10,24 +9,25 @@
 #include <string>
 #include <vector>
 
+#include "base/status.h"
 #include "control/config.h"
 
 namespace prof {
 
 // The time between samples, where a bare number is nanoseconds.
-absl::StatusOr<int64_t> ParseInterval(absl::string_view text, int64_t shortest_ns);
+StatusOr<int64_t> ParseInterval(absl::string_view text, int64_t shortest_ns);
 
 // A duration, where a bare number is seconds, or hh:mm[:ss].
-absl::StatusOr<Deadline> ParseDeadline(absl::string_view text, int64_t shortest_ns);
+StatusOr<Deadline> ParseDeadline(absl::string_view text, int64_t shortest_ns);
 std::string FormatDeadline(const Deadline& deadline);
 
-absl::StatusOr<uint32_t> ParseCount(absl::string_view text, uint32_t least, uint32_t most);
+StatusOr<uint32_t> ParseCount(absl::string_view text, uint32_t least, uint32_t most);
 
 // No text, true, yes, on or 1; or false, no, off or 0.
-absl::StatusOr<bool> ParseSwitch(absl::string_view text);
+StatusOr<bool> ParseSwitch(absl::string_view text);
 
 // A number or a name such as SIGPROF or rtmin+3, if sampling with it leaves the host intact; or 0.
-absl::StatusOr<int> ParseSignal(absl::string_view text);
+StatusOr<int> ParseSignal(absl::string_view text);
 
 // "did you mean X?" if one of `words` is close to `text`, else "use X, Y or Z".
 std::string SuggestWord(absl::string_view text, std::span<const absl::string_view> words);

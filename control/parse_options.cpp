@@ -37,16 +37,16 @@ std::string GuessMeaning(absl::string_view name) {
 }
 
 // Of what cannot be an option string at all.
-absl::Status CheckWhole(absl::string_view text) {
+Status CheckWhole(absl::string_view text) {
   if (text.size() > kMaxOptionBytes) {
-    return absl::InvalidArgumentError(absl::StrCat("the options are ", text.size(),
-                                                   " bytes long; the limit is ", kMaxOptionBytes));
+    return Failure(absl::StrCat("the options are ", text.size(), " bytes long; the limit is ",
+                                kMaxOptionBytes));
   }
   if (absl::StrContains(text, '\0') || absl::StartsWith(text, "\xff\xfe") ||
       absl::StartsWith(text, "\xfe\xff")) {
-    return absl::InvalidArgumentError("the options hold a NUL byte or UTF-16; write them as UTF-8");
+    return Failure("the options hold a NUL byte or UTF-16; write them as UTF-8");
   }
-  return absl::OkStatus();
+  return OkStatus();
 }
 
 class OptionParser {
@@ -74,8 +74,8 @@ class OptionParser {
  private:
   void Refuse(const OptionItem& item, absl::string_view cause) {
     if (!status_.ok()) return;
-    status_ = absl::InvalidArgumentError(absl::StrCat(
-        Excerpt(item.name), item.value ? "=" : "", Excerpt(item.value.value_or("")), ": ", cause));
+    status_ = Failure(absl::StrCat(Excerpt(item.name), item.value ? "=" : "",
+                                   Excerpt(item.value.value_or("")), ": ", cause));
   }
 
   void Apply(const OptionSpec& spec, const OptionItem& item) {
@@ -137,7 +137,7 @@ class OptionParser {
   void SettleWarnings() {
     std::vector<std::string>& warnings = draft_.warnings;
     if (draft_.config.strict && status_.ok() && !warnings.empty()) {
-      status_ = absl::InvalidArgumentError(warnings.front());
+      status_ = Failure(warnings.front());
       warnings.erase(warnings.begin());
     }
     if (warnings.size() > kMaxWarnings) {
@@ -148,7 +148,7 @@ class OptionParser {
   }
 
   Draft draft_;
-  absl::Status status_;
+  Status status_;
   std::vector<std::string> normal_forms_;
   bool configures_recording_ = false;
 };

@@ -1,12 +1,12 @@
 // Turns an option string into a Config. Context: allocates; never in a signal handler.
 #pragma once
 
-#include <absl/status/status.h>
 #include <absl/strings/string_view.h>
 
 #include <string>
 #include <vector>
 
+#include "base/status.h"
 #include "control/config.h"
 
 namespace prof {
@@ -14,7 +14,7 @@ namespace prof {
 struct ParsedOptions {
   // The first bad value: one line with the option, the cause and the nearest valid form.
   // Under `strict`, what would be the first warning is an error too.
-  absl::Status status;
+  Status status;
   // Filled as far as possible even then, so that `strict` and `log` apply to the error itself.
   Config config;
   std::vector<std::string> warnings;

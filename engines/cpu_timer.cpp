@@ -69,13 +69,13 @@ int64_t TickNanos() noexcept {
   return std::max<int64_t>(resolution.tv_nsec, 1);
 }
 
-absl::StatusOr<int> ChooseTimerSignal(int requested) {
+StatusOr<int> ChooseTimerSignal(int requested) {
   if (requested != 0) return requested;
   // SIGPROF is second because other profilers, and the JDK's own CPU sampler, expect it.
   for (const int signo : {SIGVTALRM, SIGPROF, SIGSTKFLT}) {
     if (IsSignalUnused(signo)) return signo;
   }
-  return absl::FailedPreconditionError(
+  return Failure(
       "the program uses SIGVTALRM, SIGPROF and SIGSTKFLT; name a free signal with signal=");
 }
 

@@ -1,14 +1,16 @@
 // A POSIX timer on a CPU clock. Unlike setitimer's, it is ours alone, and neither it nor a signal
-// that it left pending survives exec. It signals only a running thread, so it causes no EINTR.
+// that it left pending survives exec. It signals only a running thread, so it causes no EINTR
+// unless that thread keeps the signal blocked until it waits.
 // Context: safe in a signal handler. All zero is a timer that does not exist.
 #pragma once
 
-#include <absl/status/statusor.h>
 #include <sys/types.h>
 
 #include <csignal>
 #include <cstdint>
 #include <optional>
+
+#include "base/status.h"
 
 namespace prof {
 
@@ -48,6 +50,6 @@ class CpuTimer {
 int64_t TickNanos() noexcept;
 
 // The user's choice, or else a signal that the host does not use. Not for signal handlers.
-absl::StatusOr<int> ChooseTimerSignal(int requested);
+StatusOr<int> ChooseTimerSignal(int requested);
 
 }  // namespace prof

@@ -2,11 +2,10 @@
 // Context: never in a signal handler; each method says which thread calls it.
 #pragma once
 
-#include <absl/status/status.h>
-
 #include <cstdint>
 
 #include "base/log.h"
+#include "base/status.h"
 #include "base/wakeup.h"
 #include "engines/sample_recorder.h"
 #include "host/thread_registry.h"
@@ -31,7 +30,7 @@ class Engine {
   virtual EngineInfo info() const = 0;
 
   // On the thread that starts the recording, which may be the host's: must be quick.
-  virtual absl::Status Start() = 0;
+  virtual Status Start() = 0;
 
   // Background work, on the monitor thread, which has private descriptors and must not call the
   // JVM. Returns when it next wants to run, on the monotonic clock; it may be run sooner.

@@ -1,5 +1,8 @@
 #include "engines/sample_recorder.h"
 
+#include <sys/auxv.h>
+
+#include <algorithm>
 #include <csignal>
 
 #include "base/clock.h"
@@ -16,10 +19,11 @@ void Stamp(RawSample& sample, ThreadRecord& thread) noexcept {
 
 // The host chose the size of an alternate stack with only its own handlers in mind.
 bool IsSignalStackNearlyFull(const ucontext_t& context) noexcept {
-  constexpr uintptr_t kWalkNeeds = 3072;
   const auto here = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
   const uintptr_t room = here - reinterpret_cast<uintptr_t>(context.uc_stack.ss_sp);
-  return room < context.uc_stack.ss_size && room < kWalkNeeds;
+  if (room >= context.uc_stack.ss_size) return false;
+  // The walk itself, and the kernel's frame for a fault in one of its reads.
+  return room < 3584 + std::max<uintptr_t>(getauxval(AT_MINSIGSTKSZ), 3584);
 }
 
 }  // namespace

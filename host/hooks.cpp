@@ -57,7 +57,7 @@ void AwaitLoadsInProgress() {
 
 }  // namespace
 
-absl::Status InstallHooks(std::span<const Hook> hooks) {
+Status InstallHooks(std::span<const Hook> hooks) {
   std::vector<uintptr_t> originals(hooks.size());
   const char* refused = nullptr;
   {
@@ -88,8 +88,8 @@ absl::Status InstallHooks(std::span<const Hook> hooks) {
     });
     return true;
   });
-  if (refused == nullptr) return absl::OkStatus();
-  return absl::PermissionDeniedError(
+  if (refused == nullptr) return OkStatus();
+  return Failure(
       absl::StrCat("cannot hook every call of ", refused, ": the system refuses mprotect"));
 }
 

@@ -7,11 +7,12 @@
 // and calls through a pointer that the host copied earlier. Our own calls are never redirected.
 #pragma once
 
-#include <absl/status/status.h>
 #include <absl/strings/string_view.h>
 
 #include <cstdint>
 #include <span>
+
+#include "base/status.h"
 
 namespace prof {
 
@@ -38,7 +39,7 @@ struct Hook {
 
 // Install each hook once only. A function that nothing defines is passed over, and its original
 // stays null. After an error the hooks see some calls but not all.
-absl::Status InstallHooks(std::span<const Hook> hooks);
+Status InstallHooks(std::span<const Hook> hooks);
 
 // Redirects one library's calls alone. False if it is not loaded, or makes no such call.
 bool HookCallsFrom(absl::string_view library, const Hook& hook);

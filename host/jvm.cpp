@@ -188,7 +188,7 @@ void Jvm::Discover() {
   if (tables) {
     // Without it, compiled code can be traced to its source only at calls and safepoint polls.
     tables->EnableFlagByDefault("DebugNonSafepoints");
-    if (const absl::StatusOr<VmLayout> layout = ReadVmLayout(*tables); layout.ok()) {
+    if (const StatusOr<VmLayout> layout = ReadVmLayout(*tables); layout.ok()) {
       found.layout = *layout;
     } else {
       found.why_no_layout = std::string(layout.status().message());
@@ -207,15 +207,15 @@ void Jvm::Discover() {
 
 const JvmLibrary* Jvm::library() const noexcept { return state_->published_library; }
 
-absl::Status Jvm::Connect(JavaVM* vm) {
-  if (state_->vm.exchange(vm) != nullptr) return absl::OkStatus();
+Status Jvm::Connect(JavaVM* vm) {
+  if (state_->vm.exchange(vm) != nullptr) return OkStatus();
   state_->modules.Refresh();
   Discover();
 
   jvmtiEnv* jvmti = nullptr;
   if (const jint error = vm->GetEnv(reinterpret_cast<void**>(&jvmti), JVMTI_VERSION_1_1)) {
     state_->vm = nullptr;
-    return absl::UnavailableError(absl::StrCat("the JVM offers no JVMTI (error ", error, ")"));
+    return Failure(absl::StrCat("the JVM offers no JVMTI (error ", error, ")"));
   }
   state_->jvmti = jvmti;
   if (name().empty()) {
@@ -237,7 +237,7 @@ absl::Status Jvm::Connect(JavaVM* vm) {
     jvmti->GenerateEvents(JVMTI_EVENT_DYNAMIC_CODE_GENERATED);
     state_->BecomeLive();
   }
-  return absl::OkStatus();
+  return OkStatus();
 }
 
 JavaVM* Jvm::vm() const { return state_->vm; }

@@ -4,7 +4,6 @@
 #pragma once
 
 #include <absl/functional/function_ref.h>
-#include <absl/status/status.h>
 #include <jvmti.h>
 
 #include <functional>
@@ -13,6 +12,7 @@
 #include <string>
 
 #include "base/log.h"
+#include "base/status.h"
 #include "host/modules.h"
 #include "host/thread_registry.h"
 #include "host/vm_layout.h"
@@ -41,7 +41,7 @@ class Jvm {
 
   // Gets a JVMTI environment and follows the VM's threads from now on. Called from Agent_OnLoad,
   // or on a Java thread of a live VM. Idempotent.
-  absl::Status Connect(JavaVM* vm);
+  Status Connect(JavaVM* vm);
 
   // Null until connected. An engine that needs capabilities gets its own environment from this.
   JavaVM* vm() const;

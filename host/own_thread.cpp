@@ -73,8 +73,7 @@ void* OwnThread::Main(void* self) {
   return nullptr;
 }
 
-absl::Status OwnThread::Start(const char* name, Descriptors descriptors,
-                              std::function<void()> body) {
+Status OwnThread::Start(const char* name, Descriptors descriptors, std::function<void()> body) {
   name_ = name;
   descriptors_ = descriptors;
   body_ = std::move(body);
@@ -93,11 +92,11 @@ absl::Status OwnThread::Start(const char* name, Descriptors descriptors,
   const int error = pthread_create(&handle_, &attributes, Main, this);
   pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   pthread_attr_destroy(&attributes);
-  if (error != 0) return absl::ErrnoToStatus(error, "cannot start a thread");
+  if (error != 0) return ErrnoToStatus(error, "cannot start a thread");
 
   tid_ = TidOf(handle_);
   OwnTids().push_back(tid_);
-  return absl::OkStatus();
+  return OkStatus();
 }
 
 void OwnThread::Join() {

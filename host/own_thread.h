@@ -3,12 +3,13 @@
 #pragma once
 
 #include <absl/functional/function_ref.h>
-#include <absl/status/status.h>
 #include <pthread.h>
 #include <sys/types.h>
 
 #include <cstdint>
 #include <functional>
+
+#include "base/status.h"
 
 namespace prof {
 
@@ -28,7 +29,7 @@ class OwnThread {
   ~OwnThread() { Join(); }
 
   // `name` is a literal of at most 15 characters that starts with "prof-".
-  absl::Status Start(const char* name, Descriptors descriptors, std::function<void()> body);
+  Status Start(const char* name, Descriptors descriptors, std::function<void()> body);
   // Does nothing if the thread is not running.
   void Join();
   bool running() const { return tid_ != 0; }

@@ -1,12 +1,13 @@
 #include "host/signals.h"
 
 #include <absl/strings/str_cat.h>
-#include <sched.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstring>
 #include <mutex>
 
 #include "base/saved_errno.h"
@@ -46,7 +47,9 @@ class UpdateLock {
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous_);
-    while (updating.test_and_set()) usleep(10);
+    const timespec pause{0, 10'000};
+    // Not through libc, where sleeping is a cancellation point.
+    while (updating.test_and_set()) syscall(SYS_nanosleep, &pause, nullptr);
   }
   UpdateLock(const UpdateLock&) = delete;
   UpdateLock& operator=(const UpdateLock&) = delete;
@@ -69,6 +72,14 @@ bool HasHandler(const Action& action) {
 
 void Dispatch(int signo, siginfo_t* info, void* context);
 
+// Go's stacks have no room for a handler, and its runtime shows itself by how it handles SIGURG.
+// Other hosts' alternate stacks are often too small for us, so we stay off them.
+int StackFlagForGo() {
+  Action urgent{};
+  real_sigaction(SIGURG, nullptr, &urgent);
+  return urgent.sa_flags & SA_ONSTACK;
+}
+
 // Records what the host wants, and installs our handler to suit it.
 int Adopt(int signo, const Action& host, const UpdateLock& /*held*/) {
   Claim& claim = claims[signo];
@@ -78,9 +89,10 @@ int Adopt(int signo, const Action& host, const UpdateLock& /*held*/) {
 
   Action ours{};
   ours.sa_sigaction = Dispatch;
-  ours.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
+  ours.sa_flags = SA_SIGINFO | SA_RESTART | (host.sa_flags & SA_ONSTACK) | StackFlagForGo();
   if (claim.use == SignalUse::kSampling) {
-    sigfillset(&ours.sa_mask);
+    // Not sigfillset, which leaves out the signal that would cancel the thread under our handler.
+    memset(&ours.sa_mask, 0xff, sizeof ours.sa_mask);
     sigdelset(&ours.sa_mask, SIGSEGV);
     sigdelset(&ours.sa_mask, SIGBUS);
   } else if (HasHandler(host)) {
@@ -90,8 +102,20 @@ int Adopt(int signo, const Action& host, const UpdateLock& /*held*/) {
   return real_sigaction(signo, &ours, nullptr);
 }
 
+void AdoptAllAgain() {
+  const SavedErrno saved_errno;
+  const UpdateLock lock;
+  for (int signo = 1; signo < kSignalLimit; ++signo) {
+    if (IsHandledByUs(signo)) Adopt(signo, claims[signo].host_action(), lock);
+  }
+}
+
 int HookedSigaction(int signo, const Action* wanted, Action* previous) {
-  if (!IsClaimed(signo)) return real_sigaction(signo, wanted, previous);
+  if (!IsClaimed(signo)) {
+    const int result = real_sigaction(signo, wanted, previous);
+    if (signo == SIGURG && wanted != nullptr && getpid() == owner_pid.load()) AdoptAllAgain();
+    return result;
+  }
   if (getpid() != owner_pid.load()) {
     const int result = real_sigaction(signo, wanted, previous);
     if (result == 0 && previous != nullptr && previous->sa_sigaction == Dispatch) {
@@ -208,12 +232,23 @@ void HookSignalFunctions() {
 
 }  // namespace
 
-absl::Status ClaimSignal(int signo, SignalUse use, SignalHandler handler) {
+Status ClaimSignal(int signo, SignalUse use, SignalHandler handler) {
   static std::once_flag hooked;
   std::call_once(hooked, HookSignalFunctions);
 
   const int error = signo > 0 && signo < kSignalLimit ? AddHandler(signo, use, handler) : EINVAL;
-  return absl::ErrnoToStatus(error, absl::StrCat("cannot handle signal ", signo));
+  return ErrnoToStatus(error, absl::StrCat("cannot handle signal ", signo));
+}
+
+bool IsHandledByUs(int signo) {
+  Action current;
+  return IsClaimed(signo) && real_sigaction(signo, nullptr, &current) == 0 &&
+         current.sa_sigaction == Dispatch;
+}
+
+bool IsBlockedHere(int signo) noexcept {
+  sigset_t mask;
+  return pthread_sigmask(SIG_BLOCK, nullptr, &mask) == 0 && sigismember(&mask, signo) == 1;
 }
 
 bool IsSignalUnused(int signo) {

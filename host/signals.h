@@ -4,11 +4,12 @@
 // Context: claim outside signal handlers. Threads: any.
 #pragma once
 
-#include <absl/status/status.h>
 #include <ucontext.h>
 
 #include <csignal>
 #include <cstdint>
+
+#include "base/status.h"
 
 namespace prof {
 
@@ -16,15 +17,21 @@ namespace prof {
 using SignalHandler = bool (*)(const siginfo_t& info, ucontext_t& context) noexcept;
 
 enum class SignalUse : uint8_t {
-  // The handler runs with all but SIGSEGV and SIGBUS blocked, on the alternate stack if there is
-  // one.
+  // The handler runs with all but SIGSEGV and SIGBUS blocked. It runs on the alternate stack only
+  // where the host has asked for that, or has Go code.
   kSampling,
   // The handler runs with the mask and on the stack that the host chose for its own.
   kFault,
 };
 
 // A signal may have up to four handlers, which are asked in turn. Idempotent.
-absl::Status ClaimSignal(int signo, SignalUse use, SignalHandler handler);
+Status ClaimSignal(int signo, SignalUse use, SignalHandler handler);
+
+// False if the host has got past our hooks, with a raw system call, and replaced the handler.
+bool IsHandledByUs(int signo);
+
+// Whether the calling thread blocks the signal. Safe in a signal handler.
+bool IsBlockedHere(int signo) noexcept;
 
 // Whether the host leaves the signal at its default action.
 bool IsSignalUnused(int signo);

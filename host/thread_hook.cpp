@@ -73,11 +73,11 @@ int HookedPthreadCreate(pthread_t* thread, const pthread_attr_t* attributes, Thr
 
 }  // namespace
 
-absl::Status HookThreadCreation(ThreadRegistry& threads) {
+Status HookThreadCreation(ThreadRegistry& threads) {
   registry = &threads;
   owner_pid = getpid();
   if (const int error = pthread_key_create(&exit_key, OnThreadExit); error != 0) {
-    return absl::ErrnoToStatus(error, "cannot create a thread key");
+    return ErrnoToStatus(error, "cannot create a thread key");
   }
   const Hook hook("pthread_create", HookedPthreadCreate, &real_pthread_create);
   return InstallHooks({&hook, 1});

@@ -2,13 +2,12 @@
 // Context: never in a signal handler.
 #pragma once
 
-#include <absl/status/status.h>
-
+#include "base/status.h"
 #include "host/thread_registry.h"
 
 namespace prof {
 
 // Once in a process; `threads` must then live for good. Forked children are left alone.
-absl::Status HookThreadCreation(ThreadRegistry& threads);
+Status HookThreadCreation(ThreadRegistry& threads);
 
 }  // namespace prof

@@ -188,8 +188,13 @@ size_t ThreadRegistry::live_count() const {
 
 bool ThreadRegistry::Scan() {
   std::vector<pid_t> tids = ListThreads();
-  for (const pid_t tid : tids) {
-    if (Find(tid) == nullptr) Add(tid);
+  std::vector<pid_t> found;
+  std::copy_if(tids.begin(), tids.end(), std::back_inserter(found),
+               [&](pid_t tid) { return Find(tid) == nullptr; });
+  for (const pid_t tid : found) Add(tid);
+  // Such a thread will not tell us of its end, after which its name is gone.
+  for (const pid_t tid : found) {
+    if (Slot* const slot = Find(tid)) ReadName(*slot);
   }
   std::sort(tids.begin(), tids.end());
   for (uint32_t index = 1; index < index_limit(); ++index) {
@@ -212,16 +217,19 @@ void ThreadRegistry::Rename(Slot& slot, const OsName& name, const Lock& /*held*/
   }
 }
 
+void ThreadRegistry::ReadName(Slot& slot) {
+  const pid_t tid = slot.record.tid.load();
+  const std::optional<std::string> line = ReadThreadFile(tid, "comm");
+  if (!line) return;
+  OsName name{};
+  absl::StripSuffix(*line, "\n").copy(name.data(), name.size() - 1);
+  const Lock lock(mutex_);
+  if (slot.record.tid.load() == tid) Rename(slot, name, lock);
+}
+
 void ThreadRegistry::RefreshNames() {
   for (uint32_t index = 1; index < index_limit(); ++index) {
-    const pid_t tid = At(index).tid.load();
-    if (tid == 0 || !At(index).name_wanted.exchange(false)) continue;
-    const std::optional<std::string> line = ReadThreadFile(tid, "comm");
-    if (!line) continue;
-    OsName name{};
-    absl::StripSuffix(*line, "\n").copy(name.data(), name.size() - 1);
-    const Lock lock(mutex_);
-    if (At(index).tid.load() == tid) Rename(slots_[index], name, lock);
+    if (At(index).name_wanted.exchange(false)) ReadName(slots_[index]);
   }
 }
 

@@ -106,6 +106,7 @@ class ThreadRegistry {
   Slot* Find(pid_t tid) const noexcept;
   Slot* FindOrAdd(pid_t tid, const Lock& held);
   void Remove(Slot& slot, const Lock& held);
+  void ReadName(Slot& slot);
   void Rename(Slot& slot, const OsName& name, const Lock& held);
 
   mutable std::mutex mutex_;

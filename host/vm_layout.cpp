@@ -188,12 +188,11 @@ void ReadMetadata(const VmTables& tables, Required& need, VmLayout& vm) {
 
 }  // namespace
 
-absl::StatusOr<VmLayout> ReadVmLayout(const VmTables& tables) {
+StatusOr<VmLayout> ReadVmLayout(const VmTables& tables) {
   VmLayout vm{};
   vm.java_version = JavaVersion(tables);
   if (std::count(kTestedVersions.begin(), kTestedVersions.end(), vm.java_version) == 0) {
-    return absl::UnimplementedError(
-        absl::StrCat("the stack walker does not know JDK ", vm.java_version));
+    return Failure(absl::StrCat("the stack walker does not know JDK ", vm.java_version));
   }
   vm.number_bias = vm.java_version >= 21 ? 1 : 0;
 
@@ -203,7 +202,7 @@ absl::StatusOr<VmLayout> ReadVmLayout(const VmTables& tables) {
   ReadCompiledMethods(tables, need, vm);
   ReadMetadata(tables, need, vm);
   if (need.missing() != nullptr) {
-    return absl::NotFoundError(absl::StrCat("this JVM does not describe ", need.missing()));
+    return Failure(absl::StrCat("this JVM does not describe ", need.missing()));
   }
   return vm;
 }

@@ -3,9 +3,9 @@
 // Context: the struct is safe to read in a signal handler; ReadVmLayout() is not.
 #pragma once
 
-#include <absl/status/statusor.h>
-
 #include <cstdint>
+
+#include "base/status.h"
 
 namespace prof {
 
@@ -87,6 +87,6 @@ struct VmLayout {
 };
 
 // Fails, naming the cause, for a release that we have not tested or that lacks a field.
-absl::StatusOr<VmLayout> ReadVmLayout(const VmTables& tables);
+StatusOr<VmLayout> ReadVmLayout(const VmTables& tables);
 
 }  // namespace prof

@@ -32,10 +32,10 @@ bool IsMissingOrOwn(const std::string& folder) {
          (S_ISDIR(status.st_mode) && status.st_uid == geteuid());
 }
 
-absl::StatusOr<std::string> ChooseFolder(const Surroundings& surroundings) {
+StatusOr<std::string> ChooseFolder(const Surroundings& surroundings) {
   const std::string& start = surroundings.start_folder;
   std::string usual = absl::StrCat(start, absl::EndsWith(start, "/") ? "" : "/", "profiles");
-  const absl::Status writable = CheckWritableFolder(usual);
+  const Status writable = CheckWritableFolder(usual);
   if (writable.ok()) return usual;
 
   const auto variable = surroundings.environment.find("TMPDIR");
@@ -46,8 +46,8 @@ absl::StatusOr<std::string> ChooseFolder(const Surroundings& surroundings) {
        {absl::StrCat(temp, "/profiles"), absl::StrCat(temp, "/profiles-", geteuid())}) {
     if (IsMissingOrOwn(folder) && CheckWritableFolder(folder).ok()) return folder;
   }
-  return absl::FailedPreconditionError(absl::StrCat(
-      writable.message(), ", and the temp folder will not do either; name a place with file="));
+  return Failure(absl::StrCat(writable.message(),
+                              ", and the temp folder will not do either; name a place with file="));
 }
 
 // Whether the name holds what "-%p-%t" expands to.
@@ -112,8 +112,8 @@ void TrimFolder(const std::string& folder, uint64_t limit) {
 
 }  // namespace
 
-absl::StatusOr<std::string> DefaultPattern(const Format& format, const Surroundings& surroundings) {
-  const absl::StatusOr<std::string> folder = ChooseFolder(surroundings);
+StatusOr<std::string> DefaultPattern(const Format& format, const Surroundings& surroundings) {
+  const StatusOr<std::string> folder = ChooseFolder(surroundings);
   if (!folder.ok()) return folder.status();
   return absl::StrCat(EscapePattern(*folder), "/%e-%p-%t",
                       format.name == kJfrFormat ? "" : kNameMark, format.suffixes[0]);

@@ -2,11 +2,10 @@
 // Context: waits on the disk; never in a signal handler.
 #pragma once
 
-#include <absl/status/statusor.h>
-
 #include <cstdint>
 #include <string>
 
+#include "base/status.h"
 #include "output/formats.h"
 #include "output/settings.h"
 
@@ -15,7 +14,7 @@ namespace prof {
 inline constexpr uint64_t kDefaultFolderLimit = uint64_t{1} << 30;
 
 // An absolute pattern in the first folder that can be written. Creates nothing.
-absl::StatusOr<std::string> DefaultPattern(const Format& format, const Surroundings& surroundings);
+StatusOr<std::string> DefaultPattern(const Format& format, const Surroundings& surroundings);
 
 // Deletes the oldest files that libprof wrote under the default pattern, in this run or in others,
 // so that together they stay within a limit. Never deletes a file whose writer still holds it.

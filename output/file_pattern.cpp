@@ -45,31 +45,29 @@ std::optional<absl::string_view> ConsumeBraces(absl::string_view& rest) {
   return text;
 }
 
-absl::StatusOr<std::string> ExpandVariable(absl::string_view& rest,
-                                           const Surroundings& surroundings) {
+StatusOr<std::string> ExpandVariable(absl::string_view& rest, const Surroundings& surroundings) {
   const std::optional<absl::string_view> name = ConsumeBraces(rest);
-  if (!name) return absl::InvalidArgumentError("%{ has no closing }");
+  if (!name) return Failure("%{ has no closing }");
   const auto variable = surroundings.environment.find(std::string(*name));
   if (variable == surroundings.environment.end()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the environment variable '", ToPrintable(*name), "' is not set"));
+    return Failure(absl::StrCat("the environment variable '", ToPrintable(*name), "' is not set"));
   }
   return AsPathPart(variable->second);
 }
 
-absl::StatusOr<std::string> ExpandSequence(absl::string_view& rest, uint64_t sequence) {
+StatusOr<std::string> ExpandSequence(absl::string_view& rest, uint64_t sequence) {
   if (!absl::StartsWith(rest, "{")) return absl::StrCat(sequence);
   const std::optional<absl::string_view> text = ConsumeBraces(rest);
   uint64_t modulus = 0;
   if (!text || !absl::SimpleAtoi(*text, &modulus) || modulus == 0) {
-    return absl::InvalidArgumentError("%n{MAX} needs a whole number above 0, as in %n{10}");
+    return Failure("%n{MAX} needs a whole number above 0, as in %n{10}");
   }
   return absl::StrCat(sequence % modulus);
 }
 
 // Takes what follows a % from the front of `rest`.
-absl::StatusOr<std::string> ExpandField(absl::string_view& rest, const Surroundings& surroundings,
-                                        const Occasion& occasion) {
+StatusOr<std::string> ExpandField(absl::string_view& rest, const Surroundings& surroundings,
+                                  const Occasion& occasion) {
   if (absl::ConsumePrefix(&rest, "%")) return "%";
   if (absl::ConsumePrefix(&rest, "p")) return absl::StrCat(surroundings.pid);
   if (absl::ConsumePrefix(&rest, "t")) return SpellTime(occasion, surroundings.time_zone);
@@ -77,22 +75,22 @@ absl::StatusOr<std::string> ExpandField(absl::string_view& rest, const Surroundi
   if (absl::ConsumePrefix(&rest, "e")) return AsPathPart(surroundings.program);
   if (absl::ConsumePrefix(&rest, "h")) return AsPathPart(surroundings.host);
   if (absl::StartsWith(rest, "{")) return ExpandVariable(rest, surroundings);
-  return absl::InvalidArgumentError(
+  return Failure(
       absl::StrCat("'%", ToPrintable(rest.substr(0, 1)),
                    "' stands for nothing; use %p, %t, %n, %n{MAX}, %e, %h, %{ENV} or %%"));
 }
 
 }  // namespace
 
-absl::StatusOr<FileName> ExpandPattern(absl::string_view pattern, const Surroundings& surroundings,
-                                       const Occasion& occasion) {
+StatusOr<FileName> ExpandPattern(absl::string_view pattern, const Surroundings& surroundings,
+                                 const Occasion& occasion) {
   FileName name;
   for (size_t at = 0; (at = pattern.find('%')) != pattern.npos;) {
     absl::StrAppend(&name.path, pattern.substr(0, at));
     pattern.remove_prefix(at + 1);
     name.has_time |= absl::StartsWith(pattern, "t");
     name.has_sequence |= absl::StartsWith(pattern, "n");
-    const absl::StatusOr<std::string> value = ExpandField(pattern, surroundings, occasion);
+    const StatusOr<std::string> value = ExpandField(pattern, surroundings, occasion);
     if (!value.ok()) return value.status();
     name.path += *value;
   }
@@ -104,8 +102,8 @@ std::string EscapePattern(absl::string_view text) {
   return absl::StrReplaceAll(text, {{"%", "%%"}});
 }
 
-absl::StatusOr<FileName> FileSeries::Next(absl::string_view pattern,
-                                          const Surroundings& surroundings, int64_t time_ns) {
+StatusOr<FileName> FileSeries::Next(absl::string_view pattern, const Surroundings& surroundings,
+                                    int64_t time_ns) {
   const int64_t second = time_ns / kSecond;
   const Occasion occasion{time_ns, second == previous_second_, sequence_++};
   previous_second_ = second;

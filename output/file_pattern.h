@@ -2,12 +2,12 @@
 // Context: allocates; never in a signal handler.
 #pragma once
 
-#include <absl/status/statusor.h>
 #include <absl/strings/string_view.h>
 
 #include <cstdint>
 #include <string>
 
+#include "base/status.h"
 #include "output/settings.h"
 
 namespace prof {
@@ -26,8 +26,8 @@ struct FileName {
 };
 
 // A value from the surroundings stays within one part of the path, and is cut at 100 bytes.
-absl::StatusOr<FileName> ExpandPattern(absl::string_view pattern, const Surroundings& surroundings,
-                                       const Occasion& occasion);
+StatusOr<FileName> ExpandPattern(absl::string_view pattern, const Surroundings& surroundings,
+                                 const Occasion& occasion);
 
 // The pattern that expands to `text`.
 std::string EscapePattern(absl::string_view text);
@@ -35,8 +35,8 @@ std::string EscapePattern(absl::string_view text);
 // Names one file after another from a pattern. Files of the same second get different times.
 class FileSeries {
  public:
-  absl::StatusOr<FileName> Next(absl::string_view pattern, const Surroundings& surroundings,
-                                int64_t time_ns);
+  StatusOr<FileName> Next(absl::string_view pattern, const Surroundings& surroundings,
+                          int64_t time_ns);
 
  private:
   uint64_t sequence_ = 0;

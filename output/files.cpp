@@ -26,9 +26,9 @@ bool IsStream(const struct stat& status) {
 
 }  // namespace
 
-absl::Status FileError(absl::string_view action, absl::string_view path) {
+Status FileError(absl::string_view action, absl::string_view path) {
   const int error = errno;
-  return absl::ErrnoToStatus(error, absl::StrCat("cannot ", action, " ", ToPrintable(path)));
+  return ErrnoToStatus(error, absl::StrCat("cannot ", action, " ", ToPrintable(path)));
 }
 
 std::string FolderOf(absl::string_view path) {
@@ -37,17 +37,17 @@ std::string FolderOf(absl::string_view path) {
 
 absl::string_view BaseNameOf(absl::string_view path) { return path.substr(path.rfind('/') + 1); }
 
-absl::Status CreateFolders(const std::string& folder) {
+Status CreateFolders(const std::string& folder) {
   const auto create = [&] { return mkdir(folder.c_str(), 0755) == 0 || errno == EEXIST; };
-  if (create()) return absl::OkStatus();
+  if (create()) return OkStatus();
   if (errno == ENOENT && FolderOf(folder) != folder) {
-    if (absl::Status parent = CreateFolders(FolderOf(folder)); !parent.ok()) return parent;
-    if (create()) return absl::OkStatus();
+    if (Status parent = CreateFolders(FolderOf(folder)); !parent.ok()) return parent;
+    if (create()) return OkStatus();
   }
   return FileError("create the folder", folder);
 }
 
-absl::Status CheckWritableFolder(std::string folder) {
+Status CheckWritableFolder(std::string folder) {
   struct stat status{};
   while (stat(folder.c_str(), &status) != 0) {
     if (errno != ENOENT || FolderOf(folder) == folder) return FileError("write in", folder);
@@ -59,7 +59,7 @@ absl::Status CheckWritableFolder(std::string folder) {
   }
   // Not faccessat with AT_EACCESS, whose system call is newer than many seccomp filters.
   if (access(folder.c_str(), W_OK | X_OK) != 0) return FileError("write in", folder);
-  return absl::OkStatus();
+  return OkStatus();
 }
 
 Descriptor OpenToInspect(const std::string& path) {
@@ -89,9 +89,9 @@ TargetKind KindOfTarget(const std::string& path) {
   return is_trusted && leads_to_stream ? TargetKind::kStream : TargetKind::kFile;
 }
 
-absl::Status UnusableTargetError(absl::string_view path) {
-  return absl::FailedPreconditionError(absl::StrCat(
-      "cannot write ", ToPrintable(path), ": it is not a file, a FIFO or a character device"));
+Status UnusableTargetError(absl::string_view path) {
+  return Failure(absl::StrCat("cannot write ", ToPrintable(path),
+                              ": it is not a file, a FIFO or a character device"));
 }
 
 }  // namespace prof

@@ -1,13 +1,14 @@
 // Descriptors, paths and folders. Context: waits on the disk; never in a signal handler.
 #pragma once
 
-#include <absl/status/status.h>
 #include <absl/strings/string_view.h>
 #include <unistd.h>
 
 #include <cstdint>
 #include <string>
 #include <utility>
+
+#include "base/status.h"
 
 namespace prof {
 
@@ -32,15 +33,15 @@ class Descriptor {
 };
 
 // "cannot create /a/b: Permission denied", for the action "create" and the present errno.
-absl::Status FileError(absl::string_view action, absl::string_view path);
+Status FileError(absl::string_view action, absl::string_view path);
 
 // Of an absolute path.
 std::string FolderOf(absl::string_view path);
 absl::string_view BaseNameOf(absl::string_view path);
 
-absl::Status CreateFolders(const std::string& folder);
+Status CreateFolders(const std::string& folder);
 // Whether files can be created in `folder`, once it has been created. Creates nothing.
-absl::Status CheckWritableFolder(std::string folder);
+Status CheckWritableFolder(std::string folder);
 
 // Opens a file that anyone may have put there: follows no symlink, and never waits.
 Descriptor OpenToInspect(const std::string& path);
@@ -53,6 +54,6 @@ enum class TargetKind : uint8_t {
   kUnusable,
 };
 TargetKind KindOfTarget(const std::string& path);
-absl::Status UnusableTargetError(absl::string_view path);
+Status UnusableTargetError(absl::string_view path);
 
 }  // namespace prof

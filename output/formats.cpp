@@ -30,21 +30,21 @@ std::string ListFormats() {
 
 }  // namespace
 
-absl::StatusOr<const Format*> FormatNamed(absl::string_view name) {
+StatusOr<const Format*> FormatNamed(absl::string_view name) {
   for (const Format& format : kFormats) {
     if (absl::EqualsIgnoreCase(name, format.name)) return &format;
   }
-  return absl::InvalidArgumentError(absl::StrCat("there is no format '", ToPrintable(name),
-                                                 "'; the formats are ", ListFormats()));
+  return Failure(absl::StrCat("there is no format '", ToPrintable(name), "'; the formats are ",
+                              ListFormats()));
 }
 
-absl::StatusOr<const Format*> FormatOfFile(absl::string_view path) {
+StatusOr<const Format*> FormatOfFile(absl::string_view path) {
   for (const Format& format : kFormats) {
     for (const absl::string_view suffix : format.suffixes) {
       if (!suffix.empty() && absl::EndsWithIgnoreCase(path, suffix)) return &format;
     }
   }
-  return absl::InvalidArgumentError(
+  return Failure(
       absl::StrCat("no format has this suffix; change it, or name one of ", ListFormats()));
 }
 

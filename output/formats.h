@@ -2,11 +2,11 @@
 // Context: allocates; never in a signal handler.
 #pragma once
 
-#include <absl/status/statusor.h>
 #include <absl/strings/string_view.h>
 
 #include <array>
 
+#include "base/status.h"
 #include "output/byte_sink.h"
 #include "output/settings.h"
 #include "profile/profile.h"
@@ -24,7 +24,7 @@ inline constexpr char kJfrFormat[] = "jfr";
 inline constexpr char kCollapsedFormat[] = "collapsed";
 
 // Both ignore letter case. Their errors list the formats that exist.
-absl::StatusOr<const Format*> FormatNamed(absl::string_view name);
-absl::StatusOr<const Format*> FormatOfFile(absl::string_view path);
+StatusOr<const Format*> FormatNamed(absl::string_view name);
+StatusOr<const Format*> FormatOfFile(absl::string_view path);
 
 }  // namespace prof

@@ -1,8 +1,12 @@
 #include "output/name_claims.h"
 
 #include <absl/strings/str_cat.h>
+#include <sys/stat.h>
 
+#include <cerrno>
 #include <string>
+
+#include "base/clock.h"
 
 namespace prof {
 namespace {
@@ -21,9 +25,8 @@ std::string NameForAttempt(const std::string& path, uint32_t pid, int attempt) {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<OutputFile>> NameClaims::Create(const FileName& name,
-                                                               Purpose purpose,
-                                                               const OutputFile* open) {
+StatusOr<std::shared_ptr<OutputFile>> NameClaims::Create(const FileName& name, Purpose purpose,
+                                                         const OutputFile* open) {
   // Windows of one millisecond share a time, and the earlier must not be replaced.
   const auto kept = [&](Slot slot) { return name.has_time ? nullptr : kept_[slot].get(); };
   const std::array<const OutputFile*, 4> own = {open, kept(kFirstOfSequence), kept(kLastWindow),
@@ -38,8 +41,15 @@ absl::StatusOr<std::shared_ptr<OutputFile>> NameClaims::Create(const FileName& n
       if (is_lasting) first_attempt_ = attempt;
       return std::shared_ptr<OutputFile>(*std::move(file));
     }
-    if (!absl::IsAlreadyExists(file.status()) || attempt == kMaxAttempts) return file.status();
+    if (file.status().error() != EEXIST || attempt == kMaxAttempts) return file.status();
   }
+}
+
+void NameClaims::GiveWayIfWrittenSince(const FileName& name, int64_t start_ns) {
+  struct stat file{};
+  if (stat(name.path.c_str(), &file) != 0) return;
+  const int64_t written_ns = file.st_mtim.tv_sec * kSecond + file.st_mtim.tv_nsec;
+  if (written_ns > start_ns && written_ns <= EpochNanos()) first_attempt_ = 1;
 }
 
 void NameClaims::Keep(std::shared_ptr<OutputFile> file, const FileName& name, Purpose purpose) {

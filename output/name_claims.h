@@ -3,12 +3,11 @@
 // The locks of a few finished files are held on, so a name stays taken between windows.
 #pragma once
 
-#include <absl/status/statusor.h>
-
 #include <array>
 #include <cstdint>
 #include <memory>
 
+#include "base/status.h"
 #include "output/file_pattern.h"
 #include "output/output_file.h"
 
@@ -22,8 +21,12 @@ class NameClaims {
 
   // Tries the name, then NAME-PID, NAME-PID-2 and so on. A name with a time in it replaces nothing;
   // any other replaces what an ended process left. `open` is the window's present file, if any.
-  absl::StatusOr<std::shared_ptr<OutputFile>> Create(const FileName& name, Purpose purpose,
-                                                     const OutputFile* open);
+  StatusOr<std::shared_ptr<OutputFile>> Create(const FileName& name, Purpose purpose,
+                                               const OutputFile* open);
+
+  // Before the first window. A file written since we began is that of a process that overlapped
+  // with us, such as the child of a wrapper script, even if it has ended and holds no lock.
+  void GiveWayIfWrittenSince(const FileName& name, int64_t start_ns);
 
   // Holds the lock of a file that has been committed.
   void Keep(std::shared_ptr<OutputFile> file, const FileName& name, Purpose purpose);

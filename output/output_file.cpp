@@ -18,8 +18,8 @@ namespace {
 // How long a stream's reader may take nothing before the write fails.
 constexpr int kStreamPatienceMs = 2000;
 
-absl::Status TakenError(absl::string_view path) {
-  return absl::AlreadyExistsError(absl::StrCat("cannot write ", ToPrintable(path), ": in use"));
+Status TakenError(absl::string_view path) {
+  return Status(absl::StrCat("cannot write ", ToPrintable(path), ": in use"), EEXIST);
 }
 
 bool IsOwn(const std::string& path, OutputFile::OwnFiles own) {
@@ -54,7 +54,7 @@ void RemoveIfAbandoned(const std::string& path) {
   if (file ? LockAs(file, path) : errno == ELOOP) unlink(path.c_str());
 }
 
-absl::StatusOr<std::unique_ptr<OutputFile>> OpenStream(const std::string& path) {
+StatusOr<std::unique_ptr<OutputFile>> OpenStream(const std::string& path) {
   // Without O_NONBLOCK, a FIFO that nobody reads would hold this thread for good.
   Descriptor stream(open(path.c_str(), O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
   if (!stream) return FileError(errno == ENXIO ? "find a reader of" : "open", path);
@@ -63,12 +63,12 @@ absl::StatusOr<std::unique_ptr<OutputFile>> OpenStream(const std::string& path) 
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(const std::string& path,
-                                                               IfExists if_exists, OwnFiles own) {
+StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(const std::string& path,
+                                                         IfExists if_exists, OwnFiles own) {
   const TargetKind kind = KindOfTarget(path);
   if (kind == TargetKind::kStream) return OpenStream(path);
   if (kind == TargetKind::kUnusable) return UnusableTargetError(path);
-  if (absl::Status folder = CreateFolders(FolderOf(path)); !folder.ok()) return folder;
+  if (Status folder = CreateFolders(FolderOf(path)); !folder.ok()) return folder;
   if (IsTaken(path, if_exists, own)) return TakenError(path);
 
   std::string temporary = absl::StrCat(FolderOf(path), "/.", BaseNameOf(path), kTemporarySuffix);
@@ -121,23 +121,22 @@ void OutputFile::Write(absl::string_view bytes, uint64_t offset) {
   }
 }
 
-absl::Status OutputFile::Commit() {
+Status OutputFile::Commit() {
   if (!status_.ok()) return status_;
   if (is_stream()) {
     descriptor_ = Descriptor();  // A FIFO's reader waits for this.
   } else if (KindOfTarget(path_) != TargetKind::kFile) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("cannot replace ", ToPrintable(path_), ": it is no longer a file"));
+    return Failure(absl::StrCat("cannot replace ", ToPrintable(path_), ": it is no longer a file"));
   } else if (!IsAt(temporary_path_)) {
-    return absl::NotFoundError(absl::StrCat(ToPrintable(temporary_path_), " has been removed"));
+    return Failure(absl::StrCat(ToPrintable(temporary_path_), " has been removed"));
   } else if (rename(temporary_path_.c_str(), path_.c_str()) != 0) {
     return FileError("rename a file to", path_);
   }
   committed_ = true;
-  return absl::OkStatus();
+  return OkStatus();
 }
 
-absl::Status OutputFile::CopyTo(ByteSink sink) const {
+Status OutputFile::CopyTo(ByteSink sink) const {
   if (!status_.ok()) return status_;
   std::string piece(kSinkPieceBytes, '\0');
   for (uint64_t offset = 0; offset < size_;) {
@@ -145,11 +144,11 @@ absl::Status OutputFile::CopyTo(ByteSink sink) const {
     const ssize_t got = pread(descriptor_.get(), piece.data(), wanted, static_cast<off_t>(offset));
     if (got < 0 && errno == EINTR) continue;
     if (got < 0) return FileError("read", path_);
-    if (got == 0) return absl::DataLossError(absl::StrCat(ToPrintable(path_), " was cut short"));
+    if (got == 0) return Failure(absl::StrCat(ToPrintable(path_), " was cut short"));
     sink(absl::string_view(piece.data(), got));
     offset += got;
   }
-  return absl::OkStatus();
+  return OkStatus();
 }
 
 bool OutputFile::IsAt(const std::string& path) const { return IsSameFile(descriptor_, path); }

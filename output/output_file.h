@@ -4,8 +4,6 @@
 // processes that the name is in use, and ends with this process, however it ends.
 #pragma once
 
-#include <absl/status/status.h>
-#include <absl/status/statusor.h>
 #include <absl/strings/string_view.h>
 
 #include <cstdint>
@@ -13,6 +11,7 @@
 #include <span>
 #include <string>
 
+#include "base/status.h"
 #include "output/byte_sink.h"
 #include "output/files.h"
 
@@ -27,9 +26,9 @@ class OutputFile {
   // The caller's other files, whose locks are no obstacle. Some may be null.
   using OwnFiles = std::span<const OutputFile* const>;
 
-  // Creates missing folders. The error is AlreadyExists if the name is taken.
-  static absl::StatusOr<std::unique_ptr<OutputFile>> Create(const std::string& path,
-                                                            IfExists if_exists, OwnFiles own);
+  // Creates missing folders. The error is EEXIST if the name is taken.
+  static StatusOr<std::unique_ptr<OutputFile>> Create(const std::string& path, IfExists if_exists,
+                                                      OwnFiles own);
 
   OutputFile(std::string path, std::string temporary_path, Descriptor descriptor);
   // Removes the file unless it was committed.
@@ -38,12 +37,12 @@ class OutputFile {
   // After a failure these do nothing, and status() has the error.
   void Append(absl::string_view bytes);
   void OverwriteStart(absl::string_view bytes);  // Not for streams.
-  const absl::Status& status() const { return status_; }
+  const Status& status() const { return status_; }
 
   // Gives the file its name. It must not be written afterwards.
-  absl::Status Commit();
+  Status Commit();
   // Works after a commit too, and after the file has been deleted. Not for streams.
-  absl::Status CopyTo(ByteSink sink) const;
+  Status CopyTo(ByteSink sink) const;
 
   const std::string& path() const { return path_; }
   uint64_t size() const { return size_; }
@@ -58,7 +57,7 @@ class OutputFile {
   std::string path_;
   std::string temporary_path_;
   Descriptor descriptor_;
-  absl::Status status_;
+  Status status_;
   uint64_t size_ = 0;
   bool committed_ = false;
 };

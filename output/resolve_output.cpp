@@ -17,41 +17,40 @@ namespace {
 // Of NAME_MAX, leaving room for a temporary name, a pid and a growing sequence number.
 constexpr size_t kMaxNameBytes = 220;
 
-absl::StatusOr<const Format*> ChooseFormat(const OutputSettings& settings) {
+StatusOr<const Format*> ChooseFormat(const OutputSettings& settings) {
   if (!settings.format.empty()) return FormatNamed(settings.format);
   if (!settings.file.empty()) return FormatOfFile(settings.file);
   return FormatNamed(settings.rotates ? kJfrFormat : kCollapsedFormat);
 }
 
-absl::Status CheckPattern(const std::string& pattern, const Surroundings& surroundings) {
-  const absl::StatusOr<FileName> name = ExpandPattern(pattern, surroundings, Occasion{});
+Status CheckPattern(const std::string& pattern, const Surroundings& surroundings) {
+  const StatusOr<FileName> name = ExpandPattern(pattern, surroundings, Occasion{});
   if (!name.ok()) return name.status();
   const std::string& path = name->path;
   const absl::string_view base_name = BaseNameOf(path);
-  if (base_name.empty()) return absl::InvalidArgumentError("it names a folder; add a file's name");
+  if (base_name.empty()) return Failure("it names a folder; add a file's name");
   if (base_name.size() > kMaxNameBytes) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the file's name is longer than ", kMaxNameBytes, " bytes"));
+    return Failure(absl::StrCat("the file's name is longer than ", kMaxNameBytes, " bytes"));
   }
   const TargetKind kind = KindOfTarget(path);
   if (kind == TargetKind::kUnusable) return UnusableTargetError(path);
   if (kind == TargetKind::kFile) return CheckWritableFolder(FolderOf(path));
-  return access(path.c_str(), W_OK) == 0 ? absl::OkStatus() : FileError("write", path);
+  return access(path.c_str(), W_OK) == 0 ? OkStatus() : FileError("write", path);
 }
 
-absl::Status Resolve(OutputSettings& settings, const Surroundings& surroundings) {
-  const absl::StatusOr<const Format*> chosen = ChooseFormat(settings);
+Status Resolve(OutputSettings& settings, const Surroundings& surroundings) {
+  const StatusOr<const Format*> chosen = ChooseFormat(settings);
   if (!chosen.ok()) return chosen.status();
   const Format& format = **chosen;
   settings.format = std::string(format.name);
 
   if (settings.file.empty() && !settings.rotates) {
-    if (format.is_text) return absl::OkStatus();
-    return absl::InvalidArgumentError(absl::StrCat(
-        format.name, " is not text, so it needs a file; add file=profile", format.suffixes[0]));
+    if (format.is_text) return OkStatus();
+    return Failure(absl::StrCat(format.name, " is not text, so it needs a file; add file=profile",
+                                format.suffixes[0]));
   }
   if (settings.file.empty()) {
-    absl::StatusOr<std::string> pattern = DefaultPattern(format, surroundings);
+    StatusOr<std::string> pattern = DefaultPattern(format, surroundings);
     if (!pattern.ok()) return pattern.status();
     settings.file = *std::move(pattern);
     settings.folder_limit = kDefaultFolderLimit;
@@ -64,14 +63,12 @@ absl::Status Resolve(OutputSettings& settings, const Surroundings& surroundings)
 
 }  // namespace
 
-absl::StatusOr<OutputSettings> ResolveOutput(OutputSettings settings,
-                                             const Surroundings& surroundings) {
+StatusOr<OutputSettings> ResolveOutput(OutputSettings settings, const Surroundings& surroundings) {
   const std::string as_given = settings.file;
-  absl::Status status = Resolve(settings, surroundings);
+  Status status = Resolve(settings, surroundings);
   if (status.ok()) return settings;
   if (as_given.empty()) return status;
-  return absl::Status(status.code(),
-                      absl::StrCat("file=", ToPrintable(as_given), ": ", status.message()));
+  return Failure(absl::StrCat("file=", ToPrintable(as_given), ": ", status.message()));
 }
 
 }  // namespace prof

@@ -36,6 +36,7 @@ struct Surroundings {
   std::string start_folder;  // Absolute; relative patterns lie under it.
   std::map<std::string, std::string> environment;
   absl::TimeZone time_zone;
+  int64_t start_ns = INT64_MAX;  // When the recording began, since the epoch.
 };
 
 struct OutputSettings {

@@ -34,12 +34,12 @@ struct Window {
   bool is_up_to_date = false;
 };
 
-absl::Status WriteWindow(const Window& window, const OutputSettings& request, ByteSink sink) {
+Status WriteWindow(const Window& window, const OutputSettings& request, ByteSink sink) {
   if (window.journal && request.format == kJfrFormat) return window.file->CopyTo(sink);
-  const absl::StatusOr<const Format*> format = FormatNamed(request.format);
+  const StatusOr<const Format*> format = FormatNamed(request.format);
   if (!format.ok()) return format.status();
   (*format)->write(window.profile, request.style, sink);
-  return absl::OkStatus();
+  return OkStatus();
 }
 
 }  // namespace
@@ -60,17 +60,17 @@ class WindowWriter::State {
     window.profile.Add(batch);
     window.is_up_to_date = false;
     if (!window.journal) return;
-    if (const absl::Status status = AddToJournal(window, batch); !status.ok()) {
+    if (const Status status = AddToJournal(window, batch); !status.ok()) {
       Report(status);
       window.journal.reset();
       if (!window.file->committed()) window.file.reset();
     }
   }
 
-  absl::Status Publish() {
-    if (!window_ || !window_->name || window_->is_up_to_date) return absl::OkStatus();
+  Status Publish() {
+    if (!window_ || !window_->name || window_->is_up_to_date) return OkStatus();
     Window& window = *window_;
-    absl::Status status = Commit(window);
+    Status status = Commit(window);
     Report(status);
     if (!status.ok()) return status;
 
@@ -84,17 +84,17 @@ class WindowWriter::State {
     return status;
   }
 
-  absl::Status Rotate() {
-    absl::Status status = Publish();
+  Status Rotate() {
+    Status status = Publish();
     window_.reset();
     return status;
   }
 
-  absl::StatusOr<std::string> Dump(const OutputSettings& request) {
+  StatusOr<std::string> Dump(const OutputSettings& request) {
     const Window nothing(memory_limit_);
     const Window& window = window_ ? *window_ : nothing;
     std::string text;
-    absl::Status status =
+    Status status =
         request.file.empty()
             ? WriteWindow(window, request,
                           [&](absl::string_view piece) { absl::StrAppend(&text, piece); })
@@ -106,14 +106,15 @@ class WindowWriter::State {
   size_t files_written() const { return files_written_; }
 
  private:
-  absl::Status Open(int64_t start_ns) {
+  Status Open(int64_t start_ns) {
     Window& window = *(window_ = std::make_unique<Window>(memory_limit_));
-    if (settings_.file.empty()) return absl::OkStatus();
-    absl::StatusOr<FileName> name = windows_.Next(settings_.file, surroundings_, start_ns);
+    if (settings_.file.empty()) return OkStatus();
+    StatusOr<FileName> name = windows_.Next(settings_.file, surroundings_, start_ns);
     if (!name.ok()) return name.status();
     window.name = *std::move(name);
-    if (KindOfTarget(window.name->path) == TargetKind::kStream) return absl::OkStatus();
+    if (KindOfTarget(window.name->path) == TargetKind::kStream) return OkStatus();
     WarnIfReplacing(*window.name);
+    if (files_written_ == 0) claims_.GiveWayIfWrittenSince(*window.name, surroundings_.start_ns);
 
     auto file = claims_.Create(*window.name, Purpose::kWindow, nullptr);
     if (!file.ok()) return file.status();
@@ -122,7 +123,7 @@ class WindowWriter::State {
       window.journal.emplace(start_ns);
       window.file->Append(window.journal->Header());
     }
-    return absl::OkStatus();
+    return OkStatus();
   }
 
   void WarnIfReplacing(const FileName& name) {
@@ -132,36 +133,36 @@ class WindowWriter::State {
                            "; put %t or %n in file= to keep them all"));
   }
 
-  absl::Status AddToJournal(Window& window, const Batch& batch) {
+  Status AddToJournal(Window& window, const Batch& batch) {
     // A file that has appeared never changes; a longer copy replaces it.
     if (window.file->committed()) {
-      if (absl::Status status = Rewrite(window); !status.ok()) return status;
+      if (Status status = Rewrite(window); !status.ok()) return status;
     }
     window.journal->Add(batch, [&](absl::string_view piece) { window.file->Append(piece); });
     window.file->OverwriteStart(window.journal->Header());
     return window.file->status();
   }
 
-  absl::Status Commit(Window& window) {
+  Status Commit(Window& window) {
     if (window.journal) {
-      if (window.file->Commit().ok()) return absl::OkStatus();
+      if (window.file->Commit().ok()) return OkStatus();
       // The folder may have been deleted, but the bytes are still there to copy.
     }
-    if (absl::Status status = Rewrite(window); !status.ok()) return status;
+    if (Status status = Rewrite(window); !status.ok()) return status;
     return window.file->Commit();
   }
 
   // Gives the window a new temporary file that holds everything so far.
-  absl::Status Rewrite(Window& window) {
+  Status Rewrite(Window& window) {
     auto file = WriteNewFile(window, settings_, *window.name, Purpose::kWindow);
     if (!file.ok()) return file.status();
     window.file = *std::move(file);
-    return absl::OkStatus();
+    return OkStatus();
   }
 
-  absl::Status DumpToFile(const Window& window, const OutputSettings& request) {
+  Status DumpToFile(const Window& window, const OutputSettings& request) {
     // A series of its own would run into the names of earlier windows.
-    const absl::StatusOr<FileName> name =
+    const StatusOr<FileName> name =
         window.name && request.file == settings_.file && !window.name->has_time
             ? *window.name
             : dumps_.Next(request.file, surroundings_,
@@ -169,28 +170,28 @@ class WindowWriter::State {
     if (!name.ok()) return name.status();
     auto file = WriteNewFile(window, request, *name, Purpose::kDump);
     if (!file.ok()) return file.status();
-    if (absl::Status status = (*file)->Commit(); !status.ok()) return status;
+    if (Status status = (*file)->Commit(); !status.ok()) return status;
     claims_.Keep(*std::move(file), *name, Purpose::kDump);
     ++files_written_;
-    return absl::OkStatus();
+    return OkStatus();
   }
 
-  absl::StatusOr<std::shared_ptr<OutputFile>> WriteNewFile(const Window& window,
-                                                           const OutputSettings& request,
-                                                           const FileName& name, Purpose purpose) {
+  StatusOr<std::shared_ptr<OutputFile>> WriteNewFile(const Window& window,
+                                                     const OutputSettings& request,
+                                                     const FileName& name, Purpose purpose) {
     // A dump may take the window's name only if that is the very name that was asked for.
     const bool may_share = purpose == Purpose::kWindow || !name.has_time;
     auto file = claims_.Create(name, purpose, may_share ? window.file.get() : nullptr);
     if (!file.ok()) return file;
     OutputFile& created = **file;
-    absl::Status status =
+    Status status =
         WriteWindow(window, request, [&](absl::string_view piece) { created.Append(piece); });
     status.Update(created.status());
     if (!status.ok()) return status;
     return file;
   }
 
-  void Report(const absl::Status& status) {
+  void Report(const Status& status) {
     if (status.ok() || std::exchange(is_failing_, true)) return;
     log_.Error(
         absl::StrCat(status.message(), settings_.rotates ? "; each window tries again" : ""));
@@ -217,9 +218,9 @@ WindowWriter::WindowWriter(OutputSettings settings, Surroundings surroundings, s
 WindowWriter::~WindowWriter() = default;
 
 void WindowWriter::Add(const Batch& batch) { state_->Add(batch); }
-absl::Status WindowWriter::Rotate() { return state_->Rotate(); }
-absl::Status WindowWriter::Publish() { return state_->Publish(); }
-absl::StatusOr<std::string> WindowWriter::Dump(const OutputSettings& request) {
+Status WindowWriter::Rotate() { return state_->Rotate(); }
+Status WindowWriter::Publish() { return state_->Publish(); }
+StatusOr<std::string> WindowWriter::Dump(const OutputSettings& request) {
   return state_->Dump(request);
 }
 size_t WindowWriter::files_written() const { return state_->files_written(); }

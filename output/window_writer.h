@@ -6,14 +6,12 @@
 // callers need not. The next window tries again.
 #pragma once
 
-#include <absl/status/status.h>
-#include <absl/status/statusor.h>
-
 #include <cstddef>
 #include <memory>
 #include <string>
 
 #include "base/log.h"
+#include "base/status.h"
 #include "output/settings.h"
 #include "profile/batch.h"
 
@@ -21,8 +19,7 @@ namespace prof {
 
 // Checks the pattern and the format, and that the folder is writable or can be created; creates
 // nothing. Returns the settings with `file` absolute and defaults filled in.
-absl::StatusOr<OutputSettings> ResolveOutput(OutputSettings settings,
-                                             const Surroundings& surroundings);
+StatusOr<OutputSettings> ResolveOutput(OutputSettings settings, const Surroundings& surroundings);
 
 class WindowWriter {
  public:
@@ -35,15 +32,15 @@ class WindowWriter {
   void Add(const Batch& batch);
 
   // Writes the open window's file and forgets the window.
-  absl::Status Rotate();
+  Status Rotate();
 
   // Writes the open window's file but keeps the window, for a later Dump, or for a later Add and
   // Publish that replace the file with a longer one.
-  absl::Status Publish();
+  Status Publish();
 
   // Writes the open window so far as `request` says, leaving the window and its own file alone.
   // `request` as returned by ResolveOutput. If it names no file, returns the text instead.
-  absl::StatusOr<std::string> Dump(const OutputSettings& request);
+  StatusOr<std::string> Dump(const OutputSettings& request);
 
   // Windows and dumps. A window counts once, however often it is published.
   size_t files_written() const;

@@ -5,7 +5,8 @@ set -euo pipefail
 source "$(dirname "$0")/setup.sh"
 
 need "${TEST_NEEDS[@]}" git=git python3=python3 shellcheck=shellcheck clang-19=clang-19 \
-  clang-format-19=clang-format-19 clang-tidy-19=clang-tidy-19 clang-tools-19=clang-scan-deps-19
+  clang-format-19=clang-format-19 clang-tidy-19=clang-tidy-19 clang-tools-19=clang-scan-deps-19 \
+  mypy=mypy flake8=flake8
 
 sources=()
 scripts=()
@@ -21,6 +22,8 @@ done < <(git ls-files -z --cached --others --exclude-standard)
 
 stage "clang-format" clang-format-19 --dry-run --Werror "${sources[@]}"
 stage "shellcheck" shellcheck --external-sources "${scripts[@]}"
+stage "flake8" flake8 bench scripts
+stage "mypy" mypy --strict --cache-dir=/dev/null bench scripts/tidy.py
 cmake --preset test --log-level=WARNING >/dev/null
 stage "clang-tidy" python3 scripts/tidy.py --build build --cache "$LIBPROF_CACHE/tidy" \
   "${sources[@]}"

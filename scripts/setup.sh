@@ -64,7 +64,7 @@ need() {
 
 # shellcheck disable=SC2034 # For the scripts that source this.
 BUILD_NEEDS=('g++=c++' cmake=cmake ninja-build=ninja default-jdk-headless=javac
-  'libabsl-dev=<absl/status/statusor.h>' 'robin-map-dev=<tsl/robin_map.h>')
+  'libabsl-dev=<absl/strings/str_cat.h>' 'robin-map-dev=<tsl/robin_map.h>')
 # shellcheck disable=SC2034
 TEST_NEEDS=("${BUILD_NEEDS[@]}" 'catch2=<catch2/catch.hpp>|<catch2/catch_test_macros.hpp>'
   redis-tools=redis-benchmark)

@@ -56,8 +56,7 @@ class IdCache {
 }  // namespace
 
 struct FrameNamer::State {
-  State(const Modules& modules, Jvm& the_jvm)
-      : jvm(the_jvm), native(modules), method_ids(the_jvm) {}
+  State(Modules& modules, Jvm& the_jvm) : jvm(the_jvm), native(modules), method_ids(the_jvm) {}
 
   void NameAfresh(const RawFrame& frame, std::span<const RawFrame> stack, Dictionary& dictionary,
                   std::vector<FrameId>& ids);
@@ -94,7 +93,7 @@ void FrameNamer::State::NameAfresh(const RawFrame& frame, std::span<const RawFra
   }
 }
 
-FrameNamer::FrameNamer(const Modules& modules, Jvm& jvm)
+FrameNamer::FrameNamer(Modules& modules, Jvm& jvm)
     : state_(std::make_unique<State>(modules, jvm)) {}
 
 FrameNamer::~FrameNamer() = default;

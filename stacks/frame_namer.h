@@ -16,7 +16,7 @@ namespace prof {
 
 class FrameNamer {
  public:
-  FrameNamer(const Modules& modules, Jvm& jvm);
+  FrameNamer(Modules& modules, Jvm& jvm);
   ~FrameNamer();
 
   // Starts a round of naming. Classes may have been unloaded since the last one.

@@ -27,24 +27,23 @@ std::string WhyNotPerf() {
   return why;
 }
 
-absl::Status InsistOnPerf(Log& log) {
+Status InsistOnPerf(Log& log) {
   std::string why = WhyKernelLacksPerfSignals(KernelRelease());
   if (why.empty()) why = WhyPerfIsRefused(ProbePerf());
   if (!why.empty()) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("event=cpu-clock: ", why, "; event=cpu works without perf"));
+    return Failure(absl::StrCat("event=cpu-clock: ", why, "; event=cpu works without perf"));
   }
   if (const std::string risk = WhyPerfIsRisky(KernelRelease()); !risk.empty()) {
     log.Warn(absl::StrCat("event=cpu-clock: ", risk, "; event=cpu avoids that"));
   }
-  return absl::OkStatus();
+  return OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Engine>> MakeCpuEngine(CpuSettings settings,
-                                                      const EngineContext& context) {
-  const absl::StatusOr<int> signo = ChooseTimerSignal(settings.signal);
+StatusOr<std::unique_ptr<Engine>> MakeCpuEngine(CpuSettings settings,
+                                                const EngineContext& context) {
+  const StatusOr<int> signo = ChooseTimerSignal(settings.signal);
   if (!signo.ok()) return signo.status();
   settings.signal = *signo;
 
@@ -53,7 +52,7 @@ absl::StatusOr<std::unique_ptr<Engine>> MakeCpuEngine(CpuSettings settings,
     case CpuSource::kProcessTimer:
       return std::make_unique<ProcessCpuEngine>(settings, context);
     case CpuSource::kPerf:
-      if (absl::Status status = InsistOnPerf(context.log); !status.ok()) return status;
+      if (Status status = InsistOnPerf(context.log); !status.ok()) return status;
       break;
     case CpuSource::kBest:
       note = WhyNotPerf();

@@ -2,11 +2,10 @@
 // Context: reads /proc, so only on a thread with private descriptors; never in a signal handler.
 #pragma once
 
-#include <absl/status/statusor.h>
-
 #include <cstdint>
 #include <memory>
 
+#include "base/status.h"
 #include "engines/engine.h"
 
 namespace prof {
@@ -24,8 +23,7 @@ struct CpuSettings {
   int signal = 0;  // For timers; 0 picks one.
 };
 
-absl::StatusOr<std::unique_ptr<Engine>> MakeCpuEngine(CpuSettings settings,
-                                                      const EngineContext& context);
+StatusOr<std::unique_ptr<Engine>> MakeCpuEngine(CpuSettings settings, const EngineContext& context);
 
 // A sample for `count` intervals of CPU time. Safe in a signal handler.
 inline RawSample CpuSample(uint32_t count, int64_t interval_ns) noexcept {

@@ -11,21 +11,33 @@
 
 namespace prof {
 
-// How much CPU time a new thread uses before its first sample is due. A random phase gives a short
-// thread its fair chance. A timer then fires only on the next tick, which the result allows for:
-// rounded down to a tick, or, where the interval is shorter than one, brought forward by half.
-inline int64_t FirstSampleDelay(double random_fraction, int64_t interval_ns,
-                                int64_t tick_ns) noexcept {
-  const auto phase = static_cast<int64_t>(random_fraction * static_cast<double>(interval_ns));
-  return interval_ns >= tick_ns ? phase - phase % tick_ns : phase - tick_ns / 2;
-}
-
 class CpuLedger {
  public:
-  void Open(int64_t first_due_ns) noexcept { due_ns_.store(first_due_ns); }
+  // Starts at `cpu_ns` on the thread's clock, and returns the delay for its timer. A random phase
+  // gives a short thread its fair chance.
+  //
+  // A timer fires only on a tick, so each tick must stand for a whole tick's worth of time, even
+  // one that finds a thread just begun. With a long interval the phase is rounded down to a tick.
+  // With a short one the timer fires on the first tick, and Take() makes up the part before the
+  // start.
+  int64_t Open(int64_t cpu_ns, double random_fraction, int64_t interval_ns,
+               int64_t tick_ns) noexcept {
+    auto phase = static_cast<int64_t>(random_fraction * static_cast<double>(interval_ns));
+    const bool is_long = interval_ns >= tick_ns;
+    if (is_long) phase -= phase % tick_ns;
+    first_tick_end_ns_.store(is_long ? 0 : cpu_ns + tick_ns);
+    due_ns_.store(cpu_ns + phase);
+    return is_long ? phase : 0;
+  }
+
+  // Takes back that allowance, for a thread whose signals no longer wait for a tick.
+  void LeaveTicks(int64_t tick_ns) noexcept { due_ns_.fetch_add(tick_ns / 2); }
 
   // Claims the samples that are due by `cpu_ns` on the thread's clock.
   uint32_t Take(int64_t cpu_ns, int64_t interval_ns) noexcept {
+    if (const int64_t missing = first_tick_end_ns_.exchange(0) - cpu_ns; missing > 0) {
+      due_ns_.fetch_sub(missing);
+    }
     int64_t due = due_ns_.load();
     while (cpu_ns >= due) {
       const int64_t count = std::min<int64_t>((cpu_ns - due) / interval_ns + 1, UINT32_MAX);
@@ -36,10 +48,17 @@ class CpuLedger {
     return 0;
   }
 
+  // The same, for time that no signal marked, and so with no allowance for a first tick.
+  uint32_t Settle(int64_t cpu_ns, int64_t interval_ns) noexcept {
+    first_tick_end_ns_.store(0);
+    return Take(cpu_ns, interval_ns);
+  }
+
   int64_t due_ns() const noexcept { return due_ns_.load(); }
 
  private:
   std::atomic<int64_t> due_ns_;
+  std::atomic<int64_t> first_tick_end_ns_;
 };
 
 }  // namespace prof

@@ -1,6 +1,5 @@
 #include "engines/cpu/perf_policy.h"
 
-#include <absl/status/status.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_split.h>
@@ -8,6 +7,7 @@
 #include <array>
 #include <cerrno>
 
+#include "base/status.h"
 #include "host/proc_files.h"
 
 namespace prof {
@@ -60,7 +60,7 @@ std::string WhyPerfIsRiskyInThread(absl::string_view status) {
 std::string WhyPerfIsRefused(int error) {
   if (error == 0) return {};
   if (error == EACCES) return "perf needs CAP_PERFMON, or kernel.perf_event_paranoid at most 1";
-  return std::string(absl::ErrnoToStatus(error, "perf_event_open").message());
+  return ErrnoToStatus(error, "perf_event_open").message();
 }
 
 }  // namespace prof

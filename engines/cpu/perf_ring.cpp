@@ -52,6 +52,16 @@ std::optional<SignalCookie> PerfCookie(const siginfo_t& info) noexcept {
   return SignalCookie::Decode(data);
 }
 
+void DiscardPendingPerfSignal() noexcept {
+  const uint64_t trap = uint64_t{1} << (SIGTRAP - 1);
+  const timespec no_wait{};
+  siginfo_t info{};
+  if (syscall(SYS_rt_sigtimedwait, &trap, &info, &no_wait, sizeof trap) == SIGTRAP &&
+      !PerfCookie(info)) {
+    syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), SIGTRAP, &info);
+  }
+}
+
 PerfRing::Page* PerfRing::Open(pid_t tid, int64_t interval_ns, SignalCookie cookie) {
   const int fd = OpenEvent(tid, interval_ns, cookie.Encode());
   if (fd < 0) return nullptr;

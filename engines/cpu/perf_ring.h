@@ -24,6 +24,9 @@ int ProbePerf();
 // Empty unless one of our perf events raised the signal.
 std::optional<SignalCookie> PerfCookie(const siginfo_t& info) noexcept;
 
+// For a thread that has SIGTRAP blocked. Leaves one pending that is not ours.
+void DiscardPendingPerfSignal() noexcept;
+
 class PerfRing {
  public:
   using Page = perf_event_mmap_page;

@@ -19,18 +19,17 @@ EngineInfo ProcessCpuEngine::info() const {
   return {EventKind::kCpu, "itimer", static_cast<uint64_t>(settings_.interval_ns)};
 }
 
-absl::Status ProcessCpuEngine::Start() {
-  if (absl::Status status = ClaimSignal(settings_.signal, SignalUse::kSampling, OnSignal);
-      !status.ok()) {
+Status ProcessCpuEngine::Start() {
+  if (Status status = ClaimSignal(settings_.signal, SignalUse::kSampling, OnSignal); !status.ok()) {
     return status;
   }
   if (!timer_.CreateForProcess(settings_.signal, {SignalCookie::kProcessCpu})) {
-    return absl::ErrnoToStatus(errno, "cannot create a CPU timer");
+    return ErrnoToStatus(errno, "cannot create a CPU timer");
   }
   AdmitSignalOnOwnThreads(settings_.signal);
   running.Publish(this);
   timer_.Arm(settings_.interval_ns / 2, settings_.interval_ns);
-  return absl::OkStatus();
+  return OkStatus();
 }
 
 void ProcessCpuEngine::Stop() {

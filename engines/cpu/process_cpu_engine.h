@@ -15,7 +15,7 @@ class ProcessCpuEngine final : public Engine {
       : settings_(settings), context_(context) {}
 
   EngineInfo info() const override;
-  absl::Status Start() override;
+  Status Start() override;
   int64_t Tend(int64_t /*now_ns*/) override { return INT64_MAX; }
   void Stop() override;
 

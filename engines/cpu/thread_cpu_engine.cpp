@@ -2,6 +2,7 @@
 
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "base/clock.h"
 #include "base/published.h"
 #include "engines/cpu/perf_policy.h"
+#include "host/exec_hook.h"
 #include "host/proc_files.h"
 #include "host/signals.h"
 
@@ -29,7 +31,7 @@ SignalCookie CookieFor(uint32_t index) {
 }
 
 std::string Describe(int error, absl::string_view what) {
-  return std::string(absl::ErrnoToStatus(error, what).message());
+  return ErrnoToStatus(error, what).message();
 }
 
 }  // namespace
@@ -48,10 +50,11 @@ EngineInfo ThreadCpuEngine::info() const {
           static_cast<uint64_t>(settings_.interval_ns), note_};
 }
 
-absl::Status ThreadCpuEngine::Start() {
-  absl::Status status = ClaimSignal(settings_.signal, SignalUse::kSampling, OnSignal);
+Status ThreadCpuEngine::Start() {
+  Status status = ClaimSignal(settings_.signal, SignalUse::kSampling, OnSignal);
   if (status.ok() && uses_perf_.load()) {
     status = ClaimSignal(SIGTRAP, SignalUse::kSampling, OnSignal);
+    HookExec(BeforeExec).IgnoreError();  // Refused only with every other hook, which is reported.
   }
   if (!status.ok()) return status;
   const int64_t now = MonotonicNanos();
@@ -59,7 +62,7 @@ absl::Status ThreadCpuEngine::Start() {
   next_audit_ns_ = now + kSecond;
   running.Publish(this);
   context_.threads.AddObserver(*this);
-  return absl::OkStatus();
+  return OkStatus();
 }
 
 void ThreadCpuEngine::Stop() {
@@ -75,6 +78,21 @@ bool ThreadCpuEngine::OnSignal(const siginfo_t& info, ucontext_t& context) noexc
     engine->Sample(cookie->thread_index, context);
   }
   return true;
+}
+
+// exec ends the event, but a signal that is pending because it is blocked would outlive our handler
+// and kill the new program.
+void ThreadCpuEngine::BeforeExec() noexcept {
+  if (!IsBlockedHere(SIGTRAP)) return;
+  if (const Published<ThreadCpuEngine>::Borrow engine(running); engine) {
+    if (const ThreadRecord* thread = engine->context_.threads.Current()) {
+      ThreadState& state = engine->states_[thread->index];
+      state.stage.store(Stage::kSettled);
+      // If the exec fails, the audit finds the thread's time and counts it as unsampled.
+      PerfRing::Close(state.ring.exchange(nullptr));
+    }
+  }
+  DiscardPendingPerfSignal();
 }
 
 void ThreadCpuEngine::Sample(uint16_t index, ucontext_t& context) noexcept {
@@ -111,8 +129,8 @@ void ThreadCpuEngine::OnThreadStart(ThreadRecord& thread) {
   const int64_t cpu_ns = ReadClock(ThreadCpuClock(thread.tid.load()));
   if (cpu_ns < 0) return;
   ThreadState& state = states_[thread.index];
-  const int64_t delay = FirstSampleDelay(random_.Fraction(), settings_.interval_ns, tick_ns_);
-  state.ledger.Open(cpu_ns + delay);
+  const int64_t delay =
+      state.ledger.Open(cpu_ns, random_.Fraction(), settings_.interval_ns, tick_ns_);
   state.stalled_due_ns = INT64_MIN;
   state.stage.store(Stage::kFresh);
   StartTimer(thread, delay);
@@ -134,7 +152,9 @@ void ThreadCpuEngine::OnThreadEnd(ThreadRecord& thread) {
   if (state.stage.exchange(Stage::kUnwatched) == Stage::kUnwatched) return;
   state.timer.Delete();
   PerfRing::Close(state.ring.exchange(nullptr));
-  if (const int64_t cpu_ns = OverdueClock(thread); cpu_ns >= 0) RecordOverdue(thread, cpu_ns);
+  const bool is_deaf = thread.tid.load() == gettid() && IsBlockedHere(settings_.signal);
+  const int64_t cpu_ns = is_deaf ? ReadClock(CLOCK_THREAD_CPUTIME_ID) : OverdueClock(thread);
+  if (cpu_ns >= 0) RecordOverdue(thread, cpu_ns);
 }
 
 int64_t ThreadCpuEngine::OverdueClock(const ThreadRecord& thread) const {
@@ -144,7 +164,7 @@ int64_t ThreadCpuEngine::OverdueClock(const ThreadRecord& thread) const {
 }
 
 void ThreadCpuEngine::RecordOverdue(ThreadRecord& thread, int64_t cpu_ns) {
-  const uint32_t count = states_[thread.index].ledger.Take(cpu_ns, settings_.interval_ns);
+  const uint32_t count = states_[thread.index].ledger.Settle(cpu_ns, settings_.interval_ns);
   if (count == 0) return;
   context_.recorder.RecordUnsampled(CpuSample(count, settings_.interval_ns), thread,
                                     "[unsampled: no signal reached the thread]");
@@ -183,6 +203,7 @@ void ThreadCpuEngine::MoveToPerf(uint32_t index) {
     if (thread.tid.load() != tid || state.stage.load() != Stage::kWantsPerf) return;
     state.stage.store(Stage::kSettled);
     if (page == nullptr) return;
+    state.ledger.LeaveTicks(tick_ns_);
     state.ring.store(std::exchange(page, nullptr));
     state.timer.Delete();
   });
@@ -192,7 +213,8 @@ void ThreadCpuEngine::MoveToPerf(uint32_t index) {
 bool ThreadCpuEngine::CheckPerfIsStillSafe() {
   if (!uses_perf_.load()) return false;
   if (settings_.source == CpuSource::kPerf) return true;
-  const std::string risk = WhyPerfIsRiskyInThread(ReadThreadStatus());
+  const std::string risk = IsHandledByUs(SIGTRAP) ? WhyPerfIsRiskyInThread(ReadThreadStatus())
+                                                  : "the program has taken over SIGTRAP";
   if (risk.empty()) return true;
 
   uses_perf_.store(false);

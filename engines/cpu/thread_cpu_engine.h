@@ -25,7 +25,7 @@ class ThreadCpuEngine final : public Engine, private ThreadObserver {
   ThreadCpuEngine(const CpuSettings& settings, std::string note, const EngineContext& context);
 
   EngineInfo info() const override;
-  absl::Status Start() override;
+  Status Start() override;
   int64_t Tend(int64_t now_ns) override;
   void Stop() override;
 
@@ -42,6 +42,7 @@ class ThreadCpuEngine final : public Engine, private ThreadObserver {
   };
 
   static bool OnSignal(const siginfo_t& info, ucontext_t& context) noexcept;
+  static void BeforeExec() noexcept;
   void Sample(uint16_t index, ucontext_t& context) noexcept;
 
   void OnThreadStart(ThreadRecord& thread) override;

@@ -27,10 +27,10 @@ void Encoder::PutVarint(uint64_t value) {
 }
 
 void Encoder::PutString(absl::string_view text) {
-  // Also for empty text: jfrconv accepts no other tag in a symbol.
-  constexpr char kUtf8Tag = 3;
+  constexpr char kEmptyTag = 1;
+  if (text.empty()) return bytes_.push_back(kEmptyTag);
   const std::string valid = ToValidUtf8(text);
-  bytes_ += kUtf8Tag;
+  bytes_ += static_cast<char>(kUtf8Tag);
   PutVarint(valid.size());
   bytes_ += valid;
 }

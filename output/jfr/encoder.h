@@ -9,6 +9,9 @@
 
 namespace prof::jfr {
 
+// Starts a string that is given as a length and bytes.
+inline constexpr uint32_t kUtf8Tag = 3;
+
 class Encoder {
  public:
   // Appends each value in turn: text as a string, and an integer, enum or bool as a varint.

@@ -90,8 +90,12 @@ void Pools::TakeNew(Encoder& out) {
 
 uint32_t Pools::Symbol(absl::string_view text) {
   uint32_t& key = known_.symbols[std::string(text)];
-  if (key == kNull) key = pools_[kSymbols].Add(text);
-  return key;
+  if (key != kNull) return key;
+  if (!text.empty()) return key = pools_[kSymbols].Add(text);
+  // jfrconv takes only UTF-8 symbols. The JDK reads an empty one as null if it is the first that it
+  // meets, and it starts at the last checkpoint; so another goes before it.
+  pools_[kSymbols].Add(absl::string_view("-"));
+  return key = pools_[kSymbols].Add(kUtf8Tag, /*length=*/0);
 }
 
 uint32_t Pools::Package(absl::string_view class_name) {

@@ -55,7 +55,7 @@ struct NativeNamer::State {
     std::unique_ptr<SymbolTable> symbols;  // Null if the file cannot be had.
   };
 
-  explicit State(const Modules& all_modules) : modules(all_modules) {}
+  explicit State(Modules& all_modules) : modules(all_modules) {}
 
   const SymbolTable* SymbolsOf(const std::shared_ptr<const Module>& module) {
     if (const auto known = tables.find(module->id); known != tables.end()) {
@@ -97,16 +97,18 @@ struct NativeNamer::State {
     return symbol;
   }
 
-  const Modules& modules;
+  Modules& modules;
   std::map<uint32_t, Table> tables;  // By module id.
 };
 
-NativeNamer::NativeNamer(const Modules& modules) : state_(std::make_unique<State>(modules)) {}
+NativeNamer::NativeNamer(Modules& modules) : state_(std::make_unique<State>(modules)) {}
 NativeNamer::~NativeNamer() = default;
 
 FrameId NativeNamer::Name(const RawFrame& frame, Dictionary& dictionary) {
-  const std::shared_ptr<const Module> module =
-      state_->modules.Identify(frame.address, frame.detail);
+  std::shared_ptr<const Module> module = state_->modules.Identify(frame.address, frame.detail);
+  if (module == nullptr && state_->modules.Refresh()) {
+    module = state_->modules.Identify(frame.address, frame.detail);
+  }
   if (module == nullptr) {
     return dictionary.InternSynthetic(frame.detail == 0 ? "[unknown code]" : "[unloaded]");
   }

@@ -13,7 +13,7 @@ namespace prof {
 
 class NativeNamer {
  public:
-  explicit NativeNamer(const Modules& modules);
+  explicit NativeNamer(Modules& modules);
   ~NativeNamer();
 
   // For a kNative frame, once the modules have been refreshed after it was sampled. Does not cache

@@ -22,7 +22,7 @@ namespace {
 // Of options that must raise neither an error nor a warning.
 Config Accepted(const std::string& text) {
   const ParsedOptions parsed = ParseOptions(text);
-  CAPTURE(text, parsed.status.ToString(), parsed.warnings);
+  CAPTURE(text, parsed.status.message(), parsed.warnings);
   REQUIRE((parsed.status.ok() && parsed.warnings.empty()));
   return parsed.config;
 }
@@ -39,7 +39,7 @@ std::string ErrorOf(const std::string& text) {
 
 std::string WarningsOf(const std::string& text) {
   const ParsedOptions parsed = ParseOptions(text);
-  CAPTURE(text, parsed.status.ToString());
+  CAPTURE(text, parsed.status.message());
   REQUIRE(parsed.status.ok());
   return absl::StrJoin(parsed.warnings, "\n");
 }
@@ -199,7 +199,7 @@ TEST_CASE("the first error is kept, and the options for reporting it are still r
   for (const std::string& bad : {std::string("loop=x,cstack=y"), std::string(9000, 'x')}) {
     const ParsedOptions parsed = ParseOptions(bad + ",strict,log=a.log");
     CHECK_FALSE(parsed.status.ok());
-    CHECK_THAT(parsed.status.ToString(), !HasText("cstack"));
+    CHECK_THAT(parsed.status.message(), !HasText("cstack"));
     CHECK(parsed.config.strict);
     CHECK(parsed.config.log_file == "a.log");
   }

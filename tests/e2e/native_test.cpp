@@ -3,6 +3,7 @@
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include "tests/e2e/harness/harness.h"
 #include "tests/e2e/harness/redis.h"
@@ -168,6 +169,32 @@ TEST_CASE("a host with its own use for SIGPROF is unharmed") {
   const auto [run, stacks] =
       RunProfiled(Preloaded(EveryMs(EachEngine()), {Workload("own_sigprof"), "0.5", use}));
   CHECK(stacks.With("main").total() == AboutCpuMs(run.Value("cpu_ms")));
+}
+
+TEST_CASE("a host gets its own faults and traps, and dies of one that it does not handle") {
+  const auto [run, stacks] = RunProfiled(Preloaded(EveryMs(), {Workload("own_faults")}));
+  CHECK(stacks.With("main").total() == AboutCpuMs(run.Value("cpu_ms")));
+  const TempFolder folder;
+  CHECK(Run(folder, Preloaded(EveryMs(), {Workload("own_faults"), "crash"})).status ==
+        128 + SIGSEGV);
+}
+
+TEST_CASE("the CPU time of a thread that blocks every signal is counted as unsampled") {
+  const auto [run, stacks] =
+      RunProfiled(Preloaded(EveryMs(), {"env", "--block-signal", Workload("cpu_burn"), "0.5"}));
+  CHECK(stacks.With("[unsampled: *]").total() == AboutCpuMs(run.Value("cpu_ms")));
+}
+
+TEST_CASE("a pending signal, a tiny signal stack and cancellation do not end the host") {
+  const TempFolder folder;
+  const std::string habit = GENERATE("exec", "altstack", "cancel");
+  CHECK(Run(folder, Preloaded(EveryMs(), {Workload("signal_habits"), habit})).status == 0);
+}
+
+TEST_CASE("short threads that block every signal are counted as unsampled") {
+  const Profiled run = RunProfiled(Preloaded(EveryMs(), {Workload("signal_habits"), "masked"}));
+  // 50 threads of 10 ms, each rounded to a whole sample at random.
+  CHECK(run.stacks.With("[unsampled: *]").total() == Around{500, 25});
 }
 
 TEST_CASE("a host that closes every descriptor keeps its files, and its profile") {

@@ -87,9 +87,9 @@ TEST_CASE("a VM flag is turned on only if the user left it alone") {
 TEST_CASE("a VM that the walker cannot serve is refused with the cause") {
   ModelLibrary library;
   const VmTables tables = library.Read().value();
-  CHECK_THAT(ReadVmLayout(tables).status().ToString(), HasText("JavaThread::_anchor"));
+  CHECK_THAT(ReadVmLayout(tables).status().message(), HasText("JavaThread::_anchor"));
   library.version = 99;
-  CHECK_THAT(ReadVmLayout(tables).status().ToString(), HasText("JDK 99"));
+  CHECK_THAT(ReadVmLayout(tables).status().message(), HasText("JDK 99"));
 }
 
 }  // namespace

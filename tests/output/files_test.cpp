@@ -27,7 +27,7 @@ using Names = std::set<std::string>;
 
 struct Place {
   OutputSettings Resolve(const OutputSettings& settings) const {
-    const absl::StatusOr<OutputSettings> resolved = ResolveOutput(settings, surroundings);
+    const StatusOr<OutputSettings> resolved = ResolveOutput(settings, surroundings);
     INFO(resolved.status().message());
     REQUIRE(resolved.ok());
     return *resolved;

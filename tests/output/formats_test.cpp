@@ -139,6 +139,18 @@ struct JfrWindow {
   WindowWriter writer{{.file = path, .format = "jfr"}, {.pid = 77}, 1 << 20, log};
 };
 
+TEST_CASE("The JDK reads a file whose last new symbol comes first and is empty") {
+  JfrWindow window;
+  window.maker.Add({Native("main")});
+  window.writer.Add(window.maker.Take());
+  window.maker.Add({{{.name = kOverflowFrame}}}, 1, {.tid = 9});  // It has no owner.
+  window.writer.Add(window.maker.Take());
+  REQUIRE(window.writer.Rotate().ok());
+  for (const std::string& tool : JfrTools()) {
+    CHECK_THAT(RunJfr(tool, "print", window.path), HasText(kOverflowFrame));
+  }
+}
+
 TEST_CASE("The JDK reads everything that a JFR window holds") {
   JfrWindow window;
   BatchMaker& maker = window.maker;
