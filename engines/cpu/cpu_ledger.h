@@ -20,6 +20,8 @@ class CpuLedger {
   // one that finds a thread just begun. With a long interval the phase is rounded down to a tick.
   // With a short one the timer fires on the first tick, and Take() makes up the part before the
   // start.
+  // A long interval that is no multiple of the tick leaves an error of up to tick / (4 x interval)
+  // samples for each thread, which does not grow with its life.
   int64_t Open(int64_t cpu_ns, double random_fraction, int64_t interval_ns,
                int64_t tick_ns) noexcept {
     auto phase = static_cast<int64_t>(random_fraction * static_cast<double>(interval_ns));
