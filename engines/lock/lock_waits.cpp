@@ -1,0 +1,352 @@
+#include "engines/lock/lock_waits.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
+#include <tuple>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/mapped_array.h"
+#include "base/random.h"
+#include "engines/thread_probe.h"
+
+namespace prof {
+namespace {
+
+constexpr auto kRelaxed = std::memory_order_relaxed;
+
+// A younger wait would probably be over before its holder could be sampled.
+constexpr int64_t kLastingNs = 500 * kMicrosecond;
+// The mean time between the monitor's looks lies between these.
+constexpr int64_t kFastPeriodNs = 2 * kMillisecond;
+constexpr int64_t kSlowPeriodNs = 20 * kMillisecond;
+constexpr int64_t kLooksPerWait = 8;
+// Each holder sampled puts off the next look, so many contended locks cost no more than a few.
+constexpr int64_t kPausePerHolderNs = kMillisecond;
+// How long a wait shapes the monitor's pace after it has ended.
+constexpr int64_t kMemoryNs = kSecond;
+// A holder that was last seen longer ago than this is not blamed.
+constexpr int64_t kSightingLifeNs = 2 * kSlowPeriodNs;
+// Stackless holder samples say little, so they are thinned to at least this weight.
+constexpr int64_t kLeastRestNs = 100 * kMicrosecond;
+
+constexpr char kUnknownHolder[] = "[unknown holder]";
+constexpr char kBetweenSamples[] = "[no stack: released before the next sample]";
+
+// 0 if the event is left out. For a uniform `draw` the expected result is `length_ns`.
+uint64_t SampledWeight(int64_t length_ns, int64_t threshold_ns, double draw) noexcept {
+  if (length_ns >= threshold_ns) return length_ns;
+  return draw * static_cast<double>(threshold_ns) < static_cast<double>(length_ns) ? threshold_ns
+                                                                                   : 0;
+}
+
+// The latest changes of holder that waiters saw, for the locks whose addresses hash alike.
+class alignas(64) Handovers {
+ public:
+  void Note(uint64_t lock_hash, pid_t holder, int64_t now_ns) noexcept {
+    const uint32_t who = Tag(lock_hash) | (static_cast<uint32_t>(holder) & kTidMask);
+    const uint64_t newest = ring_[count_.load(kRelaxed) % ring_.size()].load(kRelaxed);
+    if (static_cast<uint32_t>(newest) == who) return;
+    ring_[(count_.fetch_add(1, kRelaxed) + 1) % ring_.size()].store(
+        uint64_t{Ticks(now_ns)} << 32 | who, kRelaxed);
+  }
+
+  // Who was last seen with the lock before `when_ns`, given that `holder` was at `seen_ns`.
+  pid_t HolderAt(uint64_t lock_hash, int64_t when_ns, pid_t holder,
+                 int64_t seen_ns) const noexcept {
+    int64_t least_age = std::min(when_ns - seen_ns, kSightingLifeNs) / kTickNs;
+    if (when_ns - seen_ns > kSightingLifeNs) holder = 0;
+    bool reaches_back = false;
+    for (const std::atomic<uint64_t>& cell : ring_) {
+      const uint64_t entry = cell.load(kRelaxed);
+      const auto age = static_cast<int32_t>(Ticks(when_ns) - static_cast<uint32_t>(entry >> 32));
+      if (entry != 0 && age < 0 && age > -kSecond / kTickNs) continue;
+      reaches_back = true;
+      const auto who = static_cast<uint32_t>(entry);
+      if (age < 0 || age >= least_age || (who & ~kTidMask) != Tag(lock_hash)) continue;
+      least_age = age;
+      holder = static_cast<pid_t>(who & kTidMask);
+    }
+    return reaches_back ? holder : 0;
+  }
+
+ private:
+  static constexpr uint32_t kTidMask = (1 << 22) - 1;  // The kernel's limit.
+  static constexpr int64_t kTickNs = 64;
+
+  static uint32_t Tag(uint64_t lock_hash) noexcept {
+    return static_cast<uint32_t>(lock_hash) & ~kTidMask;
+  }
+  static uint32_t Ticks(int64_t ns) noexcept { return static_cast<uint32_t>(ns / kTickNs); }
+
+  std::atomic<uint64_t> count_;
+  std::array<std::atomic<uint64_t>, 15> ring_;  // Each is the time, the lock's tag and the holder.
+};
+
+struct alignas(64) Slot {
+  // The wait is accounted for up to here; 0 if there is none. The monitor advances it, and the
+  // waiter clears it, so each nanosecond goes to exactly one of them.
+  std::atomic<int64_t> charged_until_ns;
+  std::atomic<int64_t> start_ns;
+  std::atomic<uintptr_t> address;
+  std::atomic<LockWaits::FindHolder> find_holder;
+  std::atomic<uintptr_t> cookie;
+  std::atomic<pid_t> waiter;
+  std::atomic<pid_t> holder;  // When last looked at.
+};
+
+// The waits in progress. Threads start their search in different groups, to share few cache lines.
+class WaitTable {
+ public:
+  static constexpr uint32_t kFull = UINT32_MAX;
+
+  uint32_t Take(pid_t waiter) noexcept {
+    for (uint32_t i = 0; i < kGroups; ++i) {
+      const uint32_t group = (waiter + i) % kGroups;
+      std::atomic<uint64_t>& taken = groups_[group].taken;
+      for (uint64_t bits = taken.load(kRelaxed); bits != UINT64_MAX;) {
+        const int free = std::countr_one(bits);
+        if (taken.compare_exchange_weak(bits, bits | uint64_t{1} << free)) return group * 64 + free;
+      }
+    }
+    return kFull;
+  }
+
+  void Release(uint32_t index) noexcept {
+    groups_[index / 64].taken.fetch_and(~(uint64_t{1} << index % 64));
+  }
+
+  Slot& operator[](uint32_t index) const noexcept { return slots_[index]; }
+
+  void ForEachTaken(absl::FunctionRef<void(Slot&)> visit) const {
+    for (uint32_t group = 0; group < kGroups; ++group) {
+      for (uint64_t bits = groups_[group].taken.load(); bits != 0; bits &= bits - 1) {
+        visit(slots_[group * 64 + std::countr_zero(bits)]);
+      }
+    }
+  }
+
+  bool empty() const {
+    return std::all_of(groups_.data(), groups_.data() + kGroups,
+                       [](const Group& group) { return group.taken.load() == 0; });
+  }
+
+ private:
+  static constexpr uint32_t kGroups = LockWaits::kCapacity / 64;
+  struct alignas(64) Group {
+    std::atomic<uint64_t> taken;
+  };
+
+  MappedArray<Group> groups_{kGroups};
+  MappedArray<Slot> slots_{LockWaits::kCapacity};
+};
+
+struct Charge {
+  pid_t holder;
+  uintptr_t address;
+  int64_t ns;
+};
+
+uint64_t HashOf(uintptr_t address) noexcept { return Random(address).Next(); }
+
+}  // namespace
+
+struct LockWaits::State {
+  State(EventKind kind_in, int64_t threshold_in, const EngineContext& context_in)
+      : kind(kind_in), threshold_ns(threshold_in), context(context_in), jitter(context_in.seed) {}
+
+  Handovers& HandoversOf(uint64_t lock_hash) const noexcept {
+    return handovers[lock_hash % handovers.size()];
+  }
+
+  RawSample HolderSample(pid_t holder, uintptr_t address, uint64_t weight) const noexcept {
+    return {.weight = weight,
+            .size = weight,
+            .address = address,
+            .holder_tid = static_cast<uint32_t>(holder),
+            .kind = HolderKindOf(kind)};
+  }
+
+  void RecordStackless(pid_t holder, uintptr_t address, uint64_t weight) const noexcept {
+    context.recorder.Record(HolderSample(holder, address, weight), holder, [&](FrameList& frames) {
+      std::ignore = frames.Add(RawFrame::Synthetic(holder == 0 ? kUnknownHolder : kBetweenSamples));
+    });
+  }
+
+  // Takes the time since each lasting wait was last charged. Returns the age of the youngest.
+  int64_t CollectCharges(int64_t now_ns) {
+    int64_t youngest_ns = INT64_MAX;
+    charges.clear();
+    table.ForEachTaken([&](Slot& slot) {
+      int64_t from_ns = slot.charged_until_ns.load();
+      const int64_t age_ns = now_ns - slot.start_ns.load(kRelaxed);
+      if (from_ns == 0 || age_ns < kLastingNs) return;
+      youngest_ns = std::min(youngest_ns, age_ns);
+      const uintptr_t address = slot.address.load(kRelaxed);
+      const FindHolder find_holder = slot.find_holder.load(kRelaxed);
+      const uintptr_t cookie = slot.cookie.load(kRelaxed);
+      std::atomic_thread_fence(std::memory_order_acquire);
+      if (slot.charged_until_ns.load() != from_ns) return;  // They may be of two different waits.
+      const pid_t holder = find_holder(cookie);
+      pid_t previous = slot.holder.load(kRelaxed);
+      // The waiter has just got the lock, unless it has been waiting for itself all along.
+      if (holder == slot.waiter.load(kRelaxed) && holder != previous) return;
+      if (!slot.charged_until_ns.compare_exchange_strong(from_ns, now_ns)) return;
+      slot.holder.compare_exchange_strong(previous, holder);
+      charges.push_back({holder, address, now_ns - from_ns});
+    });
+    return youngest_ns;
+  }
+
+  // One sample for each lock and holder, however many wait. Returns how many were probed.
+  int64_t SampleHolders() {
+    const auto key = [](const Charge& charge) { return std::tie(charge.holder, charge.address); };
+    std::sort(charges.begin(), charges.end(),
+              [&](const Charge& a, const Charge& b) { return key(a) < key(b); });
+    int64_t probed = 0;
+    for (size_t i = 0; i < charges.size();) {
+      const Charge& first = charges[i];
+      uint64_t weight = 0;
+      for (; i < charges.size() && key(charges[i]) == key(first); ++i) weight += charges[i].ns;
+      if (first.holder == 0) {
+        RecordStackless(0, first.address, weight);
+      } else {
+        context.probe.Sample(first.holder, HolderSample(first.holder, first.address, weight));
+        ++probed;
+      }
+    }
+    return probed;
+  }
+
+  // The mean time to the next look, or 0 to sleep until a wait begins.
+  int64_t Look(int64_t now_ns) {
+    int64_t shortest_ns = CollectCharges(now_ns);
+    const int64_t probed = SampleHolders();
+    if (begun.exchange(false)) last_begun_ns = now_ns;
+    if (const int64_t length_ns = lasted_ns.exchange(0)) {
+      recent_length_ns = length_ns;
+      last_lasted_ns = now_ns;
+    }
+    const bool waits_last = now_ns - last_lasted_ns < kMemoryNs;
+    if (waits_last) shortest_ns = std::min(shortest_ns, recent_length_ns);
+    // Lasting waits are worth a wake-up each. Short ones are not, so the monitor lingers for them.
+    if ((waits_last || now_ns - last_begun_ns >= kMemoryNs) && table.empty()) {
+      watching.store(false);
+      if (table.empty()) return 0;
+      watching.store(true);
+    }
+    return std::max(std::clamp(shortest_ns / kLooksPerWait, kFastPeriodNs, kSlowPeriodNs),
+                    probed * kPausePerHolderNs);
+  }
+
+  const EventKind kind;
+  const int64_t threshold_ns;
+  const EngineContext context;
+  WaitTable table;
+  MappedArray<Handovers> handovers{256};
+
+  // From waiters to the monitor.
+  std::atomic<bool> watching{false};  // The monitor will look again without being woken.
+  std::atomic<bool> begun{false};
+  std::atomic<int64_t> lasted_ns{0};  // The length of the latest lasting wait to end.
+
+  // The monitor's own.
+  Random jitter;
+  std::vector<Charge> charges;
+  int64_t next_look_ns = INT64_MAX;
+  int64_t last_begun_ns = -kMemoryNs;
+  int64_t last_lasted_ns = -kMemoryNs;
+  int64_t recent_length_ns = 0;
+};
+
+LockWaits::LockWaits(EventKind kind, int64_t threshold_ns, const EngineContext& context)
+    : state_(std::make_unique<State>(kind, threshold_ns, context)) {}
+
+LockWaits::~LockWaits() = default;
+
+LockWaits::Wait LockWaits::Begin(uintptr_t address, FindHolder find_holder,
+                                 uintptr_t cookie) noexcept {
+  State& state = *state_;
+  const int64_t now_ns = MonotonicNanos();
+  const pid_t waiter = CurrentTid();
+  const Wait wait{now_ns, address, find_holder(cookie), state.table.Take(waiter)};
+  if (wait.slot == WaitTable::kFull) return wait;
+
+  Slot& slot = state.table[wait.slot];
+  std::atomic_thread_fence(std::memory_order_release);
+  slot.start_ns.store(now_ns, kRelaxed);
+  slot.address.store(address, kRelaxed);
+  slot.find_holder.store(find_holder, kRelaxed);
+  slot.cookie.store(cookie, kRelaxed);
+  slot.waiter.store(waiter, kRelaxed);
+  slot.holder.store(wait.holder, kRelaxed);
+  slot.charged_until_ns.store(now_ns, std::memory_order_release);
+
+  const uint64_t lock_hash = HashOf(address);
+  state.HandoversOf(lock_hash).Note(lock_hash, wait.holder, now_ns);
+  if (!state.begun.load(kRelaxed)) state.begun.store(true, kRelaxed);
+  if (!state.watching.load() && !state.watching.exchange(true)) state.context.monitor.Signal();
+  return wait;
+}
+
+std::optional<RawSample> LockWaits::End(const Wait& wait) noexcept {
+  State& state = *state_;
+  const uint64_t lock_hash = HashOf(wait.address);
+  Handovers& handovers = state.HandoversOf(lock_hash);
+  int64_t rest_from_ns = wait.start_ns;
+  pid_t last_holder = wait.holder;
+  pid_t next_holder = 0;
+  if (wait.slot != WaitTable::kFull) {
+    Slot& slot = state.table[wait.slot];
+    rest_from_ns = slot.charged_until_ns.exchange(0);
+    last_holder = slot.holder.load(kRelaxed);
+    next_holder = slot.find_holder.load(kRelaxed)(slot.cookie.load(kRelaxed));
+    state.table.Release(wait.slot);
+  }
+  const int64_t now_ns = MonotonicNanos();
+  const int64_t length_ns = now_ns - wait.start_ns;
+  if (length_ns >= kLastingNs) state.lasted_ns.store(length_ns, kRelaxed);
+
+  // The rest goes to whoever held the lock at a random moment of it.
+  Random random(state.context.seed ^ lock_hash ^ now_ns);
+  const int64_t rest_ns = now_ns - rest_from_ns;
+  const double draw = random.Fraction();
+  if (const uint64_t weight =
+          SampledWeight(rest_ns, std::max(state.threshold_ns, kLeastRestNs), draw)) {
+    const int64_t when_ns = rest_from_ns + static_cast<int64_t>(random.Next() % rest_ns);
+    state.RecordStackless(handovers.HolderAt(lock_hash, when_ns, last_holder, rest_from_ns),
+                          wait.address, weight);
+  }
+  handovers.Note(lock_hash, next_holder, now_ns);
+
+  const uint64_t weight = SampledWeight(length_ns, state.threshold_ns, draw);
+  if (weight == 0) return std::nullopt;
+  return RawSample{.weight = weight,
+                   .size = static_cast<uint64_t>(length_ns),
+                   .address = wait.address,
+                   .holder_tid = static_cast<uint32_t>(wait.holder),
+                   .kind = state.kind};
+}
+
+int64_t LockWaits::Tend(int64_t now_ns) {
+  State& state = *state_;
+  int64_t period_ns = kFastPeriodNs;
+  if (state.next_look_ns == INT64_MAX) {
+    if (!state.watching.load()) return INT64_MAX;
+  } else if (now_ns < state.next_look_ns) {
+    return state.next_look_ns;
+  } else {
+    // Other engines may have taken a while since `now_ns`.
+    now_ns = std::max(now_ns, MonotonicNanos());
+    period_ns = state.Look(now_ns);
+  }
+  // At random, so as not to keep step with a periodic holder.
+  state.next_look_ns = period_ns == 0 ? INT64_MAX
+                                      : now_ns + period_ns / 2 +
+                                            static_cast<int64_t>(state.jitter.Next() % period_ns);
+  return state.next_look_ns;
+}
+
+}  // namespace prof
