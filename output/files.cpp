@@ -37,6 +37,11 @@ std::string FolderOf(absl::string_view path) {
 
 absl::string_view BaseNameOf(absl::string_view path) { return path.substr(path.rfind('/') + 1); }
 
+size_t SuffixAt(absl::string_view path) {
+  const size_t dot = path.rfind('.');
+  return dot != path.npos && dot > path.rfind('/') + 1 ? dot : path.size();
+}
+
 Status CreateFolders(const std::string& folder) {
   const auto create = [&] { return mkdir(folder.c_str(), 0755) == 0 || errno == EEXIST; };
   if (create()) return OkStatus();

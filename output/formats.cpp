@@ -13,8 +13,12 @@ namespace prof {
 namespace {
 
 constexpr Format kFormats[] = {
-    {kJfrFormat, {".jfr"}, /*is_text=*/false, WriteJfr},
-    {kCollapsedFormat, {".collapsed", ".folded"}, /*is_text=*/true, WriteCollapsed},
+    {kJfrFormat, {".jfr"}, /*is_text=*/false, /*holds_one_event=*/false, WriteJfr},
+    {kCollapsedFormat,
+     {".collapsed", ".folded"},
+     /*is_text=*/true,
+     /*holds_one_event=*/true,
+     WriteCollapsed},
 };
 
 // "jfr (.jfr), collapsed (.collapsed, .folded)"

@@ -17,6 +17,7 @@ struct Format {
   absl::string_view name;
   std::array<absl::string_view, 2> suffixes;  // The usual one first; the other may be empty.
   bool is_text;
+  bool holds_one_event;  // The one in TextStyle::event.
   void (*write)(const Profile& profile, const TextStyle& style, ByteSink sink);
 };
 

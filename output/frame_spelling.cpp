@@ -3,8 +3,10 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
+#include <absl/strings/strip.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.h"
 
@@ -25,8 +27,7 @@ absl::string_view WithoutLambdaNumber(absl::string_view name) {
   return absl::EndsWith(stem, "$$Lambda$") ? stem.substr(0, stem.size() - 1) : name;
 }
 
-std::string SpellJava(const Function& function, const TextStyle& style) {
-  absl::string_view type = function.owner;
+std::string SpellType(absl::string_view type, const TextStyle& style, bool dotted) {
   absl::string_view hidden_suffix = type.substr(HiddenSuffixAt(type));
   type.remove_suffix(hidden_suffix.size());
   if (style.normalize) {
@@ -36,9 +37,26 @@ std::string SpellJava(const Function& function, const TextStyle& style) {
   if (style.simple) type.remove_prefix(type.rfind('/') + 1);
 
   std::string text(type);
-  if (style.dotted) std::replace(text.begin(), text.end(), '/', '.');
-  absl::StrAppend(&text, hidden_suffix, function.owner.empty() ? "" : ".", function.name);
-  return text;
+  if (dotted) std::replace(text.begin(), text.end(), '/', '.');
+  return absl::StrCat(text, hidden_suffix);
+}
+
+// The type of an array's elements, from what follows the brackets in its name.
+absl::string_view ElementType(absl::string_view descriptor) {
+  constexpr std::pair<absl::string_view, absl::string_view> kPrimitives[] = {
+      {"Z", "boolean"}, {"B", "byte"}, {"C", "char"},  {"S", "short"},
+      {"I", "int"},     {"J", "long"}, {"F", "float"}, {"D", "double"}};
+  for (const auto& [letter, name] : kPrimitives) {
+    if (descriptor == letter) return name;
+  }
+  return absl::StripSuffix(absl::StripPrefix(descriptor, "L"), ";");
+}
+
+// As in Java source: "java.lang.String", "int[][]".
+std::string SpellClass(absl::string_view name, const TextStyle& style) {
+  std::string brackets;
+  while (absl::ConsumePrefix(&name, "[")) brackets += "[]";
+  return SpellType(brackets.empty() ? name : ElementType(name), style, /*dotted=*/true) + brackets;
 }
 
 bool NeedsLibrary(const Function& function) {
@@ -52,7 +70,10 @@ bool NeedsLibrary(const Function& function) {
 std::string SpellFunction(const Function& function, const TextStyle& style) {
   std::string text;
   if (function.kind == FunctionKind::kJava) {
-    text = SpellJava(function, style);
+    text = absl::StrCat(SpellType(function.owner, style, style.dotted),
+                        function.owner.empty() ? "" : ".", function.name);
+  } else if (function.kind == FunctionKind::kClass) {
+    text = SpellClass(function.owner, style);
   } else if (style.libraries && NeedsLibrary(function)) {
     text = absl::StrCat(function.owner, "`", function.name);
   } else {

@@ -11,7 +11,7 @@
 
 namespace prof {
 
-// "java/util/HashMap.put", "libc.so.6`malloc"
+// "java/util/HashMap.put", "libc.so.6`malloc"; for a class, "java.lang.String" or "byte[]"
 std::string SpellFunction(const Function& function, const TextStyle& style);
 
 // What follows the function's name in a frame: "_[j]", "_[k]" or nothing.

@@ -16,11 +16,9 @@ constexpr int kMaxAttempts = 1000;
 
 std::string NameForAttempt(const std::string& path, uint32_t pid, int attempt) {
   if (attempt == 0) return path;
-  const size_t dot = path.rfind('.');
-  const bool has_suffix = dot != path.npos && dot > path.rfind('/') + 1;
   std::string addition = absl::StrCat("-", pid);
   if (attempt > 1) absl::StrAppend(&addition, "-", attempt);
-  return std::string(path).insert(has_suffix ? dot : path.size(), addition);
+  return std::string(path).insert(SuffixAt(path), addition);
 }
 
 }  // namespace

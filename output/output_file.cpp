@@ -136,11 +136,11 @@ Status OutputFile::Commit() {
   return OkStatus();
 }
 
-Status OutputFile::CopyTo(ByteSink sink) const {
+Status OutputFile::CopyTo(ByteSink sink, uint64_t begin, uint64_t end) const {
   if (!status_.ok()) return status_;
   std::string piece(kSinkPieceBytes, '\0');
-  for (uint64_t offset = 0; offset < size_;) {
-    const size_t wanted = std::min<uint64_t>(piece.size(), size_ - offset);
+  for (uint64_t offset = begin; offset < end;) {
+    const size_t wanted = std::min<uint64_t>(piece.size(), end - offset);
     const ssize_t got = pread(descriptor_.get(), piece.data(), wanted, static_cast<off_t>(offset));
     if (got < 0 && errno == EINTR) continue;
     if (got < 0) return FileError("read", path_);

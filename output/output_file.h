@@ -41,8 +41,9 @@ class OutputFile {
 
   // Gives the file its name. It must not be written afterwards.
   Status Commit();
-  // Works after a commit too, and after the file has been deleted. Not for streams.
-  Status CopyTo(ByteSink sink) const;
+  // The bytes from `begin` to `end`. Works after a commit too, and after the file has been deleted.
+  // Not for streams.
+  Status CopyTo(ByteSink sink, uint64_t begin, uint64_t end) const;
 
   const std::string& path() const { return path_; }
   uint64_t size() const { return size_; }

@@ -117,6 +117,7 @@ void ForEachSpelledStack(const Profile& profile, const TextStyle& style,
     for (; row != rows.end() && !speller.Precedes(key, row->key); ++row) {
       stack.count += row->count;
       stack.weight += row->weight;
+      stack.occurrences += row->occurrences;
     }
     visit(stack);
   }

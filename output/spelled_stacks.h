@@ -21,6 +21,7 @@ struct SpelledStack {
   std::span<const absl::string_view> frames;  // Root first, never empty. Valid during the visit.
   uint64_t count = 0;
   uint64_t weight = 0;
+  double occurrences = 0;  // As in Profile::Row. Not known for [dropped].
 };
 
 // Visits in order of names from the root, and last [dropped], which no filter removes.

@@ -2,11 +2,14 @@
 
 #include <absl/strings/str_cat.h>
 
+#include <map>
 #include <optional>
+#include <vector>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "output/default_folder.h"
+#include "output/event_views.h"
 #include "output/file_pattern.h"
 #include "output/formats.h"
 #include "output/jfr/jfr_writer.h"
@@ -19,6 +22,13 @@ namespace {
 
 using Purpose = NameClaims::Purpose;
 
+// One of a window's files.
+struct Part {
+  // Null for a stream until it is written, and after a failure.
+  std::shared_ptr<OutputFile> file;
+  bool is_counted = false;
+};
+
 struct Window {
   explicit Window(size_t memory_limit) : profile(memory_limit) {}
 
@@ -26,19 +36,54 @@ struct Window {
   Profile profile;
   // Empty if there is no file to write.
   std::optional<FileName> name;
-  // Null for a stream until it is written, and after a failure.
-  std::shared_ptr<OutputFile> file;
-  // Set while `file` holds every batch so far as JFR. Otherwise the file is made from `profile`.
+  // By EventView::event, which is empty for the only file.
+  std::map<std::string, Part> parts;
+  // Set while the only file holds every batch so far as JFR. Otherwise files are made from
+  // `profile`.
   std::optional<JfrWriter> journal;
-  bool is_counted = false;
   bool is_up_to_date = false;
 };
 
-Status WriteWindow(const Window& window, const OutputSettings& request, ByteSink sink) {
-  if (window.journal && request.format == kJfrFormat) return window.file->CopyTo(sink);
+// A file to write, and what goes into it.
+struct Target {
+  FileName name;
+  std::string event;
+  std::optional<TextStyle> style;  // Empty for a stream or a reply, which takes every event.
+};
+
+StatusOr<std::vector<Target>> TargetsOf(const Window& window, const OutputSettings& request,
+                                        const FileName& name) {
   const StatusOr<const Format*> format = FormatNamed(request.format);
   if (!format.ok()) return format.status();
-  (*format)->write(window.profile, request.style, sink);
+  if (KindOfTarget(name.path) == TargetKind::kStream) return std::vector<Target>{{.name = name}};
+  std::vector<Target> targets;
+  for (const EventView& view : ViewsOf(window.profile, **format, request.style)) {
+    targets.push_back({name, view.event, view.style});
+    targets.back().name.path = PathOfView(name.path, view.event);
+  }
+  return targets;
+}
+
+Status CopyJournal(const Window& window, const JfrWriter::Ending& ending, ByteSink sink) {
+  sink(ending.header);
+  Status status =
+      window.parts.at("").file->CopyTo(sink, ending.header.size(), window.journal->size());
+  sink(ending.last_bytes);
+  return status;
+}
+
+Status WriteWindow(const Window& window, const OutputSettings& request, const Target& target,
+                   ByteSink sink) {
+  if (window.journal && request.format == kJfrFormat) {
+    return CopyJournal(window, window.journal->End(), sink);
+  }
+  const StatusOr<const Format*> format = FormatNamed(request.format);
+  if (!format.ok()) return format.status();
+  if (target.style) {
+    (*format)->write(window.profile, *target.style, sink);
+  } else {
+    WriteAllViews(window.profile, **format, request.style, sink);
+  }
   return OkStatus();
 }
 
@@ -51,36 +96,38 @@ class WindowWriter::State {
         surroundings_(std::move(surroundings)),
         memory_limit_(memory_limit),
         log_(log),
-        claims_(surroundings_.pid),
         cap_(settings_.folder_limit) {}
 
   void Add(const Batch& batch) {
-    if (!window_) Report(Open(batch.start_ns));
+    const bool opens = !window_;
+    if (opens) window_ = std::make_unique<Window>(memory_limit_);
     Window& window = *window_;
     window.profile.Add(batch);
     window.is_up_to_date = false;
+    if (opens) Report(Open(window, batch.start_ns));
     if (!window.journal) return;
-    if (const Status status = AddToJournal(window, batch); !status.ok()) {
+    std::shared_ptr<OutputFile>& file = window.parts[""].file;
+    if (const Status status = AddToJournal(window, file, batch); !status.ok()) {
       Report(status);
       window.journal.reset();
-      if (!window.file->committed()) window.file.reset();
+      if (!file->committed()) file.reset();
     }
   }
 
   Status Publish() {
     if (!window_ || !window_->name || window_->is_up_to_date) return OkStatus();
     Window& window = *window_;
-    Status status = Commit(window);
+    const StatusOr<std::vector<Target>> targets = TargetsOf(window, settings_, *window.name);
+    Status status = targets.status();
+    for (const Target& target : targets.value_or({})) status.Update(Publish(window, target));
     Report(status);
     if (!status.ok()) return status;
 
-    if (std::exchange(is_failing_, false)) {
-      log_.Info(absl::StrCat("writing works again: ", ToPrintable(window.file->path())));
+    if (!targets->empty() && std::exchange(is_failing_, false)) {
+      const std::string& path = window.parts[targets->front().event].file->path();
+      log_.Info(absl::StrCat("writing works again: ", ToPrintable(path)));
     }
     window.is_up_to_date = true;
-    if (!std::exchange(window.is_counted, true)) ++files_written_;
-    claims_.Keep(window.file, *window.name, Purpose::kWindow);
-    if (settings_.folder_limit > 0) cap_.AfterWriting(window.file->path(), window.file->size());
     return status;
   }
 
@@ -96,9 +143,9 @@ class WindowWriter::State {
     std::string text;
     Status status =
         request.file.empty()
-            ? WriteWindow(window, request,
+            ? WriteWindow(window, request, {},
                           [&](absl::string_view piece) { absl::StrAppend(&text, piece); })
-            : DumpToFile(window, request);
+            : DumpToFiles(window, request);
     if (!status.ok()) return status;
     return text;
   }
@@ -106,24 +153,33 @@ class WindowWriter::State {
   size_t files_written() const { return files_written_; }
 
  private:
-  Status Open(int64_t start_ns) {
-    Window& window = *(window_ = std::make_unique<Window>(memory_limit_));
+  NameClaims& ClaimsFor(const std::string& event) {
+    return claims_.try_emplace(event, surroundings_.pid).first->second;
+  }
+
+  Status Open(Window& window, int64_t start_ns) {
     if (settings_.file.empty()) return OkStatus();
     StatusOr<FileName> name = windows_.Next(settings_.file, surroundings_, start_ns);
     if (!name.ok()) return name.status();
-    window.name = *std::move(name);
-    if (KindOfTarget(window.name->path) == TargetKind::kStream) return OkStatus();
-    WarnIfReplacing(*window.name);
-    if (files_written_ == 0) claims_.GiveWayIfWrittenSince(*window.name, surroundings_.start_ns);
-
-    auto file = claims_.Create(*window.name, Purpose::kWindow, nullptr);
-    if (!file.ok()) return file.status();
-    window.file = *std::move(file);
-    if (settings_.format == kJfrFormat) {
-      window.journal.emplace(start_ns);
-      window.file->Append(window.journal->Header());
+    window.name = *name;
+    const StatusOr<std::vector<Target>> targets = TargetsOf(window, settings_, *name);
+    Status status = targets.status();
+    for (const Target& target : targets.value_or({})) status.Update(Claim(window, target));
+    if (const auto only = window.parts.find("");
+        only != window.parts.end() && settings_.format == kJfrFormat) {
+      only->second.file->Append(window.journal.emplace(start_ns).Header());
     }
-    return OkStatus();
+    return status;
+  }
+
+  Status Claim(Window& window, const Target& target) {
+    if (KindOfTarget(target.name.path) == TargetKind::kStream) return OkStatus();
+    WarnIfReplacing(target.name);
+    NameClaims& claims = ClaimsFor(target.event);
+    if (files_written_ == 0) claims.GiveWayIfWrittenSince(target.name, surroundings_.start_ns);
+    auto file = claims.Create(target.name, Purpose::kWindow, nullptr);
+    if (file.ok()) window.parts[target.event].file = *std::move(file);
+    return file.status();
   }
 
   void WarnIfReplacing(const FileName& name) {
@@ -133,34 +189,51 @@ class WindowWriter::State {
                            "; put %t or %n in file= to keep them all"));
   }
 
-  Status AddToJournal(Window& window, const Batch& batch) {
-    // A file that has appeared never changes; a longer copy replaces it.
-    if (window.file->committed()) {
-      if (Status status = Rewrite(window); !status.ok()) return status;
+  Status AddToJournal(Window& window, std::shared_ptr<OutputFile>& file, const Batch& batch) {
+    JfrWriter& journal = *window.journal;
+    // A file that has been ended never changes; a longer copy replaces it.
+    if (file->committed() || file->size() != journal.size()) {
+      auto copy = WriteNewFile(
+          window, {.name = *window.name}, Purpose::kWindow,
+          [&](ByteSink sink) { return CopyJournal(window, {.header = journal.Header()}, sink); });
+      if (!copy.ok()) return copy.status();
+      file = *std::move(copy);
     }
-    window.journal->Add(batch, [&](absl::string_view piece) { window.file->Append(piece); });
-    window.file->OverwriteStart(window.journal->Header());
-    return window.file->status();
+    journal.Add(batch, [&](absl::string_view piece) { file->Append(piece); });
+    file->OverwriteStart(journal.Header());
+    return file->status();
   }
 
-  Status Commit(Window& window) {
-    if (window.journal) {
-      if (window.file->Commit().ok()) return OkStatus();
-      // The folder may have been deleted, but the bytes are still there to copy.
-    }
-    if (Status status = Rewrite(window); !status.ok()) return status;
-    return window.file->Commit();
-  }
-
-  // Gives the window a new temporary file that holds everything so far.
-  Status Rewrite(Window& window) {
-    auto file = WriteNewFile(window, settings_, *window.name, Purpose::kWindow);
-    if (!file.ok()) return file.status();
-    window.file = *std::move(file);
+  Status Publish(Window& window, const Target& target) {
+    Part& part = window.parts[target.event];
+    if (Status status = Commit(window, target, part.file); !status.ok()) return status;
+    if (!std::exchange(part.is_counted, true)) ++files_written_;
+    ClaimsFor(target.event).Keep(part.file, target.name, Purpose::kWindow);
+    if (settings_.folder_limit > 0) cap_.AfterWriting(part.file->path(), part.file->size());
     return OkStatus();
   }
 
-  Status DumpToFile(const Window& window, const OutputSettings& request) {
+  Status Commit(Window& window, const Target& target, std::shared_ptr<OutputFile>& file) {
+    if (window.journal && file->size() == window.journal->size()) {
+      const JfrWriter::Ending ending = window.journal->End();
+      file->Append(ending.last_bytes);
+      file->OverwriteStart(ending.header);
+      if (file->Commit().ok()) return OkStatus();
+      // If only the folder has been deleted, the bytes are still there to copy.
+      if (!file->status().ok()) {
+        window.journal.reset();
+        file.reset();
+      }
+    }
+    auto fresh = WriteNewFile(window, target, Purpose::kWindow, [&](ByteSink sink) {
+      return WriteWindow(window, settings_, target, sink);
+    });
+    if (!fresh.ok()) return fresh.status();
+    file = *std::move(fresh);
+    return file->Commit();
+  }
+
+  Status DumpToFiles(const Window& window, const OutputSettings& request) {
     // A series of its own would run into the names of earlier windows.
     const StatusOr<FileName> name =
         window.name && request.file == settings_.file && !window.name->has_time
@@ -168,24 +241,37 @@ class WindowWriter::State {
             : dumps_.Next(request.file, surroundings_,
                           window_ ? window.profile.end_ns() : EpochNanos());
     if (!name.ok()) return name.status();
-    auto file = WriteNewFile(window, request, *name, Purpose::kDump);
+    const StatusOr<std::vector<Target>> targets = TargetsOf(window, request, *name);
+    Status status = targets.status();
+    for (const Target& target : targets.value_or({})) {
+      status.Update(DumpToFile(window, request, target));
+    }
+    return status;
+  }
+
+  Status DumpToFile(const Window& window, const OutputSettings& request, const Target& target) {
+    auto file = WriteNewFile(window, target, Purpose::kDump, [&](ByteSink sink) {
+      return WriteWindow(window, request, target, sink);
+    });
     if (!file.ok()) return file.status();
     if (Status status = (*file)->Commit(); !status.ok()) return status;
-    claims_.Keep(*std::move(file), *name, Purpose::kDump);
+    ClaimsFor(target.event).Keep(*std::move(file), target.name, Purpose::kDump);
     ++files_written_;
     return OkStatus();
   }
 
-  StatusOr<std::shared_ptr<OutputFile>> WriteNewFile(const Window& window,
-                                                     const OutputSettings& request,
-                                                     const FileName& name, Purpose purpose) {
+  StatusOr<std::shared_ptr<OutputFile>> WriteNewFile(const Window& window, const Target& target,
+                                                     Purpose purpose,
+                                                     absl::FunctionRef<Status(ByteSink)> write) {
     // A dump may take the window's name only if that is the very name that was asked for.
-    const bool may_share = purpose == Purpose::kWindow || !name.has_time;
-    auto file = claims_.Create(name, purpose, may_share ? window.file.get() : nullptr);
+    const auto part = window.parts.find(target.event);
+    const bool shares =
+        part != window.parts.end() && (purpose == Purpose::kWindow || !target.name.has_time);
+    auto file = ClaimsFor(target.event)
+                    .Create(target.name, purpose, shares ? part->second.file.get() : nullptr);
     if (!file.ok()) return file;
     OutputFile& created = **file;
-    Status status =
-        WriteWindow(window, request, [&](absl::string_view piece) { created.Append(piece); });
+    Status status = write([&](absl::string_view piece) { created.Append(piece); });
     status.Update(created.status());
     if (!status.ok()) return status;
     return file;
@@ -203,7 +289,7 @@ class WindowWriter::State {
   Log& log_;
   FileSeries windows_;
   FileSeries dumps_;
-  NameClaims claims_;
+  std::map<std::string, NameClaims> claims_;  // By EventView::event.
   FolderCap cap_;
   std::unique_ptr<Window> window_;
   size_t files_written_ = 0;

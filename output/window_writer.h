@@ -1,4 +1,5 @@
-// Turns a stream of batches into one file for each window of time.
+// Turns a stream of batches into one file for each window of time, or, in a format that holds one
+// event, into one for each window and event (output/event_views.h).
 // Context: opens files and waits on the disk; never in a signal handler. Threads: one at a time,
 // and always the same descriptor table, for the destructor too.
 // A window grows under a temporary name and appears, whole, by rename.
@@ -42,7 +43,7 @@ class WindowWriter {
   // `request` as returned by ResolveOutput. If it names no file, returns the text instead.
   StatusOr<std::string> Dump(const OutputSettings& request);
 
-  // Windows and dumps. A window counts once, however often it is published.
+  // Windows and dumps. A window's file counts once, however often it is published.
   size_t files_written() const;
 
  private:

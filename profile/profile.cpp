@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 #include <tuple>
+#include <utility>
 
 #include "base/hash_map.h"
 #include "profile/dictionary.h"
@@ -107,14 +108,16 @@ class Translator {
 
 struct KeyHash {
   size_t operator()(const Profile::Key& key) const {
-    return Fingerprint(key.kind, key.process, key.stack, key.thread);
+    return Fingerprint(key.kind, key.process, key.stack, key.thread, key.state);
   }
 };
 
 struct Amount {
   uint64_t count = 0;
   uint64_t weight = 0;
+  double occurrences = 0;
 };
+using Amounts = HashMap<Profile::Key, Amount, KeyHash>;
 
 // Defined first, so that there is always room for them.
 constexpr StackId kOverflowStack = 0;
@@ -128,6 +131,46 @@ Definitions OverflowDefinitions() {
   return dictionary.TakeNew();
 }
 
+// Copies chosen stacks and threads, with what they refer to, giving them new ids.
+class Excerpt {
+ public:
+  explicit Excerpt(const Definitions& all) : all_(all) {}
+
+  StackId Stack(StackId id) {
+    const auto [known, is_new] = stacks_.try_emplace(id);
+    if (!is_new) return known->second;
+    scratch_.clear();
+    for (const FrameId frame_id : all_.stacks[id]) {
+      Frame frame = all_.frames[frame_id];
+      frame.function =
+          Copy(frame.function, all_.functions[frame.function], functions_, chosen_.functions);
+      scratch_.push_back(Copy(frame_id, frame, frames_, chosen_.frames));
+    }
+    chosen_.stacks.Add(scratch_);
+    return known.value() = chosen_.stacks.size() - 1;
+  }
+  ThreadId Thread(ThreadId id) { return Copy(id, all_.threads[id], threads_, chosen_.threads); }
+  const Definitions& chosen() const { return chosen_; }
+
+ private:
+  using NewIds = HashMap<uint32_t, uint32_t>;
+
+  template <typename Item>
+  static uint32_t Copy(uint32_t id, const Item& item, NewIds& ids, std::vector<Item>& list) {
+    const auto [known, is_new] = ids.try_emplace(id, list.size());
+    if (is_new) list.push_back(item);
+    return known->second;
+  }
+
+  const Definitions& all_;
+  Definitions chosen_;
+  NewIds functions_;
+  NewIds frames_;
+  NewIds stacks_;
+  NewIds threads_;
+  std::vector<FrameId> scratch_;
+};
+
 }  // namespace
 
 class Profile::Tables {
@@ -137,29 +180,78 @@ class Profile::Tables {
     const auto [entry, is_new] = process_index.try_emplace(
         std::tuple(source->host, source->pid, source->program), processes.size());
     if (is_new) processes.emplace_back();
-    processes[entry->second].source = source;
+    if (std::exchange(processes[entry->second].source, source) != source) {
+      for (const EngineInfo& engine : source->engines) Note(engine);
+    }
     return entry->second;
   }
 
-  void Count(const Sample& sample, uint32_t process) {
-    Key key{sample.kind, process, ids.StackOf(sample.stack), ids.ThreadOf(sample.thread)};
+  void Note(const EngineInfo& engine) {
+    const auto place = std::find_if(engines.begin(), engines.end(), [&](const EngineInfo& known) {
+      return known.kind >= engine.kind;
+    });
+    if (place == engines.end() || place->kind != engine.kind) {
+      engines.insert(place, engine);
+    } else if (!engine.name.empty() || place->name.empty()) {
+      *place = engine;
+    }
+  }
+
+  // Only when the stream's ids restart.
+  void ForgetSnapshot(uint32_t process) {
+    for (size_t kind = 0; kind < kEventKindCount; ++kind) {
+      if (IsSnapshotKind(static_cast<EventKind>(kind))) processes[process].tallies[kind] = {};
+    }
+    for (auto row = amounts.begin(); row != amounts.end();) {
+      const bool is_old = row->first.process == process && IsSnapshotKind(row->first.kind);
+      forgotten_rows += is_old ? 1 : 0;
+      row = is_old ? amounts.erase(row) : std::next(row);
+    }
+    // As often as keeps the work for each row constant, or as room is short.
+    if (forgotten_rows > (bytes() < memory_limit ? amounts.size() / 4 : 0)) DropUnusedDefinitions();
+  }
+
+  void DropUnusedDefinitions() {
+    Excerpt used(ids.definitions());
+    used.Stack(kOverflowStack);
+    used.Thread(kOverflowThread);
+    std::vector<std::pair<Key, Amount>> rows(amounts.begin(), amounts.end());
+    for (auto& [key, amount] : rows) {
+      key.stack = used.Stack(key.stack);
+      key.thread = used.Thread(key.thread);
+    }
+    // All are distinct, so they keep their new ids.
+    ids = {};
+    ids.Define(used.chosen(), std::numeric_limits<size_t>::max());
+    amounts = Amounts(rows.begin(), rows.end());
+    forgotten_rows = 0;
+  }
+
+  void Count(const Sample& sample, uint32_t process, size_t limit) {
+    Key key{sample.kind, process, ids.StackOf(sample.stack), ids.ThreadOf(sample.thread),
+            sample.state};
     if (key.stack == kNoRoom) {
       key.stack = kOverflowStack;
       processes[process].tallies[static_cast<size_t>(sample.kind)].overflowed += sample.count;
     }
-    if (key.thread == kNoRoom || (bytes() >= memory_limit && !amounts.contains(key))) {
+    if (key.thread == kNoRoom || (bytes() >= limit && !amounts.contains(key))) {
       key.thread = kOverflowThread;
     }
     Amount& amount = amounts[key];
     amount.count += sample.count;
     amount.weight += sample.weight;
+    amount.occurrences +=
+        sample.size == 0 ? sample.count
+                         : static_cast<double>(sample.weight) / static_cast<double>(sample.size);
   }
 
   size_t bytes() const { return ids.bytes() + BucketBytes(amounts); }
 
   size_t memory_limit = 0;
   Translator ids;
-  HashMap<Key, Amount, KeyHash> amounts;
+  Amounts amounts;
+  size_t forgotten_rows = 0;  // Whose definitions may still be in `ids`.
+  std::vector<EngineInfo> engines;
   std::vector<Process> processes;
   HashMap<std::tuple<std::string, uint32_t, std::string>, uint32_t> process_index;
   int64_t start_ns = 0;
@@ -182,14 +274,20 @@ void Profile::Add(const Batch& batch) {
   tables.end_ns = is_first ? batch.end_ns : std::max(tables.end_ns, batch.end_ns);
 
   const uint32_t process = tables.IndexOf(batch.source);
+  size_t limit = tables.memory_limit;
+  if (batch.is_snapshot) {
+    tables.ForgetSnapshot(process);
+    tables.processes[process].snapshot_ns = batch.end_ns;
+    limit += std::min(limit / 2, std::numeric_limits<size_t>::max() - limit);
+  }
   for (size_t kind = 0; kind < kEventKindCount; ++kind) {
     tables.processes[process].tallies[kind] += batch.tallies[kind];
   }
 
   if (batch.restarts_ids) tables.ids.Restart();
-  const size_t for_amounts = std::min(tables.memory_limit, BucketBytes(tables.amounts));
-  tables.ids.Define(batch.added, tables.memory_limit - for_amounts);
-  for (const Sample& sample : batch.samples) tables.Count(sample, process);
+  const size_t for_amounts = std::min(limit, BucketBytes(tables.amounts));
+  tables.ids.Define(batch.added, limit - for_amounts);
+  for (const Sample& sample : batch.samples) tables.Count(sample, process, limit);
 }
 
 const Definitions& Profile::definitions() const { return tables_->ids.definitions(); }
@@ -198,7 +296,7 @@ std::vector<Profile::Row> Profile::Rows() const {
   std::vector<Row> rows;
   rows.reserve(tables_->amounts.size());
   for (const auto& [key, amount] : tables_->amounts) {
-    rows.push_back({key, amount.count, amount.weight});
+    rows.push_back({key, amount.count, amount.weight, amount.occurrences});
   }
   std::sort(rows.begin(), rows.end(),
             [](const Row& left, const Row& right) { return left.key < right.key; });
@@ -206,6 +304,7 @@ std::vector<Profile::Row> Profile::Rows() const {
 }
 
 const std::vector<Profile::Process>& Profile::processes() const { return tables_->processes; }
+const std::vector<EngineInfo>& Profile::engines() const { return tables_->engines; }
 
 Tally Profile::TallyOf(EventKind kind) const {
   Tally sum;

@@ -1,17 +1,23 @@
-// Batches added up: how much each stack ran, by kind of event, thread and process.
+// Batches added up: how much each stack ran, by kind of event, thread, state and process.
 // Context: allocates; never in a signal handler. Threads: one at a time.
 // When full: a new stack counts under [overflow], and a known stack on a new thread keeps its
 // frames but counts under the thread [overflow]. No sample is lost.
+// Of a process's live snapshots it holds the last one added, never the sum.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "profile/batch.h"
 
 namespace prof {
+
+constexpr bool IsSnapshotKind(EventKind kind) {
+  return kind == EventKind::kLive || kind == EventKind::kNativeLive;
+}
 
 class Profile {
  public:
@@ -21,6 +27,7 @@ class Profile {
     uint32_t process = 0;  // Indexes processes().
     StackId stack = 0;
     ThreadId thread = 0;
+    ThreadState state = ThreadState::kRunning;
 
     friend auto operator<=>(const Key&, const Key&) = default;
   };
@@ -28,13 +35,17 @@ class Profile {
     Key key;
     uint64_t count = 0;
     uint64_t weight = 0;
+    // The estimated number of objects or waits. A sample without a size stands for its count.
+    double occurrences = 0;
   };
   struct Process {
     std::shared_ptr<const Source> source;  // The latest that was seen.
     Tallies tallies{};
+    std::optional<int64_t> snapshot_ns;  // When the live samples were live, since the epoch.
   };
 
   // Tables grow by doubling, so the step that crosses `memory_limit` may end well above it.
+  // A snapshot comes last, yet must not be crowded out, so it may go half as far again.
   explicit Profile(size_t memory_limit);
   Profile(Profile&&) noexcept;
   Profile& operator=(Profile&&) noexcept;
@@ -43,12 +54,14 @@ class Profile {
   // Batches of several streams may be added, one stream after another.
   void Add(const Batch& batch);
 
-  // What the ids in a Key refer to.
+  // What the ids in a Key refer to. Adding a snapshot may change the ids.
   const Definitions& definitions() const;
   // In order of key.
   std::vector<Row> Rows() const;
   // Told apart by host, pid and program.
   const std::vector<Process>& processes() const;
+  // One for each kind that any source had, in order of kind: the latest, of those that ran if any.
+  const std::vector<EngineInfo>& engines() const;
   // Of all processes together.
   Tally TallyOf(EventKind kind) const;
 

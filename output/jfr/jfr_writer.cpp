@@ -1,6 +1,7 @@
 #include "output/jfr/jfr_writer.h"
 
 #include <absl/strings/match.h>
+#include <absl/strings/str_cat.h>
 
 #include <algorithm>
 #include <array>
@@ -52,7 +53,7 @@ class JfrChunk {
     for (uint32_t index = 0; index < profile.processes().size(); ++index) {
       const Profile::Process& process = profile.processes()[index];
       PutSource(process.source, start_ns_);
-      for (const auto& [key, count, weight] : rows) {
+      for (const auto& [key, count, weight, occurrences] : rows) {
         if (key.process != index) continue;
         const Sample sample{.time_ns = start_ns_,
                             .weight = weight,
@@ -83,9 +84,10 @@ class JfrChunk {
     return header.bytes();
   }
 
+  uint64_t size() const { return flushed_ + out_.size(); }
+
  private:
   int64_t Ticks(int64_t time_ns) const { return time_ns - start_ns_ + kStartTicks; }
-  uint64_t size() const { return flushed_ + out_.size(); }
 
   void PutSource(const std::shared_ptr<const Source>& source, int64_t time_ns) {
     source_ = source;
@@ -108,6 +110,8 @@ class JfrChunk {
       switch (sample.kind) {
         case EventKind::kCpu:
           out_.PutEvent(Type::kExecutionSample, ticks, thread, stack, jfr::kOnCpuState);
+          break;
+        default:
           break;
       }
       if (out_.size() >= kSinkPieceBytes) Flush(sink);
@@ -166,7 +170,23 @@ JfrWriter::JfrWriter(int64_t start_ns)
     : chunk_(std::make_unique<JfrChunk>(start_ns, Timing::kPerSample)) {}
 JfrWriter::~JfrWriter() = default;
 
-void JfrWriter::Add(const Batch& batch, ByteSink sink) { chunk_->Add(batch, sink); }
+void JfrWriter::Add(const Batch& batch, ByteSink sink) {
+  if (!batch.is_snapshot) return chunk_->Add(batch, sink);
+  snapshot_ = batch;
+  chunk_->Add({.source = batch.source, .start_ns = batch.start_ns, .end_ns = batch.end_ns}, sink);
+}
+
+JfrWriter::Ending JfrWriter::End() const {
+  if (!snapshot_) return {.header = Header()};
+  Ending ending;
+  JfrChunk longer = *chunk_;
+  longer.Add(*snapshot_,
+             [&](absl::string_view piece) { absl::StrAppend(&ending.last_bytes, piece); });
+  ending.header = longer.Header();
+  return ending;
+}
+
+uint64_t JfrWriter::size() const { return chunk_->size(); }
 std::string JfrWriter::Header() const { return chunk_->Header(); }
 
 void WriteJfr(const Profile& profile, const TextStyle& /*style*/, ByteSink sink) {

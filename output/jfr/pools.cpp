@@ -11,7 +11,7 @@ namespace {
 // Indexed by FrameType, and by FunctionKind.
 constexpr const char* kFrameTypeNames[] = {"Interpreted", "JIT compiled", "Inlined",    "Native",
                                            "C++",         "Kernel",       "C1 compiled"};
-constexpr const char* kKindNames[] = {"java", "native", "kernel", "synthetic"};
+constexpr const char* kKindNames[] = {"java", "native", "kernel", "synthetic", "class"};
 
 // What async-profiler's files give for functions that are not Java's.
 constexpr char kNativeDescriptor[] = "()L;";

@@ -25,7 +25,7 @@ void PutOwnEvents(Encoder& out, int64_t ticks, const Source& source) {
                source.cpus, source.jvm_name, source.jvm_version, source.command_line,
                source.options, source.profiler_version);
   for (const EngineInfo& engine : source.engines) {
-    const EventSpec& event = SpecOf(engine.kind);
+    const KindSpec& event = SpecOf(engine.kind);
     out.PutEvent(Type::kEngine, ticks, event.name, engine.name, engine.interval,
                  event.unit == WeightUnit::kBytes ? "bytes" : "ns", engine.note);
   }
@@ -45,6 +45,8 @@ void PutSettings(Encoder& out, int64_t ticks, const Source& source) {
         PutSetting(out, ticks, Type::kExecutionSample, "event", SpecOf(engine.kind).name);
         PutSetting(out, ticks, Type::kExecutionSample, "engine", engine.name);
         PutSetting(out, ticks, Type::kExecutionSample, "interval", engine.interval);
+        break;
+      default:
         break;
     }
   }
