@@ -115,6 +115,8 @@ Status Agent::StartRecording(const Config& config, Entry entry, bool keep_data) 
   }
 
   const bool on_probation = entry == Entry::kPreload;
+  if (entry == Entry::kPreload) in_java_launcher_ = WatchJavaLauncher(*this);
+  const bool in_jvm = vm_ != nullptr || in_java_launcher_;
   OutputSettings output = output_;
   std::unique_ptr<WriterThread> writer;
   std::unique_ptr<Recording> recording;
@@ -129,15 +131,15 @@ Status Agent::StartRecording(const Config& config, Entry entry, bool keep_data) 
                                          MemoryShares(config.memory_limit).window, log_),
           on_probation, log_);
     }
-    recording =
-        std::make_unique<Recording>(Recording::Plan{config, DescribeProcess(config, surroundings),
-                                                    output, surroundings.time_zone, on_probation},
-                                    host_, log_);
+    recording = std::make_unique<Recording>(
+        Recording::Plan{config, DescribeProcess(config, surroundings), output,
+                        surroundings.time_zone, on_probation, in_jvm},
+        host_, log_);
     return recording->MakeEngines();
   });
   if (!status.ok()) return status;
 
-  PrepareHost(entry);
+  PrepareHost();
   status = recording->Start(keep_data ? *writer_ : *writer);
   if (!status.ok()) return status;
   recording_ = std::move(recording);
@@ -181,7 +183,7 @@ std::string Agent::DescribeState() {
   for (size_t kind = 0; kind < kEventKindCount; ++kind) {
     const Tally& tally = tallies[kind];
     if (tally.taken == 0) continue;
-    absl::StrAppend(&text, kEventSpecs[kind].name, " samples: ", tally.taken, " taken, ",
+    absl::StrAppend(&text, kKindSpecs[kind].name, " samples: ", tally.taken, " taken, ",
                     tally.dropped, " dropped, ", tally.broken, " broken\n");
   }
   if (!output_.file.empty()) {
@@ -192,13 +194,12 @@ std::string Agent::DescribeState() {
 }
 
 // Put off until the first start, so that a library that is merely loaded changes nothing.
-void Agent::PrepareHost(Entry entry) {
+void Agent::PrepareHost() {
   if (std::exchange(host_prepared_, true)) return;
   InstallFaultGuard();
   if (const Status status = HookThreadCreation(host_.threads); !status.ok()) {
     log_.Warn(absl::StrCat(status.message(), "; new threads may go unsampled for up to a second"));
   }
-  if (entry == Entry::kPreload) WatchJavaLauncher(*this);
 }
 
 Status Agent::ConnectJvm(JavaVM* vm) {

@@ -41,7 +41,7 @@ class Agent final : private LaunchObserver {
   std::string DescribeState();
   Status Reply(const Config& config, const std::string& text);
 
-  void PrepareHost(Entry entry);
+  void PrepareHost();
   Status ConnectJvm(JavaVM* vm);
   void BeforeVmStarts() noexcept override;
   void AfterVmStarts(JavaVM* vm) noexcept override;
@@ -53,6 +53,7 @@ class Agent final : private LaunchObserver {
 
   std::timed_mutex mutex_;
   JavaVM* vm_ = nullptr;
+  bool in_java_launcher_ = false;
   bool host_prepared_ = false;
   bool exited_ = false;
   // These outlive a stop, for a later dump or resume.

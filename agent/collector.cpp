@@ -7,19 +7,20 @@
 namespace prof {
 
 Collector::Collector(SampleBuffer& buffer, FrameNamer& namer, const ThreadRegistry& threads,
-                     Limits limits, Moment start)
-    : buffer_(buffer), namer_(namer), threads_(threads), limits_(limits) {
+                     Limits limits, Moment start, LiveSet* live)
+    : buffer_(buffer), namer_(namer), threads_(threads), limits_(limits), live_(live) {
   StartWindow(start);
 }
 
 void Collector::Drain() {
   namer_.BeginRound();
-  buffer_.Drain([&](const RawSample& raw, std::span<const RawFrame> frames) { Add(raw, frames); });
+  buffer_.Drain([&](const StoredSample& stored) { Add(stored); });
   const Tallies drops = buffer_.TakeDrops();
   for (size_t kind = 0; kind < kEventKindCount; ++kind) open_.tallies[kind] += drops[kind];
 }
 
-void Collector::Add(const RawSample& raw, std::span<const RawFrame> frames) {
+void Collector::Add(const StoredSample& stored) {
+  const RawSample& raw = stored.sample;
   Tally& tally = open_.tallies[static_cast<size_t>(raw.kind)];
   tally.taken += raw.count;
   stack_.clear();
@@ -27,34 +28,59 @@ void Collector::Add(const RawSample& raw, std::span<const RawFrame> frames) {
     stack_.push_back(dictionary_.InternSynthetic(kOverflowFrame));
     tally.overflowed += raw.count;
   } else {
-    namer_.Name(frames, dictionary_, stack_);
-    if (raw.truncated || stack_.size() > limits_.max_depth + (raw.broken ? 1 : 0)) {
+    namer_.Name(stored.frames, dictionary_, stack_);
+    if (stored.truncated || stack_.size() > limits_.max_depth + (stored.broken ? 1 : 0)) {
       stack_.resize(std::min<size_t>(stack_.size(), limits_.kept_depth));
       stack_.push_back(dictionary_.InternSynthetic(kTruncatedFrame));
-    } else if (raw.broken) {
+    } else if (stored.broken) {
       tally.broken += raw.count;
     }
+    if (!stored.class_name.empty()) {
+      const Function type{.kind = FunctionKind::kClass, .owner = std::string(stored.class_name)};
+      stack_.insert(stack_.begin(), dictionary_.Intern(Frame{dictionary_.Intern(type)}));
+    }
+  }
+  if (live_ != nullptr && (raw.kind == EventKind::kAlloc || raw.kind == EventKind::kNativeAlloc)) {
+    tickets_.emplace_back(open_.samples.size(), raw.ticket);
   }
   open_.samples.push_back({.time_ns = raw.time_ns + epoch_offset_ns_,
                            .weight = raw.weight,
                            .count = raw.count,
+                           .size = raw.size,
+                           .address = raw.address,
+                           .holder = raw.holder_tid == 0 ? kNoThread : raw.holder_tid,
                            .stack = dictionary_.Intern(stack_),
                            .thread = raw.tid,
-                           .kind = raw.kind});
+                           .kind = raw.kind,
+                           .state = raw.state});
 }
 
-Batch Collector::TakeBatch(Moment now, std::shared_ptr<const Source> source) {
+void Collector::NameThreads() {
   HashMap<uint32_t, ThreadId> thread_ids;
-  for (Sample& sample : open_.samples) {
-    const uint32_t tid = sample.thread;
+  const auto id_of = [&](uint32_t tid) {
     const auto [known, is_new] = thread_ids.try_emplace(tid);
     if (is_new) {
       ThreadNames names = threads_.Describe(static_cast<pid_t>(tid));
       known.value() = dictionary_.Intern(
           Thread{tid, std::move(names.os_name), std::move(names.java_name), names.java_id});
     }
-    sample.thread = known->second;
+    return known->second;
+  };
+  for (Sample& sample : open_.samples) {
+    sample.thread = id_of(sample.thread);
+    if (sample.holder != kNoThread) sample.holder = id_of(sample.holder);
   }
+}
+
+void Collector::CloseSamples() {
+  NameThreads();
+  for (const auto& [index, ticket] : std::exchange(tickets_, {})) {
+    live_->Add(ticket, open_.samples[index], dictionary_.all());
+  }
+}
+
+Batch Collector::TakeBatch(Moment now, std::shared_ptr<const Source> source) {
+  CloseSamples();
   open_.source = std::move(source);
   open_.end_ns = now.monotonic_ns + epoch_offset_ns_;
   open_.added = dictionary_.TakeNew();
@@ -65,7 +91,16 @@ Batch Collector::TakeBatch(Moment now, std::shared_ptr<const Source> source) {
   return batch;
 }
 
+Batch Collector::TakeSnapshot(std::shared_ptr<const Source> source) {
+  Batch snapshot = live_->Snapshot();
+  snapshot.source = std::move(source);
+  snapshot.start_ns = snapshot.end_ns = open_.start_ns;
+  RestartIds();
+  return snapshot;
+}
+
 void Collector::DropOpenSamples() {
+  CloseSamples();
   for (const Sample& sample : std::exchange(open_.samples, {})) {
     Tally& tally = open_.tallies[static_cast<size_t>(sample.kind)];
     tally.dropped += sample.count;

@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "agent/live_set.h"
 #include "agent/schedule.h"
 #include "host/thread_registry.h"
 #include "profile/batch.h"
@@ -25,8 +26,9 @@ class Collector {
     size_t bytes;
   };
 
+  // If there is a `live` set, allocations go into it too.
   Collector(SampleBuffer& buffer, FrameNamer& namer, const ThreadRegistry& threads, Limits limits,
-            Moment start);
+            Moment start, LiveSet* live = nullptr);
 
   // Empties the buffer into the open batch. The sooner, the surer that code is still there to name.
   void Drain();
@@ -40,11 +42,16 @@ class Collector {
   // Counts the open batch's samples as dropped, when there is nowhere to put them. It stays open.
   void DropOpenSamples();
 
+  // The live allocations. Only just after TakeBatch(), and if there is a live set.
+  Batch TakeSnapshot(std::shared_ptr<const Source> source);
+
   // The next batch begins a window. Only just after TakeBatch().
   void StartWindow(Moment now);
 
  private:
-  void Add(const RawSample& raw, std::span<const RawFrame> frames);
+  void Add(const StoredSample& stored);
+  void NameThreads();
+  void CloseSamples();
   void RestartIds();
   size_t bytes() const;
 
@@ -52,11 +59,13 @@ class Collector {
   FrameNamer& namer_;
   const ThreadRegistry& threads_;
   const Limits limits_;
+  LiveSet* const live_;
 
   Dictionary dictionary_;
   Batch open_;  // Its samples hold tids until it closes, by when their threads have names.
   int64_t epoch_offset_ns_ = 0;  // Fixed for a window, so that its times never jump.
   std::vector<FrameId> stack_;
+  std::vector<std::pair<size_t, LiveTicket>> tickets_;  // Of samples in the open batch, by index.
 };
 
 }  // namespace prof

@@ -10,8 +10,8 @@
 
 namespace prof {
 
-Status Monitor::Start(std::span<const std::unique_ptr<Engine>> engines) {
-  return thread_.Start("prof-monitor", Descriptors::kPrivate, [this, engines] { Run(engines); });
+Status Monitor::Start(EngineSet& engines) {
+  return thread_.Start("prof-monitor", Descriptors::kPrivate, [this, &engines] { Run(engines); });
 }
 
 void Monitor::Stop() {
@@ -20,21 +20,23 @@ void Monitor::Stop() {
   thread_.Join();
 }
 
-void Monitor::RefreshNames() {
+void Monitor::Flush() {
   if (!thread_.running()) return;
-  names_refreshed_.WaitUntil(0);  // Forgets an answer that came too late.
-  names_wanted_.store(true);
+  flushed_.WaitUntil(0);  // Forgets an answer that came too late.
+  flush_wanted_.store(true);
   wakeup_.Signal();
-  names_refreshed_.WaitUntil(MonotonicNanos() + 200 * kMillisecond);
+  flushed_.WaitUntil(MonotonicNanos() + 200 * kMillisecond);
 }
 
-void Monitor::Run(std::span<const std::unique_ptr<Engine>> engines) {
+void Monitor::Run(EngineSet& engines) {
   int64_t next_look_ns = 0;
   int64_t look_period_ns = 50 * kMillisecond;
+  FindThreads(MonotonicNanos());
   while (!stopping_.load()) {
-    if (names_wanted_.exchange(false)) {
+    if (flush_wanted_.exchange(false)) {
+      engines.Flush(MonotonicNanos());
       threads_.RefreshNames();
-      names_refreshed_.Signal();
+      flushed_.Signal();
     }
     const int64_t now = MonotonicNanos();
     if (now >= next_look_ns) {
@@ -45,10 +47,10 @@ void Monitor::Run(std::span<const std::unique_ptr<Engine>> engines) {
       next_look_ns = now + look_period_ns;
       look_period_ns = std::min(2 * look_period_ns, kSecond);
     }
-    int64_t wake_ns = next_look_ns;
-    for (const auto& engine : engines) wake_ns = std::min(wake_ns, engine->Tend(now));
-    wakeup_.WaitUntil(wake_ns);
+    wakeup_.WaitUntil(std::min(next_look_ns, engines.Tend(now)));
   }
+  engines.Flush(MonotonicNanos());
+  threads_.RefreshNames();
 }
 
 void Monitor::FindThreads(int64_t now_ns) {

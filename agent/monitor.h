@@ -3,13 +3,11 @@
 #pragma once
 
 #include <atomic>
-#include <memory>
-#include <span>
 
+#include "agent/engine_set.h"
 #include "base/log.h"
 #include "base/status.h"
 #include "base/wakeup.h"
-#include "engines/engine.h"
 #include "host/own_thread.h"
 #include "host/thread_registry.h"
 
@@ -22,21 +20,22 @@ class Monitor {
 
   Wakeup& wakeup() { return wakeup_; }
 
-  Status Start(std::span<const std::unique_ptr<Engine>> engines);
+  Status Start(EngineSet& engines);
   void Stop();
 
-  // Has the names of recently sampled threads read now. Waits for that, but only briefly.
-  void RefreshNames();
+  // Has the engines record what they hold back, and the names of sampled threads read. Waits for
+  // that, but only briefly.
+  void Flush();
 
  private:
-  void Run(std::span<const std::unique_ptr<Engine>> engines);
+  void Run(EngineSet& engines);
   void FindThreads(int64_t now_ns);
 
   ThreadRegistry& threads_;
   Log& log_;
   Wakeup wakeup_;
-  Wakeup names_refreshed_;
-  std::atomic<bool> names_wanted_{false};
+  Wakeup flushed_;
+  std::atomic<bool> flush_wanted_{false};
   std::atomic<bool> stopping_{false};
   int64_t next_full_scan_ns_ = 0;
   bool warned_ = false;

@@ -2,7 +2,6 @@
 
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_cat.h>
-#include <absl/strings/str_join.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,7 +9,6 @@
 
 #include "agent/settings.h"
 #include "base/units.h"
-#include "engines/cpu/cpu_engine.h"
 
 namespace prof {
 namespace {
@@ -19,14 +17,6 @@ constexpr int64_t kDrainPeriod = 50 * kMillisecond;
 constexpr int64_t kBatchPeriod = kSecond;
 constexpr int64_t kProbation = kSecond;
 constexpr int64_t kLastWriteWait = 60 * kSecond;
-
-std::string Describe(const EngineInfo& engine) {
-  const std::string rate = SpecOf(engine.kind).unit == WeightUnit::kBytes
-                               ? FormatSize(engine.interval)
-                               : FormatDuration(static_cast<int64_t>(engine.interval));
-  return absl::StrCat(SpecOf(engine.kind).name, " every ", rate, " (", engine.name,
-                      engine.note.empty() ? "" : ": ", engine.note, ")");
-}
 
 std::string DescribeDestination(const OutputSettings& output, const Config& config) {
   if (output.file.empty()) {
@@ -47,37 +37,26 @@ Recording::Recording(Plan plan, Host& host, AgentLog& log)
       buffer_(MemoryShares(config().memory_limit).sample_buffer, config().max_depth, wakeup_),
       walker_(host.modules, host.jvm, WalkSettingsFor(config()), log),
       namer_(host.modules, host.jvm),
+      tickets_(MemoryShares(config().memory_limit).live_samples),
+      live_(tickets_, MemoryShares(config().memory_limit).live_stacks),
       collector_(
           buffer_, namer_, host.threads,
           {config().max_depth, config().kept_depth, MemoryShares(config().memory_limit).collector},
-          start_),
-      monitor_(host.threads, log) {}
-
-Status Recording::MakeEngines() {
-  const EngineContext context{host_.threads, recorder_, monitor_.wakeup(), log_,
-                              static_cast<uint64_t>(start_.epoch_ns) ^ plan_.source.pid};
-  StatusOr<std::unique_ptr<Engine>> engine = MakeCpuEngine(CpuSettingsFor(config()), context);
-  if (!engine.ok()) return engine.status();
-  engines_.push_back(*std::move(engine));
-  return OkStatus();
-}
+          start_, config().live ? &live_ : nullptr),
+      monitor_(host.threads, log),
+      engines_({host.threads, host.jvm, recorder_, tickets_, monitor_.wakeup(), log,
+                static_cast<uint64_t>(start_.epoch_ns) ^ plan_.source.pid},
+               config().signal) {}
 
 Status Recording::Start(WriterThread& writer) {
   writer_ = &writer;
   host_.modules.Refresh();
   walker_.Update();
-  host_.threads.Add(gettid());
-
-  Status status;
-  std::erase_if(engines_, [&](const std::unique_ptr<Engine>& engine) {
-    const Status started = engine->Start();
-    status.Update(started);
-    return !started.ok();
-  });
-  if (engines_.empty()) return status;
+  host_.threads.Add(CurrentTid());
 
   const bool announce = !plan_.on_probation;
-  status = monitor_.Start(engines_);
+  Status status = engines_.Start();
+  if (status.ok()) status = monitor_.Start(engines_);
   if (status.ok())
     status = thread_.Start("prof-collector", Descriptors::kShared, [this] { Run(); });
   if (!status.ok()) {
@@ -107,12 +86,6 @@ bool Recording::Stop(int64_t deadline_ns, bool at_exit) {
   return true;
 }
 
-std::string Recording::DescribeEngines() const {
-  return absl::StrJoin(engines_, ", ", [](std::string* text, const auto& engine) {
-    text->append(Describe(engine->info()));
-  });
-}
-
 Tallies Recording::tallies() const {
   const std::lock_guard lock(tallies_mutex_);
   return tallies_;
@@ -135,13 +108,16 @@ void Recording::Run() {
     if (stop_wanted_.load() || timeout.TakeIfDue(now)) return Finish();
 
     const uint64_t flushes = flushes_wanted_.load();
-    Collect();
     if (now.monotonic_ns - start_.monotonic_ns >= kProbation) EndProbation();
     const bool rotates = loop.TakeIfDue(now);
-    if (rotates || now.monotonic_ns >= next_batch_ns || flushes > flushes_done_.load() ||
-        collector_.IsCrowded()) {
-      monitor_.RefreshNames();
-      if (EmitBatch(now, /*is_last=*/false) && rotates) {
+    const bool is_asked = flushes > flushes_done_.load();
+    const bool closes_batch = rotates || is_asked || now.monotonic_ns >= next_batch_ns;
+    if (closes_batch) monitor_.Flush();
+    Collect();
+    if (closes_batch || collector_.IsCrowded()) {
+      const bool emitted = EmitBatch(now, /*is_last=*/false);
+      if (emitted && (rotates || is_asked)) EmitSnapshot();
+      if (emitted && rotates) {
         writer_->Rotate();
         collector_.StartWindow(now);
       }
@@ -154,7 +130,6 @@ void Recording::Run() {
 }
 
 void Recording::Finish() {
-  monitor_.RefreshNames();
   StopEngines();
   const Moment end = Moment::Now();
   // A process that ends this young is most likely a helper in a script, and of no interest.
@@ -162,6 +137,7 @@ void Recording::Finish() {
   if (too_young && config().file.empty()) return;
   Collect();
   EmitBatch(end, /*is_last=*/true);
+  EmitSnapshot();
   if (too_young) {
     const Tallies counts = tallies();
     if (std::all_of(counts.begin(), counts.end(), [](auto& tally) { return tally.taken == 0; })) {
@@ -184,8 +160,7 @@ void Recording::Finish() {
 
 void Recording::StopEngines() {
   monitor_.Stop();
-  if (std::exchange(engines_stopped_, true)) return;
-  for (const auto& engine : engines_) engine->Stop();
+  engines_.Stop();
 }
 
 void Recording::Collect() {
@@ -211,11 +186,15 @@ bool Recording::EmitBatch(Moment now, bool is_last) {
   return true;
 }
 
+void Recording::EmitSnapshot() {
+  if (config().live) writer_->Add(collector_.TakeSnapshot(source_));
+}
+
 std::shared_ptr<const Source> Recording::CurrentSource() {
   Source source = plan_.source;
   source.jvm_name = host_.jvm.name();
   source.jvm_version = host_.jvm.version();
-  for (const auto& engine : engines_) source.engines.push_back(engine->info());
+  source.engines = engines_.infos();
   if (source_ == nullptr || *source_ != source)
     source_ = std::make_shared<Source>(std::move(source));
   return source_;

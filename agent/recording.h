@@ -11,13 +11,13 @@
 
 #include "agent/agent_log.h"
 #include "agent/collector.h"
+#include "agent/engine_set.h"
 #include "agent/host.h"
 #include "agent/monitor.h"
 #include "agent/schedule.h"
 #include "agent/writer_thread.h"
 #include "base/status.h"
 #include "control/config.h"
-#include "engines/engine.h"
 
 namespace prof {
 
@@ -30,6 +30,7 @@ class Recording {
     absl::TimeZone time_zone;
     // Keep quiet, and write nothing, until a second has passed.
     bool on_probation = false;
+    bool in_jvm = false;  // Or in a launcher that is about to start one.
   };
 
   Recording(Plan plan, Host& host, AgentLog& log);
@@ -37,21 +38,20 @@ class Recording {
   ~Recording() = default;
 
   // Needs private descriptors.
-  Status MakeEngines();
+  Status MakeEngines() { return engines_.Make(config(), plan_.in_jvm); }
   // `writer` must outlive the recording.
   Status Start(WriterThread& writer);
 
   // These wait until a deadline on the monotonic clock, and return false if that passes. They take
   // no lock and allocate nothing, since the host may call exit() from anywhere.
-  // Hands all samples so far to the writer.
+  // Hands all samples so far, and a snapshot of the live ones, to the writer.
   bool Flush(int64_t deadline_ns);
   // Stops the engines and writes the last window.
   bool Stop(int64_t deadline_ns, bool at_exit);
 
   bool running() const { return !finished_.load(); }
   const Config& config() const { return plan_.config; }
-  // "cpu every 10ms (perf)"
-  std::string DescribeEngines() const;
+  std::string DescribeEngines() const { return engines_.Describe(); }
   int64_t elapsed_ns() const { return MonotonicNanos() - start_.monotonic_ns; }
   Tallies tallies() const;
 
@@ -62,6 +62,7 @@ class Recording {
   void Collect();
   // False if the writer is so far behind that the samples had to be dropped.
   bool EmitBatch(Moment now, bool is_last);
+  void EmitSnapshot();
   std::shared_ptr<const Source> CurrentSource();
   void EndProbation();
   void Announce();
@@ -75,11 +76,13 @@ class Recording {
   Wakeup wakeup_;
   SampleBuffer buffer_;
   StackWalker walker_;
-  SampleRecorder recorder_{buffer_, walker_};
+  SampleRecorder recorder_{buffer_, walker_, host_.threads};
   FrameNamer namer_;
+  LiveTickets tickets_;
+  LiveSet live_;
   Collector collector_;
-  std::vector<std::unique_ptr<Engine>> engines_;
   Monitor monitor_;
+  EngineSet engines_;
 
   std::atomic<uint64_t> flushes_wanted_{0};
   std::atomic<uint64_t> flushes_done_{0};
@@ -88,7 +91,6 @@ class Recording {
   std::atomic<bool> finished_{false};
   Wakeup progress_;
   std::shared_ptr<const Source> source_;
-  bool engines_stopped_ = false;
   bool warned_of_backlog_ = false;
 
   mutable std::mutex tallies_mutex_;

@@ -28,7 +28,9 @@ OutputSettings OutputSettingsFor(const Config& config) {
                     .dotted = config.dotted,
                     .normalize = config.normalize,
                     .include = config.include,
-                    .exclude = config.exclude}};
+                    .exclude = config.exclude,
+                    .holders = config.holders,
+                    .fold_idle = config.fold_idle}};
 }
 
 WalkSettings WalkSettingsFor(const Config& config) {

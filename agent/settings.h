@@ -2,6 +2,7 @@
 // Context: allocates; never in a signal handler.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 
 #include "control/config.h"
@@ -12,15 +13,22 @@
 
 namespace prof {
 
-// How `memlimit` is shared out. The last quarter is for symbol and unwind tables.
+// How `memlimit` is shared out. The rest is for symbol and unwind tables.
 struct MemoryShares {
   explicit MemoryShares(size_t limit)
-      : sample_buffer(limit / 8), collector(limit / 4), backlog(limit / 8), window(limit / 4) {}
+      : sample_buffer(limit / 8),
+        collector(limit / 4),
+        backlog(limit / 8),
+        window(limit / 4),
+        live_stacks(limit / 16),
+        live_samples(static_cast<uint32_t>(std::min<size_t>(limit / 1024, 1 << 22))) {}
 
   size_t sample_buffer;
   size_t collector;
   size_t backlog;  // Batches that wait for the disk.
   size_t window;
+  size_t live_stacks;
+  uint32_t live_samples;  // A number, at about 100 bytes each.
 };
 
 OutputSettings OutputSettingsFor(const Config& config);

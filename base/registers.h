@@ -7,6 +7,8 @@
 #include <array>
 #include <cstdint>
 
+extern "C" void prof_save_registers(uintptr_t* by_dwarf_number) noexcept;
+
 namespace prof {
 
 class Registers {
@@ -18,6 +20,16 @@ class Registers {
 
   // All registers of the interrupted code.
   static Registers FromContext(const ucontext_t& context) noexcept;
+
+  // Those of the calling function, as far as its callees preserve them.
+  [[gnu::always_inline]] static Registers Here() noexcept {
+    Registers registers;
+    prof_save_registers(registers.values_.data());
+    for (const int number : {kRbx, kFp, kSp, kR12, kR13, kR14, kR15, kPc}) {
+      registers.known_ |= 1U << number;
+    }
+    return registers;
+  }
 
   bool Has(int number) const noexcept { return (known_ >> number & 1) != 0; }
   // 0 if the register is not known.

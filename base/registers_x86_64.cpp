@@ -14,4 +14,27 @@ Registers Registers::FromContext(const ucontext_t& context) noexcept {
   return registers;
 }
 
+asm(R"(
+  .pushsection .text.prof_save_registers, "ax", @progbits
+  .globl prof_save_registers
+  .hidden prof_save_registers
+  .type prof_save_registers, @function
+  prof_save_registers:
+  .cfi_startproc
+    movq %rbx, 3*8(%rdi)
+    movq %rbp, 6*8(%rdi)
+    leaq 8(%rsp), %rax
+    movq %rax, 7*8(%rdi)
+    movq %r12, 12*8(%rdi)
+    movq %r13, 13*8(%rdi)
+    movq %r14, 14*8(%rdi)
+    movq %r15, 15*8(%rdi)
+    movq (%rsp), %rax
+    movq %rax, 16*8(%rdi)
+    ret
+  .cfi_endproc
+  .size prof_save_registers, . - prof_save_registers
+  .popsection
+)");
+
 }  // namespace prof

@@ -27,6 +27,13 @@ struct CpuConfig {
   bool operator==(const CpuConfig&) const = default;
 };
 
+struct WallConfig {
+  int64_t interval_ns = 50 * kMillisecond;
+  bool blocked_only = false;  // event=offcpu
+
+  friend bool operator==(const WallConfig&, const WallConfig&) = default;
+};
+
 // A length of time, or the next time that the local clock shows hh:mm:ss.
 struct Deadline {
   int64_t nanos = 0;  // The length, or the time since midnight.
@@ -48,7 +55,15 @@ struct Config {
 
   // Engines. A start or resume that names none gets cpu.
   std::optional<CpuConfig> cpu;
-  int signal = 0;  // For CPU timers; 0 picks a free one.
+  std::optional<WallConfig> wall;
+  std::optional<uint64_t> alloc_bytes;  // The mean between samples.
+  std::optional<uint64_t> native_alloc_bytes;
+  std::optional<int64_t> lock_ns;  // The threshold.
+  std::optional<int64_t> native_lock_ns;
+  bool live = false;
+  bool no_free = false;
+  std::vector<std::string> thread_filter;  // Ids, ranges of ids, and name patterns.
+  int signal = 0;                          // For CPU timers; 0 picks a free one.
 
   std::optional<Deadline> loop;
   std::optional<Deadline> timeout;
@@ -72,6 +87,8 @@ struct Config {
   bool normalize = false;
   std::vector<std::string> include;
   std::vector<std::string> exclude;
+  bool holders = false;
+  bool fold_idle = false;
   bool record_command_line = false;  // cmdline
 
   std::string log_file;

@@ -7,13 +7,13 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "control/engine_options.h"
 #include "control/option_values.h"
 
 namespace prof {
 namespace {
 
 // The help below states these limits, and a test holds it to them.
-constexpr int64_t kShortestInterval = 100 * kMicrosecond;
 constexpr int64_t kShortestLoop = 10 * kMillisecond;
 constexpr uint32_t kDeepestStack = 16384;
 constexpr uint64_t kLeastMemory = uint64_t{16} << 20;
@@ -41,15 +41,6 @@ constexpr AbsentOption kAbsentFeatures[] = {
 
 Status RefuseWord(absl::string_view word, std::span<const absl::string_view> words) {
   return Failure(absl::StrCat("unknown value \"", Excerpt(word), "\"; ", SuggestWord(word, words)));
-}
-
-// The lower-case words of "a+b", or of a quoted "a,b".
-std::vector<std::string> SplitList(absl::string_view list) {
-  std::vector<std::string> words;
-  for (const absl::string_view word : absl::StrSplit(list, absl::ByAnyChar("+,"))) {
-    words.push_back(absl::AsciiStrToLower(absl::StripAsciiWhitespace(word)));
-  }
-  return words;
 }
 
 Applied WithoutValue(absl::string_view value) {
@@ -109,43 +100,16 @@ Applied SetDeadline(absl::string_view value, Draft& draft) {
   return FormatDeadline(*deadline);
 }
 
-template <CpuEngineChoice kEngine>
-Status EnableCpu(Draft& draft) {
-  CpuConfig& cpu = draft.config.cpu ? *draft.config.cpu : draft.config.cpu.emplace();
-  if (kEngine == CpuEngineChoice::kBest) return OkStatus();
-  if (cpu.engine != CpuEngineChoice::kBest && cpu.engine != kEngine) {
-    return Failure(
-        "two engines would count the same CPU time; keep one of cpu-clock, ctimer and itimer");
-  }
-  cpu.engine = kEngine;
-  return OkStatus();
+template <const absl::string_view& kEvent>
+Applied AddEvent(absl::string_view value, Draft& draft) {
+  return AddEventWithRate(kEvent, value, draft);
 }
-
-Applied AddEvents(absl::string_view value, Draft& draft) {
-  const std::vector<std::string> names = SplitList(value);
-  for (const std::string& name : names) {
-    const EventSpec* event = FindRow(EventSpecs(), name);
-    if (event == nullptr) {
-      // Probes and methods are named whole, in their own case: kprobe:f+8 is one event.
-      const bool is_word = name.find_first_of(":./") == std::string::npos;
-      return RefuseEvent(is_word ? absl::string_view(name) : value);
-    }
-    if (Status status = event->enable(draft); !status.ok()) return status;
-  }
-  return absl::StrJoin(names, "+");
-}
-
-Applied SetInterval(absl::string_view value, Draft& draft) {
-  const StatusOr<int64_t> nanos = ParseInterval(value, kShortestInterval);
-  if (!nanos.ok()) return nanos.status();
-  draft.interval_ns = *nanos;
-  return FormatDuration(*nanos);
-}
-
-Applied AddCpu(absl::string_view value, Draft& draft) {
-  if (!draft.config.cpu) draft.config.cpu.emplace();
-  return value.empty() ? "" : SetInterval(value, draft);
-}
+constexpr absl::string_view kCpu = "cpu";
+constexpr absl::string_view kWall = "wall";
+constexpr absl::string_view kAlloc = "alloc";
+constexpr absl::string_view kLock = "lock";
+constexpr absl::string_view kNativeMem = "nativemem";
+constexpr absl::string_view kNativeLock = "nativelock";
 
 // In N/M, M is the signal for wall-clock sampling, which is checked and otherwise unused.
 Applied SetSignal(absl::string_view value, Draft& draft) {
@@ -204,17 +168,6 @@ Applied AddFeatures(absl::string_view value, Draft& draft) {
   return absl::StrJoin(names, "+");
 }
 
-constexpr EventSpec kEvents[] = {
-    {"cpu", EnableCpu<CpuEngineChoice::kBest>,
-     "CPU time: as `cpu-clock` where perf events are permitted and harmless, else as `ctimer`"},
-    {"cpu-clock", EnableCpu<CpuEngineChoice::kPerf>,
-     "CPU time from perf events, with kernel frames"},
-    {"ctimer", EnableCpu<CpuEngineChoice::kThreadTimers>,
-     "CPU time from a timer for each thread; needs no privilege, and has no kernel frames"},
-    {"itimer", EnableCpu<CpuEngineChoice::kProcessTimer>,
-     "CPU time from one timer for the whole process"},
-};
-
 using enum OptionGroup;
 
 constexpr OptionSpec kOptions[] = {
@@ -231,9 +184,32 @@ constexpr OptionSpec kOptions[] = {
 
     {kSampling, "event", "=NAME", AddEvents, "What to sample. Repeat it, or join names with `+`",
      "cpu"},
-    {kSampling, "cpu", "[=TIME]", AddCpu, "Short for `event=cpu`, and `interval=TIME`"},
-    {kSampling, "interval", "=TIME", SetInterval,
-     "CPU time between samples, at least 100us. A bare number is nanoseconds", "10ms"},
+    {kSampling, "interval", "=RATE", SetInterval,
+     "The rate of the first `event`, as under its own name below. A bare number is nanoseconds or "
+     "bytes"},
+    {kSampling, kCpu, "[=TIME]", AddEvent<kCpu>,
+     "Add `cpu`, with this CPU time between samples: at least 100us, and 10ms by default"},
+    {kSampling, kWall, "[=TIME]", AddEvent<kWall>,
+     "Add `wall`, with this time between samples: at least 1ms, and 50ms by default"},
+    {kSampling, kAlloc, "[=SIZE]", AddEvent<kAlloc>,
+     "Add `alloc`, with this many bytes between samples on average: at most 1g, and 512k by "
+     "default or for 0"},
+    {kSampling, kLock, "[=TIME]", AddEvent<kLock>,
+     "Add `lock`. Waits this long, 10us by default, are all recorded, and shorter ones are "
+     "sampled"},
+    {kSampling, kNativeMem, "[=SIZE]", AddEvent<kNativeMem>,
+     "Add `nativemem`, at a rate as for `alloc`; 0 records every call"},
+    {kSampling, kNativeLock, "[=TIME]", AddEvent<kNativeLock>,
+     "Add `nativelock`, with a threshold as for `lock`"},
+    {kSampling, "all", "", AddEveryEvent, "Add all six of these, and `live`"},
+    {kSampling, "live", "", SetSwitch<&Config::live>,
+     "Show the sampled allocations that are still alive, to find leaks. Implies `alloc` if there "
+     "is no `nativemem`"},
+    {kSampling, "nofree", "", SetSwitch<&Config::no_free>,
+     "Leave the frees of native blocks out of JFR files"},
+    {kSampling, "filter", "[=THREADS]", AddThreadFilter,
+     "Sample only these threads for `wall`: ids, ranges as `120-127`, or names with `*`. Repeat "
+     "it, or join them with `+`"},
     {kSampling, "signal", "=SIGNAL", SetSignal,
      "The signal for CPU timers, as `27`, `SIGPROF` or `SIGRTMIN+3`; 0 picks a free one", "0"},
     {kSampling, "memlimit", "=SIZE", SetMemoryLimit,
@@ -265,9 +241,12 @@ constexpr OptionSpec kOptions[] = {
      "Record the command line, which may hold secrets"},
 
     {kText, "samples", "", SetSwitch<&Config::total, false>, "Count samples, as by default"},
-    {kText, "total", "", SetSwitch<&Config::total>,
-     "Count weight instead: nanoseconds, for CPU time"},
+    {kText, "total", "", SetSwitch<&Config::total>, "Count weight instead: nanoseconds or bytes"},
     {kText, "threads", "", SetSwitch<&Config::threads>, "Give each thread a root frame of its own"},
+    {kText, "holders", "", SetSwitch<&Config::holders>,
+     "For locks, show the stacks that held them, not those that waited"},
+    {kText, "foldidle", "", SetSwitch<&Config::fold_idle>,
+     "For wall time, fold threads that wait for work into one `[idle]` stack"},
     {kText, "simple", "", SetSwitch<&Config::simple>, "Leave packages out of class names"},
     {kText, "dot", "", SetSwitch<&Config::dotted>, "Write packages with dots, not slashes"},
     {kText, "norm", "", SetSwitch<&Config::normalize>,
@@ -293,13 +272,7 @@ constexpr OptionSpec kOptions[] = {
 using enum Absence;
 
 constexpr AbsentOption kAbsentOptions[] = {
-    {"alloc", kUnsupportedEvent},
-    {"lock", kUnsupportedEvent},
-    {"wall", kUnsupportedEvent},
-    {"nativemem", kUnsupportedEvent},
-    {"nativelock", kUnsupportedEvent},
     {"trace", kUnsupportedEvent},
-    {"all", kUnsupportedEvent},
     {"framebuf", kRetired},
     {"width", kRetired},
     {"allkernel", kRetired},
@@ -307,11 +280,8 @@ constexpr AbsentOption kAbsentOptions[] = {
     {"list"},
     {"metrics"},
     {"proc"},
-    {"live"},
     {"tlab"},
-    {"nofree"},
     {"nobatch"},
-    {"filter"},
     {"alluser"},
     {"sched"},
     {"record-cpu"},
@@ -343,19 +313,6 @@ constexpr AbsentOption kAbsentOptions[] = {
 }  // namespace
 
 std::span<const OptionSpec> OptionSpecs() { return kOptions; }
-std::span<const EventSpec> EventSpecs() { return kEvents; }
 std::span<const AbsentOption> AbsentOptions() { return kAbsentOptions; }
-
-Status RefuseEvent(absl::string_view name) {
-  return Failure(absl::StrCat("this version cannot record \"", Excerpt(name), "\"; ",
-                              SuggestWord(name, NamesOf(kEvents))));
-}
-
-void SettleEngines(Draft& draft) {
-  Config& config = draft.config;
-  const bool starts = config.action == Action::kStart || config.action == Action::kResume;
-  if (starts && !config.cpu) config.cpu.emplace();
-  if (config.cpu && draft.interval_ns) config.cpu->interval_ns = *draft.interval_ns;
-}
 
 }  // namespace prof

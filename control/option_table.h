@@ -18,10 +18,13 @@ namespace prof {
 
 inline constexpr size_t kMaxOptionBytes = 8192;
 
+struct EventSpec;
+
 // A Config while its options are being read.
 struct Draft {
   Config config;
-  std::optional<int64_t> interval_ns;  // May come before the event that it is for.
+  const EventSpec* interval_event = nullptr;
+  std::optional<std::string> interval;  // May come before the event that it is for.
   std::vector<std::string> warnings;
 };
 
@@ -50,7 +53,8 @@ struct OptionSpec {
 // What `event=` takes.
 struct EventSpec {
   absl::string_view name;
-  Status (*enable)(Draft& draft);
+  Status (*enable)(Config& config);
+  Applied (*set_rate)(absl::string_view value, Config& config);  // Only after `enable`.
   absl::string_view help;
 };
 
@@ -68,8 +72,5 @@ std::span<const AbsentOption> AbsentOptions();
 
 // Why an event is refused, with the events to use instead.
 Status RefuseEvent(absl::string_view name);
-
-// Settles what depends on several options: the default engine, and whose rate `interval` is.
-void SettleEngines(Draft& draft);
 
 }  // namespace prof

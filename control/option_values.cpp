@@ -123,6 +123,14 @@ absl::string_view ObjectionTo(int number) {
 
 }  // namespace
 
+std::vector<std::string> SplitList(absl::string_view list) {
+  std::vector<std::string> words;
+  for (const absl::string_view word : absl::StrSplit(list, absl::ByAnyChar("+,"))) {
+    words.push_back(absl::AsciiStrToLower(absl::StripAsciiWhitespace(word)));
+  }
+  return words;
+}
+
 StatusOr<int64_t> ParseInterval(absl::string_view text, int64_t shortest_ns) {
   StatusOr<int64_t> nanos = ParseBoundedDuration(text, 1, shortest_ns);
   // Nobody samples once in minutes, and the profile would be silently empty.

@@ -14,6 +14,9 @@
 
 namespace prof {
 
+// The lower-case words of "a+b", or of a quoted "a,b".
+std::vector<std::string> SplitList(absl::string_view list);
+
 // The time between samples, where a bare number is nanoseconds.
 StatusOr<int64_t> ParseInterval(absl::string_view text, int64_t shortest_ns);
 

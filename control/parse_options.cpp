@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "control/engine_options.h"
 #include "control/option_syntax.h"
 #include "control/option_table.h"
 #include "control/option_values.h"
@@ -49,13 +50,29 @@ Status CheckWhole(absl::string_view text) {
   return OkStatus();
 }
 
+// async-profiler writes filter=120-127,132, with no quotes.
+std::vector<OptionItem> JoinThreadLists(const std::vector<OptionItem>& items) {
+  std::vector<OptionItem> joined;
+  for (const OptionItem& item : items) {
+    const bool is_ids = !item.value && item.name.find_first_not_of("0123456789-") == item.name.npos;
+    if (is_ids && !joined.empty() && joined.back().name == "filter" && joined.back().value) {
+      absl::StrAppend(&*joined.back().value, ",", item.name);
+    } else {
+      joined.push_back(item);
+    }
+  }
+  return joined;
+}
+
 class OptionParser {
  public:
   ParsedOptions Parse(absl::string_view text) && {
     status_ = CheckWhole(text);
     const bool is_refused_whole = !status_.ok();
     const OptionItem* previous = nullptr;
-    for (const OptionItem& item : SplitOptions(text)) {
+    const std::vector<OptionItem> items = JoinThreadLists(SplitOptions(text));
+    draft_.interval_event = FindIntervalEvent(items);
+    for (const OptionItem& item : items) {
       // Even refused text is searched for the options that say how to report that.
       if (const OptionSpec* spec = FindRow(OptionSpecs(), item.name)) {
         Apply(*spec, item);

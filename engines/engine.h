@@ -8,36 +8,49 @@
 #include "base/status.h"
 #include "base/wakeup.h"
 #include "engines/sample_recorder.h"
+#include "host/jvm.h"
 #include "host/thread_registry.h"
 #include "profile/batch.h"
+#include "profile/live_tickets.h"
 
 namespace prof {
+
+class ThreadProbe;
 
 // What a recording lends its engines. All of it outlives them.
 struct EngineContext {
   ThreadRegistry& threads;
+  Jvm& jvm;
   SampleRecorder& recorder;
+  ThreadProbe& probe;
+  LiveTickets& tickets;
   Wakeup& monitor;  // Signal it to have Tend() called soon.
   Log& log;
   uint64_t seed;
 };
 
+// Made on a thread with private descriptors, and so without calling the JVM.
 class Engine {
  public:
   virtual ~Engine() = default;
 
-  // Any thread.
+  // Any thread. The recording fills in `event`.
   virtual EngineInfo info() const = 0;
 
-  // On the thread that starts the recording, which may be the host's: must be quick.
+  // On the thread that starts the recording, which may be the host's: must be quick. The JVM may
+  // not be live, or even connected, yet; see Jvm::OnLive.
   virtual Status Start() = 0;
 
   // Background work, on the monitor thread, which has private descriptors and must not call the
   // JVM. Returns when it next wants to run, on the monotonic clock; it may be run sooner.
-  virtual int64_t Tend(int64_t now_ns) = 0;
+  virtual int64_t Tend(int64_t /*now_ns*/) { return INT64_MAX; }
 
-  // After the last Tend(), and only if Start() succeeded. On return the engine records nothing
-  // more.
+  // On the monitor thread, just before each batch closes: records whatever has been held back, so
+  // that it counts in the window in which it happened.
+  virtual void Flush(int64_t /*now_ns*/) {}
+
+  // On the collector thread, which may call the JVM, after the last Tend() and Flush(), and only if
+  // Start() succeeded. On return the engine records nothing more, and returns no tickets.
   virtual void Stop() = 0;
 };
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstring>
 
 #include "base/clock.h"
 #include "host/fault_guard.h"
@@ -11,10 +12,24 @@
 namespace prof {
 namespace {
 
-void Stamp(RawSample& sample, ThreadRecord& thread) noexcept {
-  sample.time_ns = MonotonicNanos();
-  sample.tid = thread.tid.load(std::memory_order_relaxed);
-  thread.NoteSampled();
+void AddJvmtiFrames(jvmtiEnv& jvmti, FrameList& frames) noexcept {
+  static_assert(sizeof(jvmtiFrameInfo) == sizeof(RawFrame), "frames are converted in place");
+  const std::span<RawFrame> scratch = frames.unused();
+  jint count = 0;
+  if (jvmti.GetStackTrace(nullptr, 0, static_cast<jint>(scratch.size()),
+                          reinterpret_cast<jvmtiFrameInfo*>(scratch.data()),
+                          &count) != JVMTI_ERROR_NONE) {
+    return frames.EndBroken("[broken: the JVM gave no stack]");
+  }
+  for (const RawFrame& slot : scratch.first(count)) {
+    jvmtiFrameInfo frame{};
+    memcpy(&frame, static_cast<const void*>(&slot), sizeof frame);
+    const auto bci = static_cast<uint32_t>(std::max<jlocation>(frame.location, 0));
+    if (!frames.Add(
+            {reinterpret_cast<uintptr_t>(frame.method), bci, RawFrameKind::kJavaMethodId})) {
+      return;
+    }
+  }
 }
 
 // The host chose the size of an alternate stack with only its own handlers in mind.
@@ -33,9 +48,8 @@ void SampleRecorder::RecordInterrupted(RawSample sample, ThreadRecord& thread, u
   if (IsSignalStackNearlyFull(context)) {
     return RecordUnsampled(sample, thread, "[unsampled: signal stack too small]");
   }
-  Stamp(sample, thread);
   AdmitFaults(context);
-  buffer_.Record(sample, [&](FrameList& frames) {
+  Record(sample, thread.tid.load(), [&](FrameList& frames) {
     for (size_t i = 0; i < kernel_pcs.size(); ++i) {
       // All but the leaf are return addresses, which may lie past the end of their function.
       if (!frames.Add({kernel_pcs[i] - (i == 0 ? 0 : 1), 0, RawFrameKind::kKernel})) return;
@@ -44,10 +58,38 @@ void SampleRecorder::RecordInterrupted(RawSample sample, ThreadRecord& thread, u
   });
 }
 
+void SampleRecorder::RecordHooked(RawSample sample, uintptr_t hooked) noexcept {
+  const FaultsAdmitted faults_admitted;
+  Record(sample, CurrentTid(), [&](FrameList& frames) {
+    if (frames.Add({hooked, 0, RawFrameKind::kNative}))
+      walker_.WalkFromHook(threads_.Current(), frames);
+  });
+}
+
+void SampleRecorder::RecordJava(RawSample sample, absl::string_view class_name,
+                                jvmtiEnv* jvmti) noexcept {
+  // Java threads never block faults: the JVM needs them too.
+  const auto walk = [&](FrameList& frames) {
+    if (walker_.WalkJava(threads_.Current(), frames)) return;
+    if (jvmti != nullptr) AddJvmtiFrames(*jvmti, frames);
+    if (frames.size() == 0) static_cast<void>(frames.Add(RawFrame::Synthetic("[no Java frames]")));
+  };
+  Record(sample, CurrentTid(), walk, class_name);
+}
+
 void SampleRecorder::RecordUnsampled(RawSample sample, ThreadRecord& thread,
                                      const char* literal) noexcept {
-  Stamp(sample, thread);
-  buffer_.Record(sample, [&](FrameList& frames) { frames.EndBroken(literal); });
+  Record(sample, thread.tid.load(), [&](FrameList& frames) { frames.EndBroken(literal); });
+}
+
+void SampleRecorder::Record(RawSample sample, pid_t tid, absl::FunctionRef<void(FrameList&)> walk,
+                            absl::string_view class_name) noexcept {
+  sample.time_ns = MonotonicNanos();
+  sample.tid = tid;
+  for (const pid_t named : {tid, static_cast<pid_t>(sample.holder_tid)}) {
+    if (ThreadRecord* const thread = threads_.Of(named)) thread->NoteSampled();
+  }
+  buffer_.Record(sample, walk, class_name);
 }
 
 }  // namespace prof

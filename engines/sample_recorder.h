@@ -1,13 +1,17 @@
 // The way from an engine into the sample buffer: adds the time, the thread and the stack.
-// Context: safe in a signal handler. Threads: any.
+// Context: RecordJava() is for the JVM's callbacks; all else is safe in a signal handler or hook,
+// apart from errno. Threads: any.
 #pragma once
 
+#include <absl/functional/function_ref.h>
+#include <absl/strings/string_view.h>
+#include <jvmti.h>
 #include <ucontext.h>
 
 #include <cstdint>
 #include <span>
 
-#include "host/thread_record.h"
+#include "host/thread_registry.h"
 #include "profile/sample_buffer.h"
 #include "stacks/stack_walker.h"
 
@@ -15,19 +19,35 @@ namespace prof {
 
 class SampleRecorder {
  public:
-  SampleRecorder(SampleBuffer& buffer, const StackWalker& walker)
-      : buffer_(buffer), walker_(walker) {}
+  SampleRecorder(SampleBuffer& buffer, const StackWalker& walker, const ThreadRegistry& threads)
+      : buffer_(buffer), walker_(walker), threads_(threads) {}
 
   // From a signal handler, for the calling thread. `kernel_pcs`, leaf first, go on top.
   void RecordInterrupted(RawSample sample, ThreadRecord& thread, ucontext_t& context,
                          std::span<const uint64_t> kernel_pcs = {}) noexcept;
 
+  // From a hook, for the calling thread. The function at `hooked` goes on top, in place of our
+  // frames.
+  void RecordHooked(RawSample sample, uintptr_t hooked) noexcept;
+
+  // From a JVMTI callback or a native method, for the calling thread: its Java frames alone, under
+  // `class_name`, which is spelt as "java/lang/String" or "[B". With no `jvmti` it never calls the
+  // VM.
+  void RecordJava(RawSample sample, absl::string_view class_name, jvmtiEnv* jvmti) noexcept;
+
   // For weight that has no stack. `literal` says why, as "[unsampled: reason]".
   void RecordUnsampled(RawSample sample, ThreadRecord& thread, const char* literal) noexcept;
+
+  // For any thread, with frames from `walk`. With a `tid` of 0 the thread is unknown.
+  void Record(RawSample sample, pid_t tid, absl::FunctionRef<void(FrameList&)> walk,
+              absl::string_view class_name = {}) noexcept;
+
+  const StackWalker& walker() const noexcept { return walker_; }
 
  private:
   SampleBuffer& buffer_;
   const StackWalker& walker_;
+  const ThreadRegistry& threads_;
 };
 
 }  // namespace prof

@@ -11,6 +11,18 @@ bool OnFault(const siginfo_t& info, ucontext_t& context) noexcept {
   return !sent_by_a_process && RecoverFromSafeRead(context);
 }
 
+bool BlocksFaults(const sigset_t& mask) noexcept {
+  return sigismember(&mask, SIGSEGV) == 1 || sigismember(&mask, SIGBUS) == 1;
+}
+
+void UnblockFaults(sigset_t* previous) noexcept {
+  sigset_t faults;
+  sigemptyset(&faults);
+  sigaddset(&faults, SIGSEGV);
+  sigaddset(&faults, SIGBUS);
+  pthread_sigmask(SIG_UNBLOCK, &faults, previous);
+}
+
 }  // namespace
 
 void InstallFaultGuard() {
@@ -20,15 +32,13 @@ void InstallFaultGuard() {
 }
 
 void AdmitFaults(const ucontext_t& interrupted) noexcept {
-  if (sigismember(&interrupted.uc_sigmask, SIGSEGV) == 0 &&
-      sigismember(&interrupted.uc_sigmask, SIGBUS) == 0) {
-    return;
-  }
-  sigset_t faults;
-  sigemptyset(&faults);
-  sigaddset(&faults, SIGSEGV);
-  sigaddset(&faults, SIGBUS);
-  pthread_sigmask(SIG_UNBLOCK, &faults, nullptr);
+  if (BlocksFaults(interrupted.uc_sigmask)) UnblockFaults(nullptr);
+}
+
+FaultsAdmitted::FaultsAdmitted() noexcept { UnblockFaults(&previous_); }
+
+FaultsAdmitted::~FaultsAdmitted() {
+  if (BlocksFaults(previous_)) pthread_sigmask(SIG_SETMASK, &previous_, nullptr);
 }
 
 }  // namespace prof

@@ -18,14 +18,14 @@ namespace {
 // Saves a system call for each look-up. A forked child inherits a stale one, but samples nothing.
 PROF_THREAD_LOCAL pid_t cached_tid = 0;
 
+bool IsAlive(pid_t tid) { return ReadClock(ThreadCpuClock(tid)) >= 0; }
+
+}  // namespace
+
 pid_t CurrentTid() noexcept {
   if (cached_tid == 0) cached_tid = gettid();
   return cached_tid;
 }
-
-bool IsAlive(pid_t tid) { return ReadClock(ThreadCpuClock(tid)) >= 0; }
-
-}  // namespace
 
 ThreadRegistry::ThreadRegistry() = default;
 ThreadRegistry::~ThreadRegistry() = default;
@@ -41,8 +41,8 @@ ThreadRegistry::Slot* ThreadRegistry::Find(pid_t tid) const noexcept {
   return nullptr;
 }
 
-ThreadRecord* ThreadRegistry::Current() const noexcept {
-  Slot* const slot = Find(CurrentTid());
+ThreadRecord* ThreadRegistry::Of(pid_t tid) const noexcept {
+  Slot* const slot = tid > 0 ? Find(tid) : nullptr;
   return slot != nullptr ? &slot->record : nullptr;
 }
 
@@ -164,6 +164,7 @@ void ThreadRegistry::VisitIfLive(uint32_t index, absl::FunctionRef<void(ThreadRe
 ThreadNames ThreadRegistry::Describe(pid_t tid) const {
   const Lock lock(mutex_);
   ThreadNames names;
+  if (tid == 0) return names;
   const Slot* const slot = Find(tid);
   if (slot != nullptr) names.os_name = slot->os_name.data();
   // A scan may have found the thread again on its way out, so a live record can lack the name.

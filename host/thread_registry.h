@@ -1,5 +1,5 @@
 // The host's threads: who they are, and when they come and go.
-// Context: At() and Current() are safe in a signal handler; nothing else is. Threads: any.
+// Context: At(), Of() and Current() are safe in a signal handler; nothing else is. Threads: any.
 // A thread that comes or goes takes one lock, briefly, and allocates nothing.
 // When full: threads beyond kCapacity have no record and go unsampled; see overflowed().
 #pragma once
@@ -19,6 +19,9 @@
 #include "host/thread_record.h"
 
 namespace prof {
+
+// Safe in a signal handler, and makes a system call only the first time.
+pid_t CurrentTid() noexcept;
 
 struct ThreadNames {
   std::string os_name;
@@ -46,7 +49,9 @@ class ThreadRegistry {
 
   ThreadRecord& At(uint32_t index) const noexcept { return slots_[index % kCapacity].record; }
   // The calling thread's record, or null if it has none.
-  ThreadRecord* Current() const noexcept;
+  ThreadRecord* Current() const noexcept { return Of(CurrentTid()); }
+  // Any thread's, which may be ending.
+  ThreadRecord* Of(pid_t tid) const noexcept;
 
   // The calling thread has just started, or is about to end.
   void EnterCurrent();

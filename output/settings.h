@@ -25,6 +25,8 @@ struct TextStyle {
   bool normalize = false;
   std::vector<std::string> include;
   std::vector<std::string> exclude;
+  bool holders = false;    // For locks, the stacks of those who held them.
+  bool fold_idle = false;  // For wall time, pool workers that wait for work become one stack.
 };
 
 // What file patterns expand from. Captured at start, since a host may change its directory, name

@@ -13,19 +13,26 @@
 namespace prof {
 
 struct Sample {
-  int64_t time_ns = 0;  // Since the epoch. May lie a little before its batch's start.
+  int64_t time_ns = 0;  // Since the epoch. When it ended, if it took time. May precede its batch.
   uint64_t weight = 0;  // The ns or bytes that all `count` samples stand for together.
   uint32_t count = 1;   // More than 1 when several intervals passed before one signal.
-  StackId stack = 0;
+  // These three are for allocations and lock waits.
+  uint64_t size = 0;     // Of this very one, in the weight's unit; so it stands for weight / size.
+  uint64_t address = 0;  // Of a native block, or of a lock.
+  ThreadId holder = kNoThread;  // Of the lock when the wait began.
+  StackId stack = 0;            // For Java's allocations and locks, the leaf is the class.
   ThreadId thread = 0;
   EventKind kind = EventKind::kCpu;
+  ThreadState state = ThreadState::kRunning;
 };
 
 struct EngineInfo {
   EventKind kind = EventKind::kCpu;
-  std::string name;       // "perf", "ctimer", "itimer"
-  uint64_t interval = 0;  // In the unit of the kind's weight.
+  std::string name;       // "perf", "ctimer", "jvmti"; empty if it could not run.
+  uint64_t interval = 0;  // In the unit of the kind's weight. For locks, the threshold.
   std::string note;       // Why this engine and not a better one, if that is so.
+  std::string event;  // What the user called it: in a native process, kNativeAlloc may be "alloc".
+  bool live = false;  // There are snapshots of LiveKindOf(kind).
 
   friend bool operator==(const EngineInfo&, const EngineInfo&) = default;
 };
@@ -53,6 +60,9 @@ struct Batch {
   // The time covered, since the epoch.
   int64_t start_ns = 0;
   int64_t end_ns = 0;
+  // Holds the live allocations at `end_ns`, each timed when it was made, and replaces the process's
+  // last snapshot. It has `restarts_ids`, and so does the batch after it.
+  bool is_snapshot = false;
   // If set, all earlier ids are void and `added` counts from 0 again. The first batch of a window
   // always has it set, and a later one may.
   bool restarts_ids = false;

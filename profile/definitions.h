@@ -16,14 +16,17 @@ using FrameId = uint32_t;
 using StackId = uint32_t;
 using ThreadId = uint32_t;
 
-enum class FunctionKind : uint8_t { kJava, kNative, kKernel, kSynthetic };
+inline constexpr ThreadId kNoThread = UINT32_MAX;
+
+// kClass stands for what was allocated or locked. It has only an owner: "java/lang/String", "[B".
+enum class FunctionKind : uint8_t { kJava, kNative, kKernel, kSynthetic, kClass };
 
 struct Function {
   FunctionKind kind = FunctionKind::kSynthetic;
-  std::string owner;      // Java: "java/util/HashMap". Native: the library's file name, if any.
-  std::string name;       // "put"; "ns::Class::Method"; "libfoo.so+0x1a20"; "[overflow]"
-  std::string signature;  // Java: "(I)V". C++: "(int) const". Otherwise empty.
-  std::string build_id;   // Native: the library's, in hex.
+  std::string owner;       // Java: "java/util/HashMap". Native: the library's file name, if any.
+  std::string name;        // "put"; "ns::Class::Method"; "libfoo.so+0x1a20"; "[overflow]"
+  std::string signature;   // Java: "(I)V". C++: "(int) const". Otherwise empty.
+  std::string build_id;    // Native: the library's, in hex.
   uint16_t modifiers = 0;  // Java: access flags.
 
   friend bool operator==(const Function&, const Function&) = default;

@@ -8,22 +8,61 @@
 
 namespace prof {
 
-enum class EventKind : uint8_t { kCpu };
+enum class EventKind : uint8_t {
+  kCpu,
+  kWall,
+  kAlloc,       // On the Java heap.
+  kLive,        // Of those, the ones that are still there. A snapshot.
+  kLock,        // Waits for Java locks, with the waiter's stack.
+  kLockHolder,  // The same time again, with the stack of the thread that held the lock.
+  kNativeAlloc,
+  kNativeLive,
+  kNativeLock,
+  kNativeLockHolder,
+  kNativeFree,  // Of a sampled block. Has no stack or weight; only JFR readers need it.
+};
 
 enum class WeightUnit : uint8_t { kNanoseconds, kBytes };
 
-struct EventSpec {
+struct KindSpec {
   const char* name;
   WeightUnit unit;
+  EventKind engine;  // The kind whose engine yields this one too.
 };
 
-// Indexed by EventKind.
-inline constexpr std::array kEventSpecs = {
-    EventSpec{"cpu", WeightUnit::kNanoseconds},
+// Indexed by EventKind. The names are stored in files.
+inline constexpr std::array kKindSpecs = {
+    KindSpec{"cpu", WeightUnit::kNanoseconds, EventKind::kCpu},
+    KindSpec{"wall", WeightUnit::kNanoseconds, EventKind::kWall},
+    KindSpec{"alloc", WeightUnit::kBytes, EventKind::kAlloc},
+    KindSpec{"live", WeightUnit::kBytes, EventKind::kAlloc},
+    KindSpec{"lock", WeightUnit::kNanoseconds, EventKind::kLock},
+    KindSpec{"lockholder", WeightUnit::kNanoseconds, EventKind::kLock},
+    KindSpec{"nativemem", WeightUnit::kBytes, EventKind::kNativeAlloc},
+    KindSpec{"nativelive", WeightUnit::kBytes, EventKind::kNativeAlloc},
+    KindSpec{"nativelock", WeightUnit::kNanoseconds, EventKind::kNativeLock},
+    KindSpec{"nativelockholder", WeightUnit::kNanoseconds, EventKind::kNativeLock},
+    KindSpec{"nativefree", WeightUnit::kBytes, EventKind::kNativeAlloc},
 };
-inline constexpr size_t kEventKindCount = kEventSpecs.size();
+inline constexpr size_t kEventKindCount = kKindSpecs.size();
 
-constexpr const EventSpec& SpecOf(EventKind kind) { return kEventSpecs[static_cast<size_t>(kind)]; }
+constexpr const KindSpec& SpecOf(EventKind kind) { return kKindSpecs[static_cast<size_t>(kind)]; }
+
+// The snapshot that goes with kAlloc or kNativeAlloc.
+constexpr EventKind LiveKindOf(EventKind kind) {
+  return kind == EventKind::kAlloc ? EventKind::kLive : EventKind::kNativeLive;
+}
+// The holder's view that goes with kLock or kNativeLock.
+constexpr EventKind HolderKindOf(EventKind kind) {
+  return kind == EventKind::kLock ? EventKind::kLockHolder : EventKind::kNativeLockHolder;
+}
+
+// What the thread was doing, for wall and holder samples; and how it waited, for Java lock samples.
+enum class ThreadState : uint8_t {
+  kRunning,  // On a CPU, or ready for one.
+  kBlocked,  // For a Java lock: on a monitor.
+  kParked,   // Only for a Java lock: on one of java.util.concurrent's.
+};
 
 // What became of one kind's samples. taken = written + dropped, always.
 struct Tally {

@@ -59,6 +59,12 @@ class FrameList {
     truncated_ = broken_ = false;
   }
 
+  // Takes out `count` frames, starting at `first`.
+  void Remove(size_t first, size_t count) noexcept {
+    for (size_t i = first; i + count < size_; ++i) storage_[i] = storage_[i + count];
+    size_ -= count;
+  }
+
   std::span<RawFrame> frames() const noexcept { return storage_.first(size_); }
   // Scratch space for a walker that must convert its frames before it adds them.
   std::span<RawFrame> unused() const noexcept { return storage_.subspan(size_); }

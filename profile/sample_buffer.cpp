@@ -11,24 +11,36 @@ constexpr size_t kMinBlocks = 4;
 // Writers start among the first few blocks, so that the others' pages stay untouched.
 constexpr size_t kUsualBlocks = 4;
 
-static_assert(sizeof(RawSample) % alignof(RawFrame) == 0);
+// Followed by the frames, and then the class name.
+struct Header {
+  RawSample sample;
+  uint32_t frame_count;
+  uint16_t name_size;
+  bool truncated;
+  bool broken;
 
-size_t SizeOf(size_t frame_count) { return sizeof(RawSample) + frame_count * sizeof(RawFrame); }
+  RawFrame* frames() { return reinterpret_cast<RawFrame*>(this + 1); }
+  char* name() { return reinterpret_cast<char*>(frames() + frame_count); }
+};
+static_assert(sizeof(Header) % alignof(RawFrame) == 0);
 
-RawFrame* FramesOf(RawSample* sample) { return reinterpret_cast<RawFrame*>(sample + 1); }
+size_t SizeOf(size_t frame_count, size_t name_size) {
+  const size_t padded_name = (name_size + alignof(Header) - 1) / alignof(Header) * alignof(Header);
+  return sizeof(Header) + frame_count * sizeof(RawFrame) + padded_name;
+}
 
 }  // namespace
 
 SampleBuffer::SampleBuffer(size_t bytes, uint32_t max_depth, Wakeup& filling)
     : max_frames_(size_t{max_depth} + 1),
-      max_sample_size_(SizeOf(max_frames_)),
+      max_sample_size_(SizeOf(max_frames_, kMaxClassName)),
       block_size_(std::max(kMinBlockSize, 2 * max_sample_size_)),
       blocks_(std::max(kMinBlocks, bytes / block_size_)),
       storage_(blocks_.size() * block_size_),
       filling_(filling) {}
 
-void SampleBuffer::Record(const RawSample& sample,
-                          absl::FunctionRef<void(FrameList&)> walk) noexcept {
+void SampleBuffer::Record(const RawSample& sample, absl::FunctionRef<void(FrameList&)> walk,
+                          absl::string_view class_name) noexcept {
   const auto has_room = [&](size_t used) { return used + max_sample_size_ <= block_size_; };
   for (size_t step = 0; step < blocks_.size(); ++step) {
     const size_t index = (sample.tid % kUsualBlocks + step) % blocks_.size();
@@ -42,13 +54,14 @@ void SampleBuffer::Record(const RawSample& sample,
       block.held.store(false, std::memory_order_release);
       continue;
     }
-    auto* const stored = new (Start(index) + used) RawSample(sample);
-    FrameList frames({FramesOf(stored), max_frames_});
+    Header& stored = *new (Start(index) + used) Header{sample};
+    FrameList frames({stored.frames(), max_frames_});
     walk(frames);
-    stored->truncated = frames.truncated();
-    stored->broken = frames.broken();
-    stored->frame_count = static_cast<uint32_t>(frames.size());
-    used += SizeOf(frames.size());
+    stored.truncated = frames.truncated();
+    stored.broken = frames.broken();
+    stored.frame_count = static_cast<uint32_t>(frames.size());
+    stored.name_size = static_cast<uint16_t>(class_name.copy(stored.name(), kMaxClassName));
+    used += SizeOf(stored.frame_count, stored.name_size);
     block.used.store(used, std::memory_order_relaxed);
     block.held.store(false, std::memory_order_release);
     if (!has_room(used) && full_blocks_.fetch_add(1) + 1 >= blocks_.size() / 4) filling_.Signal();
@@ -59,8 +72,7 @@ void SampleBuffer::Record(const RawSample& sample,
   drops.count.fetch_add(sample.count);
 }
 
-void SampleBuffer::Drain(
-    absl::FunctionRef<void(const RawSample&, std::span<const RawFrame>)> visit) {
+void SampleBuffer::Drain(absl::FunctionRef<void(const StoredSample&)> visit) {
   full_blocks_.store(0);
   for (size_t index = 0; index < blocks_.size(); ++index) {
     Block& block = blocks_[index];
@@ -70,9 +82,13 @@ void SampleBuffer::Drain(
     }
     const size_t used = block.used.load(std::memory_order_relaxed);
     for (size_t offset = 0; offset < used;) {
-      auto* const sample = reinterpret_cast<RawSample*>(Start(index) + offset);
-      visit(*sample, {FramesOf(sample), sample->frame_count});
-      offset += SizeOf(sample->frame_count);
+      Header& stored = *reinterpret_cast<Header*>(Start(index) + offset);
+      visit({stored.sample,
+             {stored.frames(), stored.frame_count},
+             {stored.name(), stored.name_size},
+             stored.truncated,
+             stored.broken});
+      offset += SizeOf(stored.frame_count, stored.name_size);
     }
     block.used.store(0, std::memory_order_relaxed);
     block.held.store(false, std::memory_order_release);

@@ -9,6 +9,7 @@
 #pragma once
 
 #include <absl/functional/function_ref.h>
+#include <absl/strings/string_view.h>
 
 #include <array>
 #include <atomic>
@@ -19,32 +20,48 @@
 #include "base/mapped_array.h"
 #include "base/wakeup.h"
 #include "profile/event.h"
+#include "profile/live_tickets.h"
 #include "profile/raw_frame.h"
 
 namespace prof {
 
+// The fields mean what they do in Sample.
 struct RawSample {
   int64_t time_ns = 0;  // On the monotonic clock.
   uint64_t weight = 0;
   uint32_t count = 1;
   uint32_t tid = 0;
+  uint64_t size = 0;
+  uint64_t address = 0;
+  LiveTicket ticket = kNoTicket;  // For an allocation, under `live`.
+  uint32_t holder_tid = 0;
   EventKind kind = EventKind::kCpu;
-  // Set by the buffer.
-  bool truncated = false;
-  bool broken = false;
-  uint32_t frame_count = 0;
+  ThreadState state = ThreadState::kRunning;
+};
+
+// A sample as the buffer gives it back. The views last only for the visit.
+struct StoredSample {
+  const RawSample& sample;
+  std::span<const RawFrame> frames;
+  absl::string_view class_name;
+  bool truncated;
+  bool broken;
 };
 
 class SampleBuffer {
  public:
+  static constexpr size_t kMaxClassName = 512;
+
   // Signals `filling` when about a quarter of `bytes` is waiting.
   SampleBuffer(size_t bytes, uint32_t max_depth, Wakeup& filling);
 
   // Calls `walk` to get the frames, unless the sample is dropped.
-  void Record(const RawSample& sample, absl::FunctionRef<void(FrameList&)> walk) noexcept;
+  // `class_name` is copied, and cut at kMaxClassName bytes.
+  void Record(const RawSample& sample, absl::FunctionRef<void(FrameList&)> walk,
+              absl::string_view class_name = {}) noexcept;
 
   // Visits every finished sample, except those in a block that a writer holds just now.
-  void Drain(absl::FunctionRef<void(const RawSample&, std::span<const RawFrame>)> visit);
+  void Drain(absl::FunctionRef<void(const StoredSample&)> visit);
 
   // The drops since the last call, each counted as taken too.
   Tallies TakeDrops() noexcept;

@@ -45,6 +45,15 @@ class Walker {
     frames_.EndBroken("[broken: too many stubs]");
   }
 
+  bool WalkFromAnchor(uintptr_t sp, const CodeCache& code, const MethodEntries& entries,
+                      uintptr_t java_thread) noexcept {
+    JavaWalker java(code, sp, frames_);
+    java.OfferThread(java_thread);
+    if (!java.HasAnchor()) return false;
+    WalkOlderRuns(java, code, java.WalkInnermost(nullptr, entries));
+    return true;
+  }
+
   void WalkWithCallTrace(Registers& registers, AddressRange generated_code, void* function,
                          uintptr_t jni_env, ucontext_t& context) noexcept {
     NativeWalkEnd above = AddNative(registers, generated_code);
@@ -118,6 +127,21 @@ class Walker {
   const size_t start_;
 };
 
+void RemoveLeading(FrameList& frames, size_t first, bool (*unwanted)(const RawFrame&)) noexcept {
+  size_t end = first;
+  while (end < frames.size() && unwanted(frames.frames()[end])) ++end;
+  frames.Remove(first, end - first);
+}
+
+// The linker defines these for the library or program that this file is part of.
+extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], __etext[];
+
+bool IsOwnFrame(const RawFrame& frame) {
+  return frame.kind == RawFrameKind::kNative &&
+         frame.address >= reinterpret_cast<uintptr_t>(__ehdr_start) &&
+         frame.address < reinterpret_cast<uintptr_t>(__etext);
+}
+
 }  // namespace
 
 struct StackWalker::State {
@@ -171,6 +195,35 @@ void StackWalker::Walk(ucontext_t& context, const ThreadRecord* thread,
     walker.WalkMixed(registers, CodeCache(*library->layout), state_->entries,
                      thread == nullptr ? 0 : thread->java_thread.load());
   }
+}
+
+void StackWalker::WalkFromHook(const ThreadRecord* thread, FrameList& frames) const noexcept {
+  const size_t start = frames.size();
+  Walker walker(state_->native, state_->settings.native_frames, frames);
+  Registers registers = Registers::Here();
+  const JvmLibrary* library = state_->jvm.library();
+  if (library == nullptr || !library->layout) {
+    walker.WalkNative(registers);
+  } else {
+    walker.WalkMixed(registers, CodeCache(*library->layout), state_->entries,
+                     thread == nullptr ? 0 : thread->java_thread.load());
+  }
+  RemoveLeading(frames, start, IsOwnFrame);
+}
+
+bool StackWalker::WalkJava(const ThreadRecord* thread, FrameList& frames) const noexcept {
+  const JvmLibrary* library = state_->jvm.library();
+  if (thread == nullptr || library == nullptr || state_->UsesCallTrace(*library)) return false;
+  const size_t start = frames.size();
+  if (!Walker(state_->native, NativeFrames::kNone, frames)
+           .WalkFromAnchor(reinterpret_cast<uintptr_t>(__builtin_frame_address(0)),
+                           CodeCache(*library->layout), state_->entries,
+                           thread->java_thread.load())) {
+    return false;
+  }
+  RemoveLeading(frames, start,
+                [](const RawFrame& frame) { return frame.kind == RawFrameKind::kJavaStub; });
+  return true;
 }
 
 }  // namespace prof

@@ -1,5 +1,5 @@
 // Turns an interrupted thread into raw frames: native and Java, as one stack.
-// Context: Walk() is safe in a signal handler, given the fault guard; nothing else is.
+// Context: the walks are safe in a signal handler, given the fault guard; nothing else is.
 // Threads: any number of walks at once.
 #pragma once
 
@@ -41,6 +41,13 @@ class StackWalker {
   // Appends the calling thread's frames. A failed walk ends in a [broken: reason] frame.
   // `thread` may be null.
   void Walk(ucontext_t& context, const ThreadRecord* thread, FrameList& frames) const noexcept;
+
+  // The same from a hook, leaving out the profiler's own frames at the top.
+  void WalkFromHook(const ThreadRecord* thread, FrameList& frames) const noexcept;
+
+  // Appends only the Java frames of the calling thread, which is in the VM or in a native method.
+  // False, with nothing added, if the own walker is not in use or does not know the thread.
+  bool WalkJava(const ThreadRecord* thread, FrameList& frames) const noexcept;
 
  private:
   struct State;

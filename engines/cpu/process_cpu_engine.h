@@ -16,7 +16,6 @@ class ProcessCpuEngine final : public Engine {
 
   EngineInfo info() const override;
   Status Start() override;
-  int64_t Tend(int64_t /*now_ns*/) override { return INT64_MAX; }
   void Stop() override;
 
  private:

@@ -109,6 +109,34 @@ TEST_CASE("events choose the engine, and the interval applies wherever it stands
   }
 }
 
+TEST_CASE("engines combine, and interval is the rate of the first event") {
+  const Config four = Accepted("start,interval=1m,event=alloc+cpu,event=lock,wall=20ms");
+  CHECK(four.alloc_bytes == 1 << 20);
+  CHECK(four.cpu.value().interval_ns == 10'000'000);
+  CHECK(four.lock_ns == 10'000);
+  CHECK(four.wall.value().interval_ns == 20'000'000);
+  CHECK(!four.native_alloc_bytes);
+
+  CHECK(!Accepted("start,lock=0").cpu);
+  CHECK(Accepted("start,lock=0").lock_ns == 0);
+  CHECK(Accepted("start,nativemem=0").native_alloc_bytes == 1);
+  CHECK(Accepted("start,live").alloc_bytes == 512 << 10);
+  CHECK(!Accepted("start,nativemem,live").alloc_bytes);
+  CHECK(Accepted("start,event=offcpu").wall.value().blocked_only);
+  CHECK(!Accepted("start,event=offcpu+wall").wall.value().blocked_only);
+  const Config all = Accepted("start,alloc=2m,all");
+  CHECK((all.cpu && all.wall && all.lock_ns && all.native_alloc_bytes && all.native_lock_ns &&
+         all.live));
+  CHECK(all.alloc_bytes == 2 << 20);
+  CHECK_THAT(WarningsOf("start,wall,interval=5ms"), HasText("write the rate as wall=10ms"));
+}
+
+TEST_CASE("threads are chosen by id, range and name") {
+  CHECK(Accepted("start,wall,filter=120-127,132,filter=Worker-*+main").thread_filter ==
+        std::vector<std::string>{"120-127", "132", "Worker-*", "main"});
+  CHECK_THAT(WarningsOf("start,filter=7"), HasText("wall and offcpu only"));
+}
+
 TEST_CASE("every spelling has the same normal form") {
   const std::string normal =
       "start,event=cpu,interval=500us,loop=90s,memlimit=2g,file=My Dir/a.jfr";
@@ -141,6 +169,8 @@ TEST_CASE("limits hold at their edge, and the help states them") {
   };
   const Limit limits[] = {
       {"interval=100us", "interval=99999", "at least 100us"},
+      {"wall=1ms", "wall=999us", "at least 1ms"},
+      {"alloc=1g", "alloc=1025m", "at most 1g"},
       {"loop=10ms", "loop=9.999ms", "at least 10ms"},
       {"memlimit=16m", "memlimit=16777215", "at least 16m"},
       {"jstackdepth=1", "jstackdepth=0", "from 1 to 16384"},
@@ -163,7 +193,7 @@ TEST_CASE("a bad value is named with its cause and a valid form") {
       {"interval=10mss", "did you mean 10ms?"},
       {"interval=-1ms", "cannot be negative"},
       {"interval=99999999999999999999", "too large"},
-      {"interval", "write interval=TIME"},
+      {"interval", "write interval=RATE"},
       {"file=", "write file=PATTERN"},
       {"loop=0", "at least 10ms"},
       {"loop=1,5s", "write numbers as 1.5"},
@@ -181,9 +211,11 @@ TEST_CASE("a bad value is named with its cause and a valid form") {
       {"threads=maybe", "is a switch"},
       {"start=now", "takes no value"},
       {"event=cpuu", "did you mean cpu?"},
-      {"event=cpu+alloc", "cannot record \"alloc\"; use cpu, cpu-clock, ctimer or itimer"},
+      {"event=cpu+cycles", "cannot record \"cycles\"; use cpu, cpu-clock, ctimer, itimer, wall"},
       {"event=kprobe:F+8", "cannot record \"kprobe:F+8\""},
-      {"lock=1ms", "cannot record \"lock\""},
+      {"trace=A.b", "cannot record \"trace\""},
+      {"lock=1m", "did you mean 1ms?"},
+      {"filter=9-3", "names no thread"},
       {"event=ctimer+itimer", "keep one of"},
       {"file=\"a.jfr", "not closed"},
   };
@@ -225,12 +257,12 @@ TEST_CASE("an option that does nothing gets a warning that says why") {
   CHECK_THAT(WarningsOf("start event=cpu"), HasText("commas between options"));
   CHECK_THAT(WarningsOf("flamegrph"), HasText("flamegraph, which is not supported yet"));
   CHECK_THAT(WarningsOf("xyzzy"), HasText("\"help\" lists them"));
-  CHECK(WarningsOf("live") == "option \"live\" is not supported yet");
+  CHECK(WarningsOf("ttsp") == "option \"ttsp\" is not supported yet");
   CHECK(WarningsOf("framebuf=1000") == "option \"framebuf\" is retired");
   CHECK_THAT(WarningsOf("start,cstack=lbr"), HasText("retired"));
   CHECK_THAT(WarningsOf("start,features=vtable+agct"), HasText("vtable is not supported yet"));
   CHECK_THAT(WarningsOf("start,stop"), HasText("only the last"));
-  CHECK(ParseOptions("start,xyzzy,live,total").config.text == "start,total");
+  CHECK(ParseOptions("start,xyzzy,ttsp,total").config.text == "start,total");
 }
 
 TEST_CASE("a flood of warnings is cut short") {

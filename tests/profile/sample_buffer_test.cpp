@@ -10,11 +10,14 @@ namespace {
 
 // Every frame repeats the weight, so that a torn or mixed-up sample shows.
 void RecordPattern(SampleBuffer& buffer, uint32_t tid, uint64_t weight, size_t depth) {
-  buffer.Record({.weight = weight, .count = 2, .tid = tid}, [&](FrameList& frames) {
-    for (size_t i = 0; i < depth; ++i) {
-      if (!frames.Add({weight, tid, RawFrameKind::kNative})) return;
-    }
-  });
+  buffer.Record(
+      {.weight = weight, .count = 2, .tid = tid},
+      [&](FrameList& frames) {
+        for (size_t i = 0; i < depth; ++i) {
+          if (!frames.Add({weight, tid, RawFrameKind::kNative})) return;
+        }
+      },
+      std::to_string(weight));
 }
 
 TEST_CASE("Offered samples are drained whole or counted as dropped, under concurrent writers") {
@@ -36,7 +39,10 @@ TEST_CASE("Offered samples are drained whole or counted as dropped, under concur
   uint64_t torn = 0;
   for (bool last = false; !last;) {
     last = finished == kWriters;
-    buffer.Drain([&](const RawSample& sample, std::span<const RawFrame> frames) {
+    buffer.Drain([&](const StoredSample& stored) {
+      const RawSample& sample = stored.sample;
+      const std::span<const RawFrame> frames = stored.frames;
+      torn += stored.class_name != std::to_string(sample.weight) ? 1 : 0;
       seen.taken += sample.count;
       weight += sample.weight;
       torn += frames.size() != sample.weight % 40 ? 1 : 0;
@@ -60,9 +66,9 @@ TEST_CASE("A filling buffer wakes the collector, and a full one drops until it i
   CHECK(filling.WaitUntil(0));
   CHECK(buffer.TakeDrops()[0].dropped > 0);
 
-  buffer.Drain([](const RawSample& sample, std::span<const RawFrame> frames) {
-    REQUIRE(sample.truncated);
-    REQUIRE(frames.size() == 64);
+  buffer.Drain([](const StoredSample& stored) {
+    REQUIRE(stored.truncated);
+    REQUIRE(stored.frames.size() == 64);
   });
   RecordPattern(buffer, 1, 1, 100);
   CHECK(buffer.TakeDrops()[0].dropped == 0);

@@ -31,3 +31,9 @@ add_custom_command(
   VERBATIM)
 add_custom_target(java_workloads DEPENDS "${classes}/Workload.class")
 add_dependencies(workloads java_workloads)
+
+# Workloads that need more than a C or Java file.
+file(GLOB recipes CONFIGURE_DEPENDS *.cmake)
+foreach(recipe IN LISTS recipes)
+  include("${recipe}")
+endforeach()

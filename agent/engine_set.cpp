@@ -1,0 +1,182 @@
+#include "agent/engine_set.h"
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "agent/settings.h"
+#include "base/units.h"
+#include "engines/alloc/java_alloc_engine.h"
+#include "engines/alloc/native_alloc_engine.h"
+#include "engines/cpu/cpu_engine.h"
+#include "engines/lock/java_lock_engine.h"
+#include "engines/lock/native_lock_engine.h"
+#include "engines/wall/wall_engine.h"
+
+namespace prof {
+namespace {
+
+using MadeEngine = StatusOr<std::unique_ptr<Engine>>;
+
+// Outside a JVM, `alloc` and `lock` mean the native ones.
+struct Request {
+  const Config& config;
+  bool in_jvm;
+
+  std::optional<uint64_t> native_alloc() const {
+    return config.native_alloc_bytes || in_jvm ? config.native_alloc_bytes : config.alloc_bytes;
+  }
+  std::optional<int64_t> native_lock() const {
+    return config.native_lock_ns || in_jvm ? config.native_lock_ns : config.lock_ns;
+  }
+};
+
+struct EngineRow {
+  EventKind kind;
+  // What the user called it, or null if it is not wanted.
+  const char* (*event)(const Request&);
+  MadeEngine (*make)(const Request&, const EngineContext&);
+};
+
+constexpr EngineRow kEngines[] = {
+    {EventKind::kCpu, [](const Request& r) { return r.config.cpu ? "cpu" : nullptr; },
+     [](const Request& r, const EngineContext& context) {
+       return MakeCpuEngine(CpuSettingsFor(r.config), context);
+     }},
+    {EventKind::kWall,
+     [](const Request& r) -> const char* {
+       if (!r.config.wall) return nullptr;
+       return r.config.wall->blocked_only ? "offcpu" : "wall";
+     },
+     [](const Request& r, const EngineContext& context) {
+       const WallConfig& wall = *r.config.wall;
+       return MakeWallEngine({wall.interval_ns, wall.blocked_only, r.config.thread_filter},
+                             context);
+     }},
+    {EventKind::kAlloc,
+     [](const Request& r) { return r.in_jvm && r.config.alloc_bytes ? "alloc" : nullptr; },
+     [](const Request& r, const EngineContext& context) {
+       return MakeJavaAllocEngine({*r.config.alloc_bytes, r.config.live}, context);
+     }},
+    {EventKind::kLock,
+     [](const Request& r) { return r.in_jvm && r.config.lock_ns ? "lock" : nullptr; },
+     [](const Request& r, const EngineContext& context) {
+       return MakeJavaLockEngine({*r.config.lock_ns}, context);
+     }},
+    {EventKind::kNativeAlloc,
+     [](const Request& r) -> const char* {
+       if (!r.native_alloc()) return nullptr;
+       return !r.in_jvm && r.config.alloc_bytes ? "alloc" : "nativemem";
+     },
+     [](const Request& r, const EngineContext& context) {
+       return MakeNativeAllocEngine({*r.native_alloc(), r.config.live, !r.config.no_free}, context);
+     }},
+    {EventKind::kNativeLock,
+     [](const Request& r) -> const char* {
+       if (!r.native_lock()) return nullptr;
+       return !r.in_jvm && r.config.lock_ns ? "lock" : "nativelock";
+     },
+     [](const Request& r, const EngineContext& context) {
+       return MakeNativeLockEngine({*r.native_lock()}, context);
+     }},
+};
+
+std::string DescribeOne(const EngineInfo& engine) {
+  const bool is_lock = engine.kind == EventKind::kLock || engine.kind == EventKind::kNativeLock;
+  const std::string rate = SpecOf(engine.kind).unit == WeightUnit::kBytes
+                               ? FormatSize(engine.interval)
+                               : FormatDuration(static_cast<int64_t>(engine.interval));
+  if (engine.name.empty()) return absl::StrCat("no ", engine.event, " (", engine.note, ")");
+  return absl::StrCat(engine.event, is_lock ? " from " : " every ", rate, " (", engine.name,
+                      engine.live ? ", live" : "", engine.note.empty() ? "" : ": ", engine.note,
+                      ")");
+}
+
+}  // namespace
+
+EngineSet::EngineSet(const Parts& parts, int signal)
+    : context_{parts.threads, parts.jvm,     parts.recorder, probe_,
+               parts.tickets, parts.monitor, parts.log,      parts.seed},
+      probe_(context_, signal) {}
+
+Status EngineSet::Make(const Config& config, bool in_jvm) {
+  strict_ = config.strict;
+  live_ = config.live;
+  const Request request{config, in_jvm};
+  for (const EngineRow& row : kEngines) {
+    const char* const event = row.event(request);
+    if (event == nullptr) continue;
+    MadeEngine made = row.make(request, context_);
+    members_.push_back({row.kind, event, made.ok() ? *std::move(made) : nullptr, made.status()});
+  }
+  return Verdict();
+}
+
+Status EngineSet::Start() {
+  for (Member& member : members_) {
+    if (!member.status.ok()) continue;
+    member.status = member.engine->Start();
+    member.started = member.status.ok();
+  }
+  if (Status verdict = Verdict(); !verdict.ok()) return verdict;
+  for (const Member& member : members_) {
+    if (member.status.ok()) continue;
+    context_.log.Warn(absl::StrCat("no ", member.event, " profile: ", member.status.message(),
+                                   "; the other engines run"));
+  }
+  return OkStatus();
+}
+
+Status EngineSet::Verdict() const {
+  std::vector<std::string> causes;
+  for (const Member& member : members_) {
+    if (member.status.ok()) continue;
+    causes.push_back(absl::StrCat("no ", member.event, " profile: ", member.status.message()));
+  }
+  if (causes.empty() || (causes.size() < members_.size() && !strict_)) return OkStatus();
+  return Failure(absl::StrJoin(causes, "; "));
+}
+
+int64_t EngineSet::Tend(int64_t now_ns) {
+  int64_t next_ns = INT64_MAX;
+  for (const Member& member : members_) {
+    if (member.started) next_ns = std::min(next_ns, member.engine->Tend(now_ns));
+  }
+  return std::min(next_ns, probe_.Tend(now_ns));
+}
+
+void EngineSet::Flush(int64_t now_ns) {
+  for (const Member& member : members_) {
+    if (member.started) member.engine->Flush(now_ns);
+  }
+  probe_.Flush(now_ns);
+}
+
+void EngineSet::Stop() {
+  for (Member& member : members_) {
+    if (std::exchange(member.started, false)) member.engine->Stop();
+  }
+  if (!std::exchange(probe_stopped_, true)) probe_.Stop();
+}
+
+std::vector<EngineInfo> EngineSet::infos() const {
+  std::vector<EngineInfo> infos;
+  for (const Member& member : members_) {
+    EngineInfo& info = infos.emplace_back(
+        member.status.ok() ? member.engine->info()
+                           : EngineInfo{.kind = member.kind, .note = member.status.message()});
+    info.event = member.event;
+    info.live = live_ && SpecOf(member.kind).unit == WeightUnit::kBytes;
+  }
+  return infos;
+}
+
+std::string EngineSet::Describe() const {
+  return absl::StrJoin(infos(), ", ", [](std::string* text, const EngineInfo& engine) {
+    text->append(DescribeOne(engine));
+  });
+}
+
+}  // namespace prof

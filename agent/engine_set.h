@@ -1,0 +1,62 @@
+// The engines that a recording's options ask for. One that cannot run is reported, and the others
+// go on. Context: never in a signal handler; see Engine for which thread calls what.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "control/config.h"
+#include "engines/engine.h"
+#include "engines/thread_probe.h"
+
+namespace prof {
+
+class EngineSet {
+ public:
+  struct Parts {
+    ThreadRegistry& threads;
+    Jvm& jvm;
+    SampleRecorder& recorder;
+    LiveTickets& tickets;
+    Wakeup& monitor;
+    Log& log;
+    uint64_t seed;
+  };
+
+  EngineSet(const Parts& parts, int signal);
+
+  // These fail only if no engine is left, or under `strict`.
+  Status Make(const Config& config, bool in_jvm);
+  Status Start();
+
+  int64_t Tend(int64_t now_ns);
+  void Flush(int64_t now_ns);
+  // Idempotent.
+  void Stop();
+
+  // Of those that failed too, with no name and the cause as their note.
+  std::vector<EngineInfo> infos() const;
+  // "cpu every 10ms (perf), alloc every 512k (jvmti)"
+  std::string Describe() const;
+
+ private:
+  struct Member {
+    EventKind kind;
+    std::string event;
+    std::unique_ptr<Engine> engine;
+    Status status;
+    bool started = false;
+  };
+
+  Status Verdict() const;
+
+  const EngineContext context_;
+  ThreadProbe probe_;
+  std::vector<Member> members_;
+  bool strict_ = false;
+  bool live_ = false;
+  bool probe_stopped_ = false;
+};
+
+}  // namespace prof

@@ -1,0 +1,221 @@
+#include "control/engine_options.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "control/option_values.h"
+
+namespace prof {
+namespace {
+
+// The help states these, and a test holds it to them.
+constexpr int64_t kShortestInterval = 100 * kMicrosecond;
+constexpr int64_t kShortestWallInterval = kMillisecond;
+constexpr uint64_t kDefaultAllocBytes = uint64_t{512} << 10;
+constexpr uint64_t kMostAllocBytes = uint64_t{1} << 30;
+constexpr int64_t kDefaultLockThreshold = 10 * kMicrosecond;
+
+using AllocField = std::optional<uint64_t> Config::*;
+using LockField = std::optional<int64_t> Config::*;
+
+template <CpuEngineChoice kEngine>
+Status EnableCpu(Config& config) {
+  CpuConfig& cpu = config.cpu ? *config.cpu : config.cpu.emplace();
+  if (kEngine == CpuEngineChoice::kBest) return OkStatus();
+  if (cpu.engine != CpuEngineChoice::kBest && cpu.engine != kEngine) {
+    return Failure(
+        "two engines would count the same CPU time; keep one of cpu-clock, ctimer and itimer");
+  }
+  cpu.engine = kEngine;
+  return OkStatus();
+}
+
+// Wall time includes the blocked part, so it wins where both are named.
+template <bool kBlockedOnly>
+Status EnableWall(Config& config) {
+  if (!config.wall) config.wall = WallConfig{.blocked_only = kBlockedOnly};
+  config.wall->blocked_only &= kBlockedOnly;
+  return OkStatus();
+}
+
+template <auto kField, auto kDefault>
+Status Enable(Config& config) {
+  if (!(config.*kField)) config.*kField = kDefault;
+  return OkStatus();
+}
+
+// The engine of each of these is enabled already.
+
+template <auto kField, int64_t kShortest>
+Applied SetPeriod(absl::string_view value, Config& config) {
+  const StatusOr<int64_t> nanos = ParseInterval(value, kShortest);
+  if (!nanos.ok()) return nanos.status();
+  (config.*kField)->interval_ns = *nanos;
+  return FormatDuration(*nanos);
+}
+
+// What 0 means is as in async-profiler.
+template <AllocField kField, uint64_t kForZero>
+Applied SetAllocRate(absl::string_view value, Config& config) {
+  const StatusOr<uint64_t> bytes = ParseSize(value);
+  if (!bytes.ok()) return bytes.status();
+  if (*bytes > kMostAllocBytes) {
+    return Failure(absl::StrCat("must be at most ", FormatSize(kMostAllocBytes)));
+  }
+  config.*kField = *bytes == 0 ? kForZero : *bytes;
+  return FormatSize(*(config.*kField));
+}
+
+template <LockField kField>
+Applied SetThreshold(absl::string_view value, Config& config) {
+  const StatusOr<int64_t> nanos = ParseInterval(value, 0);
+  if (!nanos.ok()) return nanos.status();
+  config.*kField = *nanos;
+  return FormatDuration(*nanos);
+}
+
+constexpr auto kSetCpuPeriod = SetPeriod<&Config::cpu, kShortestInterval>;
+constexpr auto kSetWallPeriod = SetPeriod<&Config::wall, kShortestWallInterval>;
+
+constexpr EventSpec kEvents[] = {
+    {"cpu", EnableCpu<CpuEngineChoice::kBest>, kSetCpuPeriod,
+     "CPU time: as `cpu-clock` where perf events are permitted and harmless, else as `ctimer`"},
+    {"cpu-clock", EnableCpu<CpuEngineChoice::kPerf>, kSetCpuPeriod,
+     "CPU time from perf events, with kernel frames"},
+    {"ctimer", EnableCpu<CpuEngineChoice::kThreadTimers>, kSetCpuPeriod,
+     "CPU time from a timer for each thread; needs no privilege, and has no kernel frames"},
+    {"itimer", EnableCpu<CpuEngineChoice::kProcessTimer>, kSetCpuPeriod,
+     "CPU time from one timer for the whole process"},
+    {"wall", EnableWall<false>, kSetWallPeriod, "Elapsed time of every thread, running or blocked"},
+    {"offcpu", EnableWall<true>, kSetWallPeriod, "The blocked part of `wall` alone"},
+    {"alloc", Enable<&Config::alloc_bytes, kDefaultAllocBytes>,
+     SetAllocRate<&Config::alloc_bytes, kDefaultAllocBytes>,
+     "Bytes allocated on the Java heap; in a native process, as `nativemem`"},
+    {"lock", Enable<&Config::lock_ns, kDefaultLockThreshold>, SetThreshold<&Config::lock_ns>,
+     "Time spent waiting for monitors and `java.util.concurrent` locks; in a native process, as "
+     "`nativelock`"},
+    {"nativemem", Enable<&Config::native_alloc_bytes, kDefaultAllocBytes>,
+     SetAllocRate<&Config::native_alloc_bytes, 1>,
+     "Bytes allocated by the malloc family and `operator new`"},
+    {"nativelock", Enable<&Config::native_lock_ns, kDefaultLockThreshold>,
+     SetThreshold<&Config::native_lock_ns>, "Time spent waiting for pthread mutexes and rwlocks"},
+};
+
+Applied EnableWithRate(const EventSpec& event, absl::string_view rate, Config& config) {
+  if (Status status = event.enable(config); !status.ok()) return status;
+  return rate.empty() ? "" : event.set_rate(rate, config);
+}
+
+// A word that is not made of digits and dashes alone is a name, and passes.
+Status CheckThreadIds(absl::string_view word) {
+  if (word.find_first_not_of("0123456789-") != word.npos) return OkStatus();
+  const std::pair<absl::string_view, absl::string_view> ends =
+      absl::StrSplit(word, absl::MaxSplits('-', 1));
+  int first = 0;
+  int last = 0;
+  const bool is_range = word.find('-') != word.npos;
+  if (absl::SimpleAtoi(ends.first, &first) &&
+      absl::SimpleAtoi(is_range ? ends.second : ends.first, &last) && first > 0 && first <= last) {
+    return OkStatus();
+  }
+  return Failure(absl::StrCat("\"", Excerpt(word),
+                              "\" names no thread; write an id, a range as 120-127, or a name"));
+}
+
+}  // namespace
+
+std::span<const EventSpec> EventSpecs() { return kEvents; }
+
+Status RefuseEvent(absl::string_view name) {
+  return Failure(absl::StrCat("this version cannot record \"", Excerpt(name), "\"; ",
+                              SuggestWord(name, NamesOf(kEvents))));
+}
+
+Applied AddEvents(absl::string_view value, Draft& draft) {
+  const std::vector<std::string> names = SplitList(value);
+  for (const std::string& name : names) {
+    const EventSpec* event = FindRow(kEvents, name);
+    if (event == nullptr) {
+      // Probes and methods are named whole, in their own case: kprobe:f+8 is one event.
+      const bool is_word = name.find_first_of(":./") == std::string::npos;
+      return RefuseEvent(is_word ? absl::string_view(name) : value);
+    }
+    if (Status status = event->enable(draft.config); !status.ok()) return status;
+  }
+  return absl::StrJoin(names, "+");
+}
+
+Applied AddEventWithRate(absl::string_view event, absl::string_view value, Draft& draft) {
+  return EnableWithRate(*FindRow(kEvents, event), value, draft.config);
+}
+
+Applied SetInterval(absl::string_view value, Draft& draft) {
+  const EventSpec& event = *draft.interval_event;
+  // Checked on a copy, since a rate alone must not switch an engine on.
+  Config scratch;
+  Applied normal = EnableWithRate(event, value, scratch);
+  if (normal.ok()) draft.interval = *normal;
+  return normal;
+}
+
+Applied AddEveryEvent(absl::string_view value, Draft& draft) {
+  if (!value.empty()) return Failure("takes no value; write its name alone");
+  draft.config.live = true;
+  const Applied added = AddEvents("cpu+wall+alloc+lock+nativemem+nativelock", draft);
+  return added.ok() ? "" : added;
+}
+
+Applied AddThreadFilter(absl::string_view value, Draft& draft) {
+  if (value.empty()) {
+    draft.warnings.emplace_back(
+        "filter with no value is not supported yet; every thread is sampled");
+    return "";
+  }
+  std::vector<std::string> words;
+  for (absl::string_view word : absl::StrSplit(value, absl::ByAnyChar("+,"))) {
+    word = absl::StripAsciiWhitespace(word);
+    if (Status status = CheckThreadIds(word); !status.ok()) return status;
+    words.emplace_back(word);
+  }
+  std::vector<std::string>& filter = draft.config.thread_filter;
+  filter.insert(filter.end(), words.begin(), words.end());
+  return absl::StrJoin(words, "+");
+}
+
+const EventSpec* FindIntervalEvent(std::span<const OptionItem> items) {
+  for (const OptionItem& item : items) {
+    if (item.name != "event" || !item.value) continue;
+    if (const EventSpec* event = FindRow(kEvents, SplitList(*item.value).front())) return event;
+  }
+  return &kEvents[0];
+}
+
+void SettleEngines(Draft& draft) {
+  Config& config = draft.config;
+  if (config.action != Action::kStart && config.action != Action::kResume) return;
+  if (config.live && !config.alloc_bytes && !config.native_alloc_bytes) {
+    config.alloc_bytes = kDefaultAllocBytes;
+  }
+  if (!config.cpu && !config.wall && !config.alloc_bytes && !config.native_alloc_bytes &&
+      !config.lock_ns && !config.native_lock_ns) {
+    config.cpu.emplace();
+  }
+  if (draft.interval && draft.interval_event == &kEvents[0] && !config.cpu) {
+    draft.warnings.emplace_back(
+        "interval is the rate of the first event=, and there is none; write the rate as wall=10ms "
+        "or alloc=1m");
+  } else if (draft.interval) {
+    // Both steps passed when the option was read.
+    static_cast<void>(EnableWithRate(*draft.interval_event, *draft.interval, config));
+  }
+  if (!config.thread_filter.empty() && !config.wall) {
+    draft.warnings.emplace_back("filter chooses threads for wall and offcpu only");
+  }
+}
+
+}  // namespace prof
