@@ -186,6 +186,19 @@ void ReadMetadata(const VmTables& tables, Required& need, VmLayout& vm) {
   };
 }
 
+void ReadLocks(const VmTables& tables, VmLayout& vm) {
+  vm.method_size = tables.SizeOfType("Method");
+  vm.monitor = {
+      .owner = tables.Offset("ObjectMonitor::_owner"),
+      .pending = std::max(tables.Offset("JavaThread::_current_pending_monitor"),
+                          tables.Offset("Thread::_current_pending_monitor")),
+      .owner_id = tables.Offset("JavaThread::_monitor_owner_id"),
+      .lock_stack = tables.Offset("JavaThread::_lock_stack"),
+      .lock_stack_top = tables.Offset("LockStack::_top"),
+      .lock_stack_base = tables.Offset("LockStack::_base[0]"),
+  };
+}
+
 }  // namespace
 
 StatusOr<VmLayout> ReadVmLayout(const VmTables& tables) {
@@ -201,6 +214,7 @@ StatusOr<VmLayout> ReadVmLayout(const VmTables& tables) {
   ReadCodeCache(tables, need, vm);
   ReadCompiledMethods(tables, need, vm);
   ReadMetadata(tables, need, vm);
+  ReadLocks(tables, vm);
   if (need.missing() != nullptr) {
     return Failure(absl::StrCat("this JVM does not describe ", need.missing()));
   }

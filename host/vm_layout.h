@@ -84,6 +84,14 @@ struct VmLayout {
   struct {
     int length, body;
   } symbol;
+
+  // The rest is for locks. Any of it may be missing.
+  int method_size;  // A native method's function is in the word that follows.
+  struct {
+    int owner;
+    int pending, owner_id;  // In a JavaThread: the monitor it waits for, and its name as an owner.
+    int lock_stack, lock_stack_top, lock_stack_base;  // The first in a JavaThread, the rest in it.
+  } monitor;
 };
 
 // Fails, naming the cause, for a release that we have not tested or that lacks a field.
