@@ -3,6 +3,7 @@
 #include <sys/auxv.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <cstring>
 
@@ -29,6 +30,25 @@ void AddJvmtiFrames(jvmtiEnv& jvmti, FrameList& frames) noexcept {
             {reinterpret_cast<uintptr_t>(frame.method), bci, RawFrameKind::kJavaMethodId})) {
       return;
     }
+  }
+}
+
+// A virtual thread's older frames may be in the heap, where only the VM can read them. Its list
+// lacks the carrier's frames, which are kept so that the stack merges with those walked whole.
+void FillInFrozenFrames(jvmtiEnv& jvmti, FrameList& frames) noexcept {
+  const std::span<const RawFrame> walked = frames.frames();
+  const auto gap = std::find_if(walked.begin(), walked.end(), [](const RawFrame& frame) {
+    return frame.kind == RawFrameKind::kSynthetic &&
+           strcmp(reinterpret_cast<const char*>(frame.address), "[frozen frames]") == 0;
+  });
+  std::array<RawFrame, 24> carrier;
+  if (gap == walked.end() || frames.broken() || walked.end() - gap > std::ssize(carrier)) return;
+  const std::span kept(carrier.begin(), std::copy(gap + 1, walked.end(), carrier.begin()));
+  frames.RewindTo(0);
+  AddJvmtiFrames(jvmti, frames);
+  if (frames.broken()) return;
+  for (const RawFrame& frame : kept) {
+    if (!frames.Add(frame)) return;
   }
 }
 
@@ -70,8 +90,8 @@ void SampleRecorder::RecordJava(RawSample sample, absl::string_view class_name,
                                 jvmtiEnv* jvmti) noexcept {
   // Java threads never block faults: the JVM needs them too.
   const auto walk = [&](FrameList& frames) {
-    if (walker_.WalkJava(threads_.Current(), frames)) return;
-    if (jvmti != nullptr) AddJvmtiFrames(*jvmti, frames);
+    const bool walked = walker_.WalkJava(threads_.Current(), frames);
+    if (jvmti != nullptr) (walked ? FillInFrozenFrames : AddJvmtiFrames)(*jvmti, frames);
     if (frames.size() == 0) static_cast<void>(frames.Add(RawFrame::Synthetic("[no Java frames]")));
   };
   Record(sample, CurrentTid(), walk, class_name);
