@@ -1,5 +1,6 @@
 #include "host/dynamic_object.h"
 
+#include <absl/strings/match.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -76,6 +77,18 @@ absl::string_view DynamicObject::file_name() const {
   return path.substr(path.rfind('/') + 1);
 }
 
+bool DynamicObject::IsLibc() const {
+  return absl::StartsWith(file_name(), "libc.so") || absl::StartsWith(file_name(), "ld-musl-");
+}
+
+uintptr_t DynamicObject::Function(const char* name) const {
+  uintptr_t address = 0;
+  ForEachDefinition(name, [&](const ElfW(Sym) & symbol, bool is_default) {
+    if (is_default) address = bias() + symbol.st_value;
+  });
+  return address;
+}
+
 void DynamicObject::ForEachDefinition(const char* name,
                                       absl::FunctionRef<void(ElfW(Sym) &, bool)> visit) const {
   const auto consider = [&](uint32_t index) {
@@ -146,9 +159,7 @@ int DynamicObject::ProtectionAt(uintptr_t address) const {
 uintptr_t FindFunction(const char* name) {
   uintptr_t address = 0;
   ForEachLoadedObject([&](const dl_phdr_info& info) {
-    DynamicObject(info).ForEachDefinition(name, [&](const ElfW(Sym) & symbol, bool is_default) {
-      if (is_default) address = info.dlpi_addr + symbol.st_value;
-    });
+    address = DynamicObject(info).Function(name);
     return address == 0;
   });
   return address;

@@ -20,6 +20,11 @@ class DynamicObject {
   uintptr_t bias() const { return object_.dlpi_addr; }
   bool Contains(uintptr_t address) const { return SegmentAt(address, PT_LOAD) != nullptr; }
 
+  bool IsLibc() const;
+
+  // The address of the object's function of that name, in its default version, or 0.
+  uintptr_t Function(const char* name) const;
+
   // Each function of that name that the object defines: one for every symbol version.
   void ForEachDefinition(const char* name,
                          absl::FunctionRef<void(ElfW(Sym) &, bool is_default)> visit) const;

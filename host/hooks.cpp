@@ -1,6 +1,5 @@
 #include "host/hooks.h"
 
-#include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 #include <dlfcn.h>
 
@@ -21,9 +20,9 @@ void SetOriginal(const Hook& hook, uintptr_t address) {
   memcpy(hook.original, &address, sizeof address);
 }
 
-bool IsLibc(const DynamicObject& object) {
-  const absl::string_view name = object.file_name();
-  return absl::StartsWith(name, "libc.so") || absl::StartsWith(name, "ld-musl-");
+bool IsLeftAlone(const DynamicObject& caller, const Hook& hook, uintptr_t original) {
+  return hook.definition == Hook::kFirstFromOutside && caller.Contains(original) &&
+         !caller.IsLibc();
 }
 
 bool IsThisLibrary(const DynamicObject& object) {
@@ -32,14 +31,20 @@ bool IsThisLibrary(const DynamicObject& object) {
 
 // Sets `original` if this object has the definition. False if its symbol could not be changed.
 bool RedirectDefinition(const DynamicObject& object, const Hook& hook, uintptr_t& original) {
-  if (hook.definition == Hook::kInLibc && !IsLibc(object)) return true;
-  object.ForEachDefinition(hook.name, [&](const ElfW(Sym) & symbol, bool is_default) {
-    if (is_default) original = object.bias() + symbol.st_value;
-  });
+  if (hook.definition == Hook::kInLibc && !object.IsLibc()) return true;
+  original = object.Function(hook.name);
   if (original == 0) return true;
   SetOriginal(hook, original);
 
   bool redirected = true;
+  if (IsLeftAlone(object, hook, original)) {
+    // Bound now, or the loader would bind a lazy call to the hook.
+    object.ForEachImport([&](const char* name, uintptr_t& slot) {
+      if (slot != original && object.Contains(slot) && strcmp(name, hook.name) == 0) {
+        redirected &= object.Overwrite(slot, original);
+      }
+    });
+  }
   object.ForEachDefinition(hook.name, [&](ElfW(Sym) & symbol, bool /*is_default*/) {
     // An older version with code of its own may behave differently, so it is left alone.
     if (object.bias() + symbol.st_value != original) return;
@@ -81,7 +86,7 @@ Status InstallHooks(std::span<const Hook> hooks) {
     object.ForEachImport([&](const char* name, uintptr_t& slot) {
       for (size_t i = 0; i < hooks.size(); ++i) {
         if (slot == originals[i] && slot != 0 && strcmp(name, hooks[i].name) == 0 &&
-            !object.Overwrite(slot, hooks[i].replacement)) {
+            !IsLeftAlone(object, hooks[i], slot) && !object.Overwrite(slot, hooks[i].replacement)) {
           refused = hooks[i].name;
         }
       }

@@ -20,6 +20,8 @@ struct Hook {
   enum Definition : uint8_t {
     kFirst,   // The one that the host calls, which may be jemalloc's, say.
     kInLibc,  // The one underneath all wrappers.
+    // As kFirst, but unless libc defines it, the defining library's own calls stay unhooked.
+    kFirstFromOutside,
   };
 
   // `*original_out` gets the real function before anything can call `replacement_in`.
