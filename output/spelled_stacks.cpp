@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "output/frame_spelling.h"
+#include "profile/idle_stacks.h"
 #include "profile/stack_filter.h"
 
 namespace prof {
@@ -58,8 +60,9 @@ class Speller {
     return stack.empty() ? *no_stack_ : *frames_[stack[stack.size() - 1 - level]];
   }
 
-  bool Keeps(const Profile::Key& key) const {
-    StackFilter::Marks marks;
+  // An idle stack is judged by its own frames and by [idle].
+  bool Keeps(const Profile::Key& key, bool is_idle) const {
+    StackFilter::Marks marks = is_idle ? filter_.MarksOf(kIdleFrame) : StackFilter::Marks{};
     for (size_t level = Depth(key); level-- > 0;) marks |= At(key, level).second.marks;
     return filter_.Keeps(marks);
   }
@@ -93,6 +96,12 @@ class Speller {
   const Name* no_stack_ = nullptr;
 };
 
+void AddTo(SpelledStack& stack, const Profile::Row& row) {
+  stack.count += row.count;
+  stack.weight += row.weight;
+  stack.occurrences += row.occurrences;
+}
+
 }  // namespace
 
 void ForEachSpelledStack(const Profile& profile, const TextStyle& style,
@@ -100,8 +109,18 @@ void ForEachSpelledStack(const Profile& profile, const TextStyle& style,
   using Row = Profile::Row;
   const Speller speller(profile.definitions(), style);
   std::vector<Row> rows = profile.Rows();
-  std::erase_if(
-      rows, [&](const Row& row) { return row.key.kind != style.event || !speller.Keeps(row.key); });
+  std::optional<IdleStacks> idle_stacks;
+  if (style.fold_idle && style.event == EventKind::kWall)
+    idle_stacks.emplace(profile.definitions());
+  const absl::string_view idle_frame = kIdleFrame;
+  SpelledStack idle{.frames = {&idle_frame, 1}};
+  std::erase_if(rows, [&](const Row& row) {
+    if (row.key.kind != style.event) return true;
+    const bool is_idle = idle_stacks && idle_stacks->IsIdle(row.key);
+    if (!speller.Keeps(row.key, is_idle)) return true;
+    if (is_idle) AddTo(idle, row);
+    return is_idle;
+  });
   std::sort(rows.begin(), rows.end(), [&](const Row& left, const Row& right) {
     return speller.Precedes(left.key, right.key);
   });
@@ -114,13 +133,10 @@ void ForEachSpelledStack(const Profile& profile, const TextStyle& style,
       frames[level] = speller.At(key, level).first;
     }
     SpelledStack stack{.frames = frames};
-    for (; row != rows.end() && !speller.Precedes(key, row->key); ++row) {
-      stack.count += row->count;
-      stack.weight += row->weight;
-      stack.occurrences += row->occurrences;
-    }
+    for (; row != rows.end() && !speller.Precedes(key, row->key); ++row) AddTo(stack, *row);
     visit(stack);
   }
+  if (idle.count > 0) visit(idle);
 
   if (const Tally tally = profile.TallyOf(style.event); tally.dropped > 0) {
     frames = {kDroppedFrame};

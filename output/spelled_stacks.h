@@ -24,7 +24,7 @@ struct SpelledStack {
   double occurrences = 0;  // As in Profile::Row. Not known for [dropped].
 };
 
-// Visits in order of names from the root, and last [dropped], which no filter removes.
+// Visits in order of names from the root, then [idle], and last [dropped], which no filter removes.
 void ForEachSpelledStack(const Profile& profile, const TextStyle& style,
                          absl::FunctionRef<void(const SpelledStack&)> visit);
 

@@ -6,9 +6,8 @@
 #include <algorithm>
 
 namespace prof {
-namespace {
 
-bool Matches(absl::string_view pattern, absl::string_view name) {
+bool MatchesPattern(absl::string_view pattern, absl::string_view name) {
   const bool open_start = absl::ConsumePrefix(&pattern, "*");
   const bool open_end = absl::ConsumeSuffix(&pattern, "*");
   if (open_start && open_end) return absl::StrContains(name, pattern);
@@ -17,9 +16,11 @@ bool Matches(absl::string_view pattern, absl::string_view name) {
   return name == pattern;
 }
 
+namespace {
+
 bool MatchesAny(const std::vector<std::string>& patterns, absl::string_view name) {
   return std::any_of(patterns.begin(), patterns.end(),
-                     [&](const std::string& pattern) { return Matches(pattern, name); });
+                     [&](const std::string& pattern) { return MatchesPattern(pattern, name); });
 }
 
 }  // namespace

@@ -10,6 +10,9 @@
 
 namespace prof {
 
+// A pattern is a whole name. A `*` at either end stands for any text; elsewhere it is a `*`.
+bool MatchesPattern(absl::string_view pattern, absl::string_view name);
+
 class StackFilter {
  public:
   // Which lists a name matches. A stack's marks are those of its frames together.
@@ -24,7 +27,6 @@ class StackFilter {
     }
   };
 
-  // A pattern is a whole name. A `*` at either end stands for any text; elsewhere it is a `*`.
   StackFilter(std::vector<std::string> include, std::vector<std::string> exclude)
       : include_(std::move(include)), exclude_(std::move(exclude)) {}
 

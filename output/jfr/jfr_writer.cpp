@@ -5,12 +5,14 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <optional>
 
 #include "base/clock.h"
 #include "output/jfr/encoder.h"
 #include "output/jfr/metadata.h"
 #include "output/jfr/pools.h"
+#include "output/jfr/sample_events.h"
 #include "output/jfr/source_events.h"
 
 namespace prof {
@@ -28,11 +30,25 @@ constexpr int64_t kStartTicks = 200 * kMillisecond;
 
 enum class Timing : uint8_t { kPerSample, kAggregated };
 
+// Its size is the one that keeps the estimated number of objects or waits.
+Sample SampleFor(const Profile::Row& row, int64_t time_ns) {
+  const Profile::Key& key = row.key;
+  const double size = row.occurrences > 0 ? static_cast<double>(row.weight) / row.occurrences : 0;
+  return {.time_ns = time_ns,
+          .weight = row.weight,
+          .size = static_cast<uint64_t>(std::llround(size)),
+          .stack = key.stack,
+          .thread = key.thread,
+          .kind = key.kind,
+          .state = key.state};
+}
+
 }  // namespace
 
 class JfrChunk {
  public:
-  JfrChunk(int64_t start_ns, Timing timing) : start_ns_(start_ns), end_ns_(start_ns) {
+  JfrChunk(int64_t start_ns, Timing timing)
+      : timing_(timing), start_ns_(start_ns), end_ns_(start_ns) {
     out_.PutEvent(Type::kFormat, kStartTicks, kWriterName, jfr::kFormatVersion,
                   timing == Timing::kAggregated);
     metadata_offset_ = size();
@@ -43,8 +59,9 @@ class JfrChunk {
     if (batch.source != source_) PutSource(batch.source, batch.start_ns);
     if (batch.restarts_ids) pools_.RestartIds();
     pools_.Define(batch.added, Ticks(batch.start_ns), out_);
+    if (batch.is_snapshot) StartSnapshot(batch.end_ns);
     for (const Sample& sample : batch.samples) PutSamples(sample, sample.count, sink);
-    PutTallies(batch.tallies, batch.start_ns, batch.end_ns);
+    PutTallies(batch.tallies, batch.start_ns, batch.end_ns, batch.is_snapshot);
     Finish(batch.end_ns, sink);
   }
 
@@ -52,17 +69,19 @@ class JfrChunk {
     pools_.Define(profile.definitions(), kStartTicks, out_);
     for (uint32_t index = 0; index < profile.processes().size(); ++index) {
       const Profile::Process& process = profile.processes()[index];
+      const auto put_rows = [&](bool of_snapshot) {
+        for (const Profile::Row& row : rows) {
+          if (row.key.process != index || IsSnapshotKind(row.key.kind) != of_snapshot) continue;
+          PutSamples(SampleFor(row, start_ns_), row.count, sink);
+        }
+      };
       PutSource(process.source, start_ns_);
-      for (const auto& [key, count, weight, occurrences] : rows) {
-        if (key.process != index) continue;
-        const Sample sample{.time_ns = start_ns_,
-                            .weight = weight,
-                            .stack = key.stack,
-                            .thread = key.thread,
-                            .kind = key.kind};
-        PutSamples(sample, count, sink);
-      }
-      PutTallies(process.tallies, start_ns_, profile.end_ns());
+      put_rows(/*of_snapshot=*/false);
+      PutTallies(process.tallies, start_ns_, profile.end_ns(), /*of_snapshot=*/false);
+      if (!process.snapshot_ns) continue;
+      StartSnapshot(*process.snapshot_ns);
+      put_rows(/*of_snapshot=*/true);
+      PutTallies(process.tallies, *process.snapshot_ns, *process.snapshot_ns, /*of_snapshot=*/true);
     }
     Finish(profile.end_ns(), sink);
   }
@@ -84,9 +103,10 @@ class JfrChunk {
     return header.bytes();
   }
 
-  uint64_t size() const { return flushed_ + out_.size(); }
+  uint64_t flushed() const { return flushed_; }
 
  private:
+  uint64_t size() const { return flushed_ + out_.size(); }
   int64_t Ticks(int64_t time_ns) const { return time_ns - start_ns_ + kStartTicks; }
 
   void PutSource(const std::shared_ptr<const Source>& source, int64_t time_ns) {
@@ -94,40 +114,38 @@ class JfrChunk {
     intervals_ = {};
     for (const EngineInfo& engine : source->engines) {
       intervals_[static_cast<size_t>(engine.kind)] = engine.interval;
+      owes_tally_[static_cast<size_t>(engine.kind)] = true;
     }
     jfr::PutSourceEvents(out_, Ticks(time_ns), *source, start_ns_);
   }
 
-  // `count` stands in for the sample's own, which is too narrow for a sum.
-  void PutSamples(const Sample& sample, uint64_t count, ByteSink sink) {
-    const int64_t ticks = Ticks(sample.time_ns);
-    if (sample.weight != count * intervals_[static_cast<size_t>(sample.kind)]) {
-      out_.PutEvent(Type::kSampleWeight, ticks, count, sample.weight);
-    }
-    const uint32_t thread = pools_.ThreadKey(sample.thread);
-    const uint32_t stack = pools_.StackKey(sample.stack);
-    for (uint64_t i = 0; i < count; ++i) {
-      switch (sample.kind) {
-        case EventKind::kCpu:
-          out_.PutEvent(Type::kExecutionSample, ticks, thread, stack, jfr::kOnCpuState);
-          break;
-        default:
-          break;
-      }
-      if (out_.size() >= kSinkPieceBytes) Flush(sink);
-    }
+  void StartSnapshot(int64_t time_ns) {
+    snapshot_ticks_ = Ticks(time_ns);
+    out_.PutEvent(Type::kSnapshot, snapshot_ticks_);
   }
 
-  // The first are written even if all zero, so that every file states its drops.
-  void PutTallies(const Tallies& tallies, int64_t start_ns, int64_t end_ns) {
+  void PutSamples(const Sample& sample, uint64_t count, ByteSink sink) {
+    const jfr::Circumstances circumstances{count, Ticks(sample.time_ns), snapshot_ticks_,
+                                           intervals_[static_cast<size_t>(sample.kind)],
+                                           timing_ == Timing::kAggregated};
+    jfr::PutSampleEvents(out_, pools_, sample, circumstances, [&] {
+      if (out_.size() >= kSinkPieceBytes) Flush(sink);
+    });
+  }
+
+  // An engine's first is written even if all zero, so that every file states its drops.
+  void PutTallies(const Tallies& tallies, int64_t start_ns, int64_t end_ns, bool of_snapshot) {
     uint64_t dropped = dropped_.value_or(0);
-    for (size_t kind = 0; kind < kEventKindCount; ++kind) {
-      const Tally& tally = tallies[kind];
+    for (size_t index = 0; index < kEventKindCount; ++index) {
+      const auto kind = static_cast<EventKind>(index);
+      if (IsSnapshotKind(kind) != of_snapshot) continue;
+      const Tally& tally = tallies[index];
       dropped += tally.dropped;
-      if (dropped_ && (tally.taken | tally.dropped | tally.broken | tally.overflowed) == 0)
+      const bool is_owed = std::exchange(owes_tally_[index], false);
+      if (!is_owed && (tally.taken | tally.dropped | tally.broken | tally.overflowed) == 0)
         continue;
-      jfr::PutTallyEvent(out_, Ticks(start_ns), std::max<int64_t>(end_ns - start_ns, 0),
-                         static_cast<EventKind>(kind), tally);
+      jfr::PutTallyEvent(out_, Ticks(start_ns), std::max<int64_t>(end_ns - start_ns, 0), kind,
+                         tally);
     }
     if (dropped != dropped_) jfr::PutDroppedSetting(out_, Ticks(end_ns), dropped);
     dropped_ = dropped;
@@ -154,6 +172,7 @@ class JfrChunk {
     out_.Clear();
   }
 
+  const Timing timing_;
   const int64_t start_ns_;
   int64_t end_ns_;
   jfr::Encoder out_;
@@ -163,6 +182,8 @@ class JfrChunk {
   uint64_t checkpoint_offset_ = 0;
   std::shared_ptr<const Source> source_;
   std::array<uint64_t, kEventKindCount> intervals_{};
+  std::array<bool, kEventKindCount> owes_tally_{};
+  int64_t snapshot_ticks_ = 0;
   std::optional<uint64_t> dropped_;  // As last stated.
 };
 
@@ -186,7 +207,7 @@ JfrWriter::Ending JfrWriter::End() const {
   return ending;
 }
 
-uint64_t JfrWriter::size() const { return chunk_->size(); }
+uint64_t JfrWriter::size() const { return chunk_->flushed(); }
 std::string JfrWriter::Header() const { return chunk_->Header(); }
 
 void WriteJfr(const Profile& profile, const TextStyle& /*style*/, ByteSink sink) {

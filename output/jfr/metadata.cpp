@@ -25,6 +25,8 @@ constexpr Unit kTickSpan{kTimespan, "TICKS"};
 constexpr Unit kEpochMillis{kTimestamp, "MILLISECONDS_SINCE_EPOCH"};
 constexpr Unit kMillis{kTimespan, "MILLISECONDS"};
 constexpr Unit kBytes{kDataAmount, "BYTES"};
+constexpr Unit kNanos{kTimespan, "NANOSECONDS"};
+constexpr Unit kAddress{kMemoryAddress};
 
 struct Field {
   const char* name;
@@ -92,10 +94,11 @@ class Schema {
     if (field.storage == Storage::kPooled) attributes.emplace_back("constantPool", "true");
     if (field.storage == Storage::kArray) attributes.emplace_back("dimension", "1");
     const Unit& unit = field.unit;
-    Element("field", attributes, unit.value != nullptr ? 1 : 0);
-    if (unit.value != nullptr) {
-      Element("annotation", {{"class", Id(unit.annotation)}, {"value", unit.value}}, 0);
-    }
+    Element("field", attributes, unit.annotation != kMetadata ? 1 : 0);
+    if (unit.annotation == kMetadata) return;
+    Attributes annotation = {{"class", Id(unit.annotation)}};
+    if (unit.value != nullptr) annotation.emplace_back("value", unit.value);
+    Element("annotation", annotation, 0);
   }
 
   // The children follow.
@@ -167,13 +170,67 @@ void DeclareAnnotations(Schema& schema) {
   schema.Annotation(kTimestamp, "jdk.jfr.Timestamp", {text}, /*gives_unit=*/true);
   schema.Annotation(kTimespan, "jdk.jfr.Timespan", {text}, /*gives_unit=*/true);
   schema.Annotation(kDataAmount, "jdk.jfr.DataAmount", {text}, /*gives_unit=*/true);
+  schema.Annotation(kMemoryAddress, "jdk.jfr.MemoryAddress", {}, /*gives_unit=*/true);
+}
+
+constexpr Field kDuration{"duration", kLong, kTickSpan};
+constexpr Field kSampledThread = Pooled("sampledThread", kThread);
+constexpr Field kEventThread = Pooled("eventThread", kThread);
+constexpr Field kStack = Pooled("stackTrace", kStackTrace);
+constexpr Field kState = Pooled("state", kThreadState);
+constexpr Field kObjectClass = Pooled("objectClass", kClass);
+constexpr Field kAllocationSize{"allocationSize", kLong, kBytes};
+constexpr Field kAllocationTime{"allocationTime", kLong, kTickTime};
+constexpr Field kObjectSize{"objectSize", kLong, kBytes};
+constexpr Field kSize{"size", kLong, kBytes};
+constexpr Field kAddressField{"address", kLong, kAddress};
+constexpr Field kOwner = Pooled("previousOwner", kThread);
+constexpr Field kWaitTime{"waitTime", kLong, kNanos};
+// These two start the fields that we add to another tool's event; see PutWithTail.
+constexpr Field kTailSize{"tailSize", kInt};
+constexpr Field kTailMark{"tailMark", kInt};
+
+// In the order in which output/jfr/sample_events.cpp writes the fields.
+void DeclareSamples(Schema& schema) {
+  constexpr char kVm[] = "Java Virtual Machine";
+  constexpr char kJava[] = "Java Application";
+  constexpr char kNative[] = "Native Code";
+  schema.Event(kExecutionSample, "jdk.ExecutionSample", "Method Profiling Sample", kVm,
+               {kSampledThread, kStack, kState});
+  schema.Event(kWallClockSample, "profiler.WallClockSample", "Wall Clock Sample", kVm,
+               {kSampledThread, kStack, kState, {"samples", kInt}, {"timeSpan", kLong, kTickSpan}});
+  schema.Event(kAllocationInNewTlab, "jdk.ObjectAllocationInNewTLAB", "Allocation in new TLAB",
+               kJava,
+               {kEventThread, kStack, kObjectClass, kAllocationSize, {"tlabSize", kLong, kBytes}});
+  schema.Event(kLiveObject, "profiler.LiveObject", "Live Object", kJava,
+               {kEventThread, kStack, kObjectClass, kAllocationSize, kAllocationTime, kTailSize,
+                kTailMark, kObjectSize});
+  schema.Event(kMonitorEnter, "jdk.JavaMonitorEnter", "Java Monitor Blocked", kJava,
+               {kDuration, kEventThread, kStack, Pooled("monitorClass", kClass), kOwner,
+                kAddressField, kTailSize, kTailMark, kWaitTime});
+  schema.Event(kThreadPark, "jdk.ThreadPark", "Java Thread Park", kJava,
+               {kDuration,
+                kEventThread,
+                kStack,
+                Pooled("parkedClass", kClass),
+                {"timeout", kLong, kNanos},
+                {"until", kLong, kEpochMillis},
+                kAddressField,
+                kTailSize,
+                kTailMark,
+                kWaitTime,
+                kOwner});
+  schema.Event(kMalloc, "profiler.Malloc", "Native Allocation", kNative,
+               {kEventThread, kStack, kAddressField, kSize, kTailSize, kTailMark, kObjectSize,
+                kObjectClass});
+  schema.Event(kFree, "profiler.Free", "Native Free", kNative,
+               {kEventThread, kStack, kAddressField});
+  schema.Event(kNativeLock, "profiler.NativeLock", "Native Lock Wait", kNative,
+               {kDuration, kEventThread, kStack, kAddressField, kTailSize, kTailMark, kWaitTime,
+                kOwner, Pooled("lockClass", kClass)});
 }
 
 void DeclareStandardEvents(Schema& schema) {
-  schema.Event(kExecutionSample, "jdk.ExecutionSample", "Method Profiling Sample",
-               "Java Virtual Machine",
-               {Pooled("sampledThread", kThread), Pooled("stackTrace", kStackTrace),
-                Pooled("state", kThreadState)});
   schema.Event(kActiveRecording, "jdk.ActiveRecording", "Flight Recording", "Flight Recorder",
                {{"id", kLong},
                 {"name", kString},
@@ -223,9 +280,11 @@ void DeclareOwnEvents(Schema& schema) {
                 {"name", kString},
                 {"interval", kLong},
                 {"unit", kString},
-                {"note", kString}});
+                {"note", kString},
+                {"requestedAs", kString},
+                {"live", kBoolean}});
   schema.Event(kTally, "libprof.Tally", "Sample Tally", kGroup,
-               {{"duration", kLong, kTickSpan},
+               {kDuration,
                 {"event", kString},
                 {"taken", kLong},
                 {"dropped", kLong},
@@ -238,6 +297,20 @@ void DeclareOwnEvents(Schema& schema) {
                {Pooled("library", kClass), {"buildId", kString}});
   schema.Event(kFunction, "libprof.Function", "Function Details", kGroup,
                {Pooled("method", kMethod), Pooled("kind", kSymbol), Pooled("signature", kSymbol)});
+  schema.Event(kSnapshot, "libprof.Snapshot", "Live Snapshot", kGroup, {});
+  schema.Event(kNativeLiveBlock, "libprof.NativeLiveBlock", "Live Native Block", kGroup,
+               {kEventThread,
+                kStack,
+                kAddressField,
+                {"weight", kLong, kBytes},
+                kAllocationTime,
+                kObjectSize,
+                kObjectClass});
+  const Fields holder = {
+      kDuration,          kEventThread, kStack, Pooled("lockClass", kClass), kAddressField, kState,
+      {"samples", kLong}, kWaitTime,    kOwner};
+  schema.Event(kLockHolder, "libprof.LockHolder", "Java Lock Holder", kGroup, holder);
+  schema.Event(kNativeLockHolder, "libprof.NativeLockHolder", "Native Lock Holder", kGroup, holder);
 }
 
 }  // namespace
@@ -246,6 +319,7 @@ void PutMetadataEvent(Encoder& out, int64_t ticks) {
   Schema schema;
   DeclareValues(schema);
   DeclareAnnotations(schema);
+  DeclareSamples(schema);
   DeclareStandardEvents(schema);
   DeclareOwnEvents(schema);
 

@@ -11,6 +11,9 @@ namespace prof::jfr {
 // Raised only when a reader of the old version would misread a new file. See docs/formats.md.
 inline constexpr uint32_t kFormatVersion = 1;
 
+// The JDK's value for a time or a span that is not known.
+inline constexpr int64_t kUnknown = INT64_MIN;
+
 // Readers match types by name, so only the first two ids are fixed.
 enum class Type : uint8_t {
   kMetadata = 0,
@@ -43,8 +46,18 @@ enum class Type : uint8_t {
   kTimestamp,
   kTimespan,
   kDataAmount,
+  kMemoryAddress,
 
   kExecutionSample,
+  kWallClockSample,
+  kAllocationInNewTlab,
+  kLiveObject,
+  kMonitorEnter,
+  kThreadPark,
+  kMalloc,
+  kFree,
+  kNativeLock,
+
   kActiveRecording,
   kActiveSetting,
   kOsInformation,
@@ -58,6 +71,10 @@ enum class Type : uint8_t {
   kSampleWeight,
   kLibrary,
   kFunction,
+  kSnapshot,
+  kNativeLiveBlock,
+  kLockHolder,
+  kNativeLockHolder,
 };
 
 void PutMetadataEvent(Encoder& out, int64_t ticks);

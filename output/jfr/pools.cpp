@@ -11,7 +11,7 @@ namespace {
 // Indexed by FrameType, and by FunctionKind.
 constexpr const char* kFrameTypeNames[] = {"Interpreted", "JIT compiled", "Inlined",    "Native",
                                            "C++",         "Kernel",       "C1 compiled"};
-constexpr const char* kKindNames[] = {"java", "native", "kernel", "synthetic", "class"};
+constexpr const char* kKindNames[] = {"java", "native", "kernel", "synthetic"};
 
 // What async-profiler's files give for functions that are not Java's.
 constexpr char kNativeDescriptor[] = "()L;";
@@ -51,6 +51,9 @@ Pools::Pools()
     pools_[kFrameTypes].AddAs(key, kFrameTypeNames[key]);
   }
   pools_[kThreadStates].AddAs(kOnCpuState, "STATE_DEFAULT");
+  pools_[kThreadStates].AddAs(StateKey(ThreadState::kRunning), "STATE_RUNNABLE");
+  pools_[kThreadStates].AddAs(StateKey(ThreadState::kBlocked), "STATE_SLEEPING");
+  pools_[kThreadStates].AddAs(StateKey(ThreadState::kParked), "STATE_PARKED");
   pools_[kThreads].last_key = kHighestTid;
 }
 
@@ -64,8 +67,12 @@ void Pools::Define(const Definitions& added, int64_t ticks, Encoder& events) {
 }
 
 uint32_t Pools::StackKey(StackId id) const {
-  const uint32_t first_key = pools_[kStacks].last_key - known_.stack_count + 1;
-  return id < known_.stack_count ? first_key + id : kNull;
+  const uint32_t count = known_.leaf_classes.size();
+  return id < count ? pools_[kStacks].last_key - count + 1 + id : kNull;
+}
+
+uint32_t Pools::ClassKey(StackId id) const {
+  return id < known_.leaf_classes.size() ? known_.leaf_classes[id] : kNull;
 }
 
 uint32_t Pools::ThreadKey(ThreadId id) const {
@@ -101,7 +108,7 @@ uint32_t Pools::Symbol(absl::string_view text) {
 uint32_t Pools::Package(absl::string_view class_name) {
   // A hidden class's name may end in a slash and a number.
   const size_t slash = class_name.substr(0, class_name.find('$')).rfind('/');
-  if (slash == class_name.npos) return kNull;
+  if (slash == class_name.npos || absl::StartsWith(class_name, "[")) return kNull;
   const uint32_t name = Symbol(class_name.substr(0, slash));
   uint32_t& key = known_.packages[name];
   if (key == kNull) key = pools_[kPackages].Add(name);
@@ -112,7 +119,9 @@ uint32_t Pools::Class(const Function& function, int64_t ticks, Encoder& events) 
   const uint32_t name = Symbol(function.owner);
   uint32_t& key = known_.classes[std::pair(name, function.build_id)];
   if (key == kNull) {
-    const uint32_t package = function.kind == FunctionKind::kJava ? Package(function.owner) : kNull;
+    const bool is_java =
+        function.kind == FunctionKind::kJava || function.kind == FunctionKind::kClass;
+    const uint32_t package = is_java ? Package(function.owner) : kNull;
     key = pools_[kClasses].Add(/*classLoader=*/kNull, name, package, /*modifiers=*/0);
     if (!function.build_id.empty()) events.PutEvent(Type::kLibrary, ticks, key, function.build_id);
   }
@@ -121,6 +130,7 @@ uint32_t Pools::Class(const Function& function, int64_t ticks, Encoder& events) 
 
 void Pools::DefineMethod(const Function& function, int64_t ticks, Encoder& events) {
   const uint32_t type = Class(function, ticks, events);
+  if (function.kind == FunctionKind::kClass) return known_.methods.push_back({.class_key = type});
   const uint32_t name = Symbol(function.name);
   const uint32_t descriptor = Symbol(DescriptorOf(function));
   const bool is_java = function.kind == FunctionKind::kJava;
@@ -130,11 +140,16 @@ void Pools::DefineMethod(const Function& function, int64_t ticks, Encoder& event
     const uint32_t kind = Symbol(kKindNames[static_cast<size_t>(function.kind)]);
     events.PutEvent(Type::kFunction, ticks, key, kind, Symbol(function.signature));
   }
-  known_.methods.push_back(
-      {key, function.kind == FunctionKind::kSynthetic && function.name == kTruncatedFrame});
+  known_.methods.push_back({.key = key,
+                            .marks_truncation = function.kind == FunctionKind::kSynthetic &&
+                                                function.name == kTruncatedFrame});
 }
 
 void Pools::DefineStack(std::span<const FrameId> stack) {
+  const uint32_t leaf_class =
+      stack.empty() ? kNull : known_.methods[known_.frames[stack[0]].function].class_key;
+  known_.leaf_classes.push_back(leaf_class);
+  if (leaf_class != kNull) stack = stack.subspan(1);
   const bool truncated =
       !stack.empty() && known_.methods[known_.frames[stack.back()].function].marks_truncation;
   Pool& pool = pools_[kStacks];
@@ -143,7 +158,6 @@ void Pools::DefineStack(std::span<const FrameId> stack) {
     const Frame& frame = known_.frames[id];
     pool.entries.Put(known_.methods[frame.function].key, frame.line, frame.bci, frame.type);
   }
-  ++known_.stack_count;
 }
 
 uint32_t Pools::DefineThread(const Thread& thread) {

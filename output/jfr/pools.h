@@ -12,11 +12,13 @@
 #include "output/jfr/encoder.h"
 #include "output/jfr/metadata.h"
 #include "profile/definitions.h"
+#include "profile/event.h"
 
 namespace prof::jfr {
 
 // STATE_DEFAULT, the only state that jfrconv counts as CPU time.
 inline constexpr uint32_t kOnCpuState = 0;
+constexpr uint32_t StateKey(ThreadState state) { return static_cast<uint32_t>(state) + 1; }
 
 class Pools {
  public:
@@ -29,6 +31,8 @@ class Pools {
 
   // 0, which means null, for an id that was not defined.
   uint32_t StackKey(StackId id) const;
+  // Of the class that is the stack's leaf, which JFR has in a field of the event instead.
+  uint32_t ClassKey(StackId id) const;
   uint32_t ThreadKey(ThreadId id) const;
 
   bool HasNew() const;
@@ -65,8 +69,9 @@ class Pools {
   };
 
   struct Method {
-    uint32_t key;
-    bool marks_truncation;
+    uint32_t key = 0;
+    uint32_t class_key = 0;  // Only for a function that stands for a class, which has no `key`.
+    bool marks_truncation = false;
   };
   // Everything that lasts only until ids restart.
   struct Known {
@@ -76,7 +81,7 @@ class Pools {
     std::vector<Method> methods;                                  // By FunctionId.
     std::vector<Frame> frames;                                    // By FrameId.
     std::vector<uint32_t> threads;                                // By ThreadId.
-    uint32_t stack_count = 0;
+    std::vector<uint32_t> leaf_classes;                           // By StackId.
   };
 
   uint32_t Symbol(absl::string_view text);

@@ -10,9 +10,8 @@
 namespace prof::jfr {
 namespace {
 
-// The JDK's values for a span without a limit, and for a time that is not known.
+// The JDK's value for a span without a limit.
 constexpr int64_t kForever = std::numeric_limits<int64_t>::max();
-constexpr int64_t kUnknownTime = std::numeric_limits<int64_t>::min();
 
 // Mission Control wants `subject` to be a declared event type.
 void PutSetting(Encoder& out, int64_t ticks, Type subject, absl::string_view name,
@@ -27,7 +26,39 @@ void PutOwnEvents(Encoder& out, int64_t ticks, const Source& source) {
   for (const EngineInfo& engine : source.engines) {
     const KindSpec& event = SpecOf(engine.kind);
     out.PutEvent(Type::kEngine, ticks, event.name, engine.name, engine.interval,
-                 event.unit == WeightUnit::kBytes ? "bytes" : "ns", engine.note);
+                 event.unit == WeightUnit::kBytes ? "bytes" : "ns", engine.note, engine.event,
+                 engine.live);
+  }
+}
+
+// By the names, and on the events, that async-profiler's files use.
+struct RateSetting {
+  EventKind engine;
+  Type subject;
+  const char* name;
+};
+constexpr RateSetting kRateSettings[] = {
+    {EventKind::kCpu, Type::kExecutionSample, "interval"},
+    {EventKind::kWall, Type::kWallClockSample, "wall"},
+    {EventKind::kAlloc, Type::kAllocationInNewTlab, "alloc"},
+    {EventKind::kLock, Type::kMonitorEnter, "lock"},
+    {EventKind::kLock, Type::kThreadPark, "lock"},
+    {EventKind::kNativeAlloc, Type::kMalloc, "nativemem"},
+    {EventKind::kNativeLock, Type::kNativeLock, "nativelock"},
+};
+
+void PutEngineSettings(Encoder& out, int64_t ticks, const EngineInfo& engine) {
+  const bool ran = !engine.name.empty();
+  for (const RateSetting& rate : kRateSettings) {
+    if (rate.engine != engine.kind) continue;
+    PutSetting(out, ticks, rate.subject, "enabled", ran ? "true" : "false");
+    if (!ran) continue;
+    PutSetting(out, ticks, rate.subject, "engine", engine.name);
+    PutSetting(out, ticks, rate.subject, rate.name, engine.interval);
+  }
+  // Not for wall time too, whose running part Grafana's parser would then count as CPU time.
+  if (ran && engine.kind == EventKind::kCpu) {
+    PutSetting(out, ticks, Type::kExecutionSample, "event", SpecOf(engine.kind).name);
   }
 }
 
@@ -38,18 +69,7 @@ void PutSettings(Encoder& out, int64_t ticks, const Source& source) {
   PutSetting(out, ticks, Type::kActiveRecording, "pid", source.pid);
   PutSetting(out, ticks, Type::kActiveRecording, "host", source.host);
   PutSetting(out, ticks, Type::kActiveRecording, "options", source.options);
-  for (const EngineInfo& engine : source.engines) {
-    switch (engine.kind) {
-      case EventKind::kCpu:
-        PutSetting(out, ticks, Type::kExecutionSample, "enabled", "true");
-        PutSetting(out, ticks, Type::kExecutionSample, "event", SpecOf(engine.kind).name);
-        PutSetting(out, ticks, Type::kExecutionSample, "engine", engine.name);
-        PutSetting(out, ticks, Type::kExecutionSample, "interval", engine.interval);
-        break;
-      default:
-        break;
-    }
-  }
+  for (const EngineInfo& engine : source.engines) PutEngineSettings(out, ticks, engine);
 }
 
 }  // namespace
@@ -66,8 +86,7 @@ void PutSourceEvents(Encoder& out, int64_t ticks, const Source& source, int64_t 
                /*cores=*/0, source.cpus);
   if (!source.jvm_name.empty()) {
     out.PutEvent(Type::kJvmInformation, ticks, source.jvm_name, source.jvm_version,
-                 /*jvmArguments=*/"", /*jvmFlags=*/"", source.command_line, kUnknownTime,
-                 source.pid);
+                 /*jvmArguments=*/"", /*jvmFlags=*/"", source.command_line, kUnknown, source.pid);
   }
 }
 

@@ -1,0 +1,28 @@
+// The JFR event for each kind of sample. docs/formats.md gives the fields.
+// Context: allocates; never in a signal handler.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include <cstdint>
+
+#include "output/jfr/encoder.h"
+#include "output/jfr/pools.h"
+#include "profile/batch.h"
+
+namespace prof::jfr {
+
+// What a sample's events need beyond the sample.
+struct Circumstances {
+  uint64_t count = 1;  // In place of the sample's own, which is too narrow for a sum.
+  int64_t ticks = 0;   // Of the sample's time.
+  int64_t snapshot_ticks = 0;
+  uint64_t interval = 0;       // Of the engine.
+  bool is_aggregated = false;  // Then every event starts at `ticks`.
+};
+
+// Calls `after_each` between events, of which there may be very many.
+void PutSampleEvents(Encoder& out, const Pools& pools, const Sample& sample,
+                     const Circumstances& circumstances, absl::FunctionRef<void()> after_each);
+
+}  // namespace prof::jfr
