@@ -183,6 +183,9 @@ struct LockWaits::State {
       int64_t from_ns = slot.charged_until_ns.load();
       const int64_t age_ns = now_ns - slot.start_ns.load(kRelaxed);
       if (from_ns == 0 || age_ns < kLastingNs) return;
+      const pid_t waiter = slot.waiter.load(kRelaxed);
+      // A thread that was cancelled in its wait never ends it. A Java wait can outlive its carrier.
+      if (kind == EventKind::kNativeLock && context.threads.Of(waiter) == nullptr) return;
       youngest_ns = std::min(youngest_ns, age_ns);
       const uintptr_t address = slot.address.load(kRelaxed);
       const FindHolder find_holder = slot.find_holder.load(kRelaxed);
@@ -192,7 +195,7 @@ struct LockWaits::State {
       const pid_t holder = find_holder(cookie);
       pid_t previous = slot.holder.load(kRelaxed);
       // The waiter has just got the lock, unless it has been waiting for itself all along.
-      if (holder == slot.waiter.load(kRelaxed) && holder != previous) return;
+      if (holder == waiter && holder != previous) return;
       if (!slot.charged_until_ns.compare_exchange_strong(from_ns, now_ns)) return;
       slot.holder.compare_exchange_strong(previous, holder);
       charges.push_back({holder, address, now_ns - from_ns});

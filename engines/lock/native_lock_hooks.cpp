@@ -1,0 +1,117 @@
+#include "engines/lock/native_lock_hooks.h"
+
+#include <pthread.h>
+
+#include <atomic>
+#include <cerrno>
+#include <ctime>
+#include <type_traits>
+
+#include "base/clock.h"
+#include "engines/lock/native_lock_state.h"
+#include "host/hooks.h"
+
+namespace prof {
+namespace {
+
+constinit std::atomic<ContentionHandler> contention_handler{nullptr};
+
+// Each attempt returns 0 if it took the lock, EBUSY if the real call will probably wait, and
+// anything else if it has changed nothing and leaves the answer to the real call.
+constexpr int kNotTried = -1;
+
+struct Mutex {
+  using Lock = pthread_mutex_t;
+  static int Attempt(Lock* mutex) {
+    if (IsHarmlessToTry(mutex)) [[likely]] {
+      return pthread_mutex_trylock(mutex);
+    }
+    return MutexOwner(reinterpret_cast<uintptr_t>(mutex)) == 0 ? kNotTried : EBUSY;
+  }
+};
+struct ForReading {
+  using Lock = pthread_rwlock_t;
+  static int Attempt(Lock* rwlock) { return pthread_rwlock_tryrdlock(rwlock); }
+};
+struct ForWriting {
+  using Lock = pthread_rwlock_t;
+  static int Attempt(Lock* rwlock) { return pthread_rwlock_trywrlock(rwlock); }
+};
+
+// Whether the real call would take a free lock, given its other arguments. A mutex does not look
+// at its deadline until it must wait, but an rwlock does.
+bool Accepts(const void* /*lock*/) { return true; }
+bool Accepts(const pthread_mutex_t* /*mutex*/, const timespec* /*deadline*/) { return true; }
+bool Accepts(const pthread_rwlock_t* /*rwlock*/, const timespec* deadline) {
+  return deadline != nullptr && deadline->tv_nsec >= 0 && deadline->tv_nsec < kSecond;
+}
+template <typename Lock>
+bool Accepts(const Lock* lock, clockid_t clock, const timespec* deadline) {
+  return (clock == CLOCK_REALTIME || clock == CLOCK_MONOTONIC) && Accepts(lock, deadline);
+}
+
+// Nothing here is noexcept or has a destructor, so that a cancelled thread can unwind through it.
+template <typename Mode, typename... Deadline>
+class LockHook {
+ public:
+  static Hook For(const char* name) { return {name, Call, &original_}; }
+
+ private:
+  using Lock = typename Mode::Lock;
+
+  static int Call(Lock* lock, Deadline... deadline) {
+    if (contention_handler.load(std::memory_order_relaxed) == nullptr ||
+        !Accepts(lock, deadline...)) {
+      return original_(lock, deadline...);
+    }
+    const int attempt = Mode::Attempt(lock);
+    if (attempt == 0) [[likely]] {
+      return 0;
+    }
+    return attempt == EBUSY ? Wait(lock, deadline...) : original_(lock, deadline...);
+  }
+
+  [[gnu::noinline]] static int Wait(Lock* lock, Deadline... deadline) {
+    const auto block = [&] { return original_(lock, deadline...); };
+    const ContentionHandler handler = contention_handler.load();
+    if (handler == nullptr) return block();
+    return handler({reinterpret_cast<uintptr_t>(lock), std::is_same_v<Lock, pthread_rwlock_t>,
+                    reinterpret_cast<uintptr_t>(original_), block});
+  }
+
+  static inline int (*original_)(Lock*, Deadline...) = nullptr;
+};
+
+template <typename Mode>
+using TimedHook = LockHook<Mode, const timespec*>;
+template <typename Mode>
+using ClockHook = LockHook<Mode, clockid_t, const timespec*>;
+
+Status Install() {
+  if (const int error = pthread_atfork(nullptr, nullptr, [] { SetContentionHandler(nullptr); })) {
+    return ErrnoToStatus(error, "cannot register a fork handler");
+  }
+  const Hook hooks[] = {
+      LockHook<Mutex>::For("pthread_mutex_lock"),
+      TimedHook<Mutex>::For("pthread_mutex_timedlock"),
+      ClockHook<Mutex>::For("pthread_mutex_clocklock"),
+      LockHook<ForReading>::For("pthread_rwlock_rdlock"),
+      TimedHook<ForReading>::For("pthread_rwlock_timedrdlock"),
+      ClockHook<ForReading>::For("pthread_rwlock_clockrdlock"),
+      LockHook<ForWriting>::For("pthread_rwlock_wrlock"),
+      TimedHook<ForWriting>::For("pthread_rwlock_timedwrlock"),
+      ClockHook<ForWriting>::For("pthread_rwlock_clockwrlock"),
+  };
+  return InstallHooks(hooks);
+}
+
+}  // namespace
+
+Status InstallLockHooks() {
+  static const Status* const outcome = new Status(Install());
+  return *outcome;
+}
+
+void SetContentionHandler(ContentionHandler handler) noexcept { contention_handler.store(handler); }
+
+}  // namespace prof
