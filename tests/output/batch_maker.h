@@ -30,6 +30,14 @@ inline TestFrame Java(std::string owner, std::string name, FrameType type = Fram
       {FunctionKind::kJava, std::move(owner), std::move(name), "(Ljava/lang/String;I)V"}, type, 42};
 }
 
+inline TestFrame Class(std::string name) {
+  return {{.kind = FunctionKind::kClass, .owner = std::move(name)}};
+}
+
+inline EngineInfo TestEngine(EventKind kind, bool live = false) {
+  return {kind, "test", kTestInterval, "", SpecOf(kind).name, live};
+}
+
 class BatchMaker {
  public:
   explicit BatchMaker(uint32_t pid = 77)
@@ -63,6 +71,25 @@ class BatchMaker {
     return batch_.samples.back();
   }
 
+  // Takes all but the time, stack and thread from `sample`.
+  Sample& Add(const Sample& sample, const std::vector<TestFrame>& stack) {
+    Sample& added = Add(stack, /*count=*/0);
+    const Sample placed = std::exchange(added, sample);
+    added.time_ns = placed.time_ns;
+    added.stack = placed.stack;
+    added.thread = placed.thread;
+    batch_.tallies[static_cast<size_t>(sample.kind)].taken += sample.count;
+    return added;
+  }
+
+  ThreadId IdOf(const Thread& thread) { return dictionary_.Intern(thread); }
+
+  void SetEngines(std::vector<EngineInfo> engines) {
+    Source source = *source_;
+    source.engines = std::move(engines);
+    source_ = std::make_shared<Source>(std::move(source));
+  }
+
   void Drop(uint64_t count) {
     batch_.tallies[0] +=
         {.taken = count, .dropped = count, .dropped_weight = count * kTestInterval};
@@ -86,6 +113,16 @@ class BatchMaker {
     RestartIds();
     Add({Native(name)});
     return Take(duration_ns);
+  }
+
+  // A snapshot with one sample of `kind` in the function `name`.
+  Batch Snapshot(EventKind kind, const std::string& name, uint64_t weight = 1000) {
+    RestartIds();
+    Add({.weight = weight, .size = 10, .kind = kind}, {Native(name)}).time_ns -= 3600 * kSecond;
+    Batch snapshot = Take(0);
+    snapshot.is_snapshot = true;
+    RestartIds();
+    return snapshot;
   }
 
  private:

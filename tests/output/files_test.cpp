@@ -14,6 +14,7 @@
 
 #include "output/file_pattern.h"
 #include "output/window_writer.h"
+#include "profile/profile.h"
 #include "tests/output/batch_maker.h"
 #include "tests/support/captured_log.h"
 #include "tests/support/catch.h"
@@ -176,6 +177,65 @@ TEST_CASE_METHOD(Place, "Publish and Dump keep the window") {
   REQUIRE(writer.Publish().ok());
   CHECK(Read("out.folded") == "a 2\n");
   CHECK(List() == Names{"out.folded"});
+}
+
+// One sample of each, in a function named after its kind.
+void AddEveryKind(BatchMaker& maker, WindowWriter& writer) {
+  for (size_t kind = 0; kind < kEventKindCount; ++kind) {
+    const Sample sample{.kind = static_cast<EventKind>(kind)};
+    if (!IsSnapshotKind(sample.kind)) maker.Add(sample, {Native(SpecOf(sample.kind).name)});
+  }
+  writer.Add(maker.Take());
+  writer.Add(maker.Snapshot(EventKind::kNativeLive, "leak"));
+}
+
+TEST_CASE_METHOD(Place, "One engine writes the very file that was named") {
+  maker.SetEngines({TestEngine(EventKind::kLock)});
+  WindowWriter writer = Writer({.file = "x.folded"});
+  AddEveryKind(maker, writer);
+  REQUIRE(writer.Publish().ok());
+  CHECK(List() == Names{"x.folded"});
+  CHECK(Read("x.folded") == "lock 1\n");
+  CHECK(*writer.Dump(Resolve({.style = {.holders = true}})) == "lockholder 1\n");
+}
+
+TEST_CASE_METHOD(Place, "Several engines write a file each, or a section each of one text") {
+  EngineInfo native = TestEngine(EventKind::kNativeAlloc, /*live=*/true);
+  native.event = "alloc";
+  maker.SetEngines(
+      {TestEngine(EventKind::kCpu), {.kind = EventKind::kWall, .event = "wall"}, native});
+  WindowWriter writer = Writer({.file = "x.folded"});
+  AddEveryKind(maker, writer);
+  WindowWriter other = Writer({.file = "x.folded"}, 2);
+  WriteWindow(other, "other");
+  REQUIRE(writer.Dump(Resolve({.file = "dump", .format = "collapsed"})).ok());
+  REQUIRE(writer.Publish().ok());
+
+  CHECK(List() == Names{"x.cpu.folded", "x.alloc.folded", "x.cpu-2.folded", "x.alloc-2.folded",
+                        "dump.cpu", "dump.alloc"});
+  CHECK(Read("x.cpu.folded") == "cpu 1\n");
+  CHECK(Read("x.alloc.folded") == "leak 1\n");
+  CHECK(writer.files_written() == 4);
+
+  const std::string sections = "# cpu\ncpu 1\n# alloc\nleak 1\n";
+  CHECK(*writer.Dump(Resolve({})) == sections);
+  WriteFile(folder / "log", "");
+  const Descriptor stream(open((folder / "log").c_str(), O_WRONLY));
+  const std::string name = absl::StrCat("/dev/fd/", stream.get());
+  REQUIRE(writer.Dump(Resolve({.file = name, .format = "collapsed"})).ok());
+  CHECK(Read("log") == sections);
+}
+
+TEST_CASE_METHOD(Place, "An engine that could not run, or runs no more, still counts in names") {
+  maker.SetEngines({TestEngine(EventKind::kCpu), {.kind = EventKind::kAlloc, .event = "alloc"}});
+  WindowWriter writer = Writer({.file = "x.folded"});
+  writer.Add(maker.Fresh("a"));
+  REQUIRE(writer.Publish().ok());
+  CHECK(List() == Names{"x.cpu.folded"});
+  maker.SetEngines({TestEngine(EventKind::kWall)});
+  WriteWindow(writer, "a");
+  CHECK(List() == Names{"x.cpu.folded", "x.wall.folded"});
+  CHECK(Read("x.cpu.folded") == "a 2\n");
 }
 
 TEST_CASE_METHOD(Place, "A symlink is never followed to a file") {

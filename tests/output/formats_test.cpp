@@ -72,6 +72,34 @@ TEST_CASE("norm gives one name to a lambda, however its JDK spells it") {
   CHECK_THAT(Collapsed(batch, {.simple = true}), HasText("\nA$$Lambda/0x00007f03.run 1\n"));
 }
 
+TEST_CASE("Classes read as in Java source") {
+  BatchMaker maker;
+  for (const char* type :
+       {"java/lang/String", "[B", "[[I", "[Lp/A$1;", "p/A$$Lambda/0x7f03", "B"}) {
+    maker.Add({Class(type)});
+  }
+  const Batch batch = maker.Take();
+  CHECK(Collapsed(batch, {.annotate = true, .libraries = true}) ==
+        "B 1\nbyte[] 1\nint[][] 1\njava.lang.String 1\np.A$$Lambda/0x7f03 1\np.A$1[] 1\n");
+  CHECK(Collapsed(batch, {.simple = true, .normalize = true}) ==
+        "A$$Lambda 1\nA$1[] 1\nB 1\nString 1\nbyte[] 1\nint[][] 1\n");
+}
+
+TEST_CASE("Idle stacks fold into one, which filters can still choose from") {
+  BatchMaker maker;
+  const Sample blocked{.count = 2, .kind = EventKind::kWall, .state = ThreadState::kBlocked};
+  maker.Add(blocked, {Native("serve"), Native("accept")});
+  maker.Add(blocked, {Native("sigwait")});
+  maker.Add(blocked, {Native("read")});
+  const Batch batch = maker.Take();
+  TextStyle style{.event = EventKind::kWall, .fold_idle = true};
+  CHECK(Collapsed(batch, style) == "read 2\n[idle] 4\n");
+  style.exclude = {"serve"};
+  CHECK(Collapsed(batch, style) == "read 2\n[idle] 2\n");
+  style.exclude = {"[idle]"};
+  CHECK(Collapsed(batch, style) == "read 2\n");
+}
+
 TEST_CASE("No name breaks a collapsed line") {
   BatchMaker maker;
   maker.Add({Native("a;b\nc\x1b\xff"), Native("")}, 1, {.tid = 1, .os_name = "x;\r"});
@@ -222,6 +250,117 @@ TEST_CASE("A published JFR window goes on growing in a copy") {
   const std::string text = RunJfr(PROF_JFR_TOOL, "print", window.path);
   CHECK(Occurrences(text, "libapp.so.first()") == 1);
   CHECK(Occurrences(text, "libapp.so.second()") == 1);
+}
+
+// The text of the only event of a type.
+std::string EventIn(const std::string& text, const std::string& type) {
+  INFO(type);
+  REQUIRE(Occurrences(text, type + " {") == 1);
+  const size_t start = text.find(type + " {");
+  return text.substr(start, text.find("\n}", start) - start);
+}
+
+Batch EveryKind(BatchMaker& maker) {
+  using enum EventKind;
+  maker.SetEngines({TestEngine(kWall), TestEngine(kAlloc, true), TestEngine(kLock),
+                    TestEngine(kNativeAlloc, true), TestEngine(kNativeLock)});
+  const ThreadId holder = maker.IdOf({.tid = 8, .os_name = "refresher"});
+  const std::vector<TestFrame> java = {Java("p/A", "f"), Class("p/Thing")};
+  maker.Add(
+      {.weight = 3 * kTestInterval, .count = 3, .kind = kWall, .state = ThreadState::kBlocked},
+      {Native("f")});
+  maker.Add({.weight = 900, .size = 30, .kind = kAlloc}, java);
+  maker.Add({.weight = 900, .size = 30, .address = 0xab, .kind = kNativeAlloc}, {Native("f")});
+  maker.Add({.address = 0xab, .kind = kNativeFree}, {});
+  Sample wait{.weight = 9'000'000,
+              .size = 3'000'000,
+              .address = 0xcd,
+              .holder = holder,
+              .state = ThreadState::kBlocked};
+  for (const EventKind kind : {kLock, kLockHolder, kNativeLock, kNativeLockHolder}) {
+    wait.kind = kind;
+    maker.Add(wait, java);
+  }
+  wait.kind = kLock;
+  wait.state = ThreadState::kParked;
+  maker.Add(wait, java);
+  return maker.Take();
+}
+
+TEST_CASE("The JDK reads every kind of sample, one by one and aggregated") {
+  JfrWindow window;
+  const std::string aggregated = window.folder / "aggregated.jfr";
+  WindowWriter without_file({.format = "collapsed"}, {}, 1 << 20, window.log);
+  const Batch batch = EveryKind(window.maker);
+  window.maker.RestartIds();
+  window.maker.Add({.weight = 700, .size = 70, .kind = EventKind::kLive}, {Class("[B")});
+  window.maker.Add({.weight = 700, .size = 70, .kind = EventKind::kNativeLive}, {Native("f")});
+  Batch snapshot = window.maker.Take(0);
+  snapshot.is_snapshot = true;
+  for (WindowWriter* writer : {&window.writer, &without_file}) {
+    writer->Add(batch);
+    writer->Add(snapshot);
+  }
+  REQUIRE(window.writer.Rotate().ok());
+  REQUIRE(without_file.Dump({.file = aggregated, .format = "jfr"}).ok());
+
+  using Facts = std::vector<std::string>;
+  const Facts wait = {"duration = 9.0", "waitTime = 3.0", "Class = p.Thing", "p.A.f("};
+  const std::vector<std::pair<std::string, Facts>> expected = {
+      {"profiler.WallClockSample", {"STATE_SLEEPING", "samples = 3"}},
+      {"jdk.ObjectAllocationInNewTLAB", {"p.Thing", "allocationSize = 30 b", "tlabSize = 900 b"}},
+      {"profiler.LiveObject", {"byte[]", "allocationSize = 700 b", "objectSize = 70 b"}},
+      {"profiler.Malloc", {" size = 900 b", "objectSize = 30 b"}},
+      {"profiler.Free", {}},
+      {"libprof.NativeLiveBlock", {"weight = 700 b", "objectSize = 70 b"}},
+      {"libprof.Snapshot", {}},
+      {"jdk.JavaMonitorEnter", wait},
+      {"jdk.ThreadPark", wait},
+      {"profiler.NativeLock", wait},
+      {"libprof.LockHolder", wait},
+      {"libprof.NativeLockHolder", wait}};
+  for (const std::string& tool : JfrTools()) {
+    for (const std::string& file : {window.path, aggregated}) {
+      INFO(tool << " " << file);
+      const std::string text = RunJfr(tool, "print", file);
+      for (const auto& [type, facts] : expected) {
+        const std::string event = EventIn(text, type);
+        for (const std::string& fact : facts) CHECK_THAT(event, HasText(fact));
+      }
+      if (file == aggregated) continue;
+      CHECK(Occurrences(text, "previousOwner = \"refresher\"") == 5);
+      CHECK(Occurrences(text, "address = 0x000000AB") == 2);
+      CHECK(Occurrences(text, "address = 0x000000CD") == 5);
+    }
+  }
+}
+
+TEST_CASE("A JFR file holds only the latest snapshot") {
+  JfrWindow window;
+  const std::string dump = window.folder / "dump.jfr";
+  const auto check = [](const std::string& file, const std::string& name, size_t cpu_samples) {
+    const std::string text = RunJfr(PROF_JFR_TOOL, "print", file);
+    CHECK_THAT(EventIn(text, "libprof.NativeLiveBlock"), HasText(name));
+    CHECK(Occurrences(text, "event = \"nativelive\"") == 1);
+    CHECK(Occurrences(text, "libapp.so.work()") == cpu_samples);
+  };
+  const auto add = [&](const std::string& name) {
+    window.writer.Add(window.maker.Fresh("work"));
+    window.writer.Add(window.maker.Snapshot(EventKind::kNativeLive, name));
+  };
+  add("first");
+  REQUIRE(window.writer.Publish().ok());
+  add("second");
+  REQUIRE(window.writer.Dump({.file = dump, .format = "jfr"}).ok());
+  check(window.path, "first", 1);
+  check(dump, "second", 2);
+
+  WriteFile(dump, ReadFile(window.folder / ".out.jfr.part"));
+  CHECK(Occurrences(RunJfr(PROF_JFR_TOOL, "print", dump), "libapp.so.work()") == 2);
+  add("third");
+  window.writer.Add(window.maker.Fresh("work"));
+  REQUIRE(window.writer.Rotate().ok());
+  check(window.path, "third", 4);
 }
 
 TEST_CASE("A window without a JFR file can be dumped as JFR") {
