@@ -43,6 +43,7 @@ class JavaLockEngine final : public Engine {
 
   // Returns the wait's index, or 0 if there is no room for it.
   uint32_t BeginMonitorWait(jobject object);
+  // With no `object` the wait is dropped.
   void EndMonitorWait(JNIEnv& jni, uint32_t index, jobject object);
   Park BeginPark(JNIEnv& jni, const ConcurrentLocks::Awaited& awaited);
   void EndPark(JNIEnv& jni, const Park& park, jclass type);
@@ -89,9 +90,21 @@ void WithEngine(uint32_t run, Use use) {
 
 // JVMTI's thread-local storage follows a virtual thread from carrier to carrier. It holds the run
 // and the wait's index, and so nothing that would have to be freed after a stop.
-void JNICALL OnContendedEnter(jvmtiEnv* jvmti, JNIEnv* /*jni*/, jthread /*thread*/,
-                              jobject object) {
+void FinishMonitorWait(jvmtiEnv& jvmti, JNIEnv& jni, jobject entered) {
+  void* stored = nullptr;
+  jvmti.GetThreadLocalStorage(nullptr, &stored);
+  const auto ticket = reinterpret_cast<uintptr_t>(stored);
+  const auto index = static_cast<uint32_t>(ticket);
+  if (index == 0) return;
+  jvmti.SetThreadLocalStorage(nullptr, nullptr);
+  WithEngine(ticket >> 32,
+             [&](JavaLockEngine& engine) { engine.EndMonitorWait(jni, index, entered); });
+}
+
+void JNICALL OnContendedEnter(jvmtiEnv* jvmti, JNIEnv* jni, jthread /*thread*/, jobject object) {
   if (OnOwnThread()) return;
+  // Another agent's callback may contend in turn. The outer wait must not stay open for ever.
+  FinishMonitorWait(*jvmti, *jni, nullptr);
   const uint32_t run = hooks.active_run;
   uint32_t index = 0;
   WithEngine(run, [&](JavaLockEngine& engine) { index = engine.BeginMonitorWait(object); });
@@ -99,14 +112,7 @@ void JNICALL OnContendedEnter(jvmtiEnv* jvmti, JNIEnv* /*jni*/, jthread /*thread
 }
 
 void JNICALL OnContendedEntered(jvmtiEnv* jvmti, JNIEnv* jni, jthread /*thread*/, jobject object) {
-  void* stored = nullptr;
-  jvmti->GetThreadLocalStorage(nullptr, &stored);
-  const auto ticket = reinterpret_cast<uintptr_t>(stored);
-  const auto index = static_cast<uint32_t>(ticket);
-  if (index == 0) return;
-  jvmti->SetThreadLocalStorage(nullptr, nullptr);
-  WithEngine(ticket >> 32,
-             [&](JavaLockEngine& engine) { engine.EndMonitorWait(*jni, index, object); });
+  FinishMonitorWait(*jvmti, *jni, object);
 }
 
 void RealPark(JNIEnv* jni, jobject unsafe, jboolean is_absolute, jlong time) {
@@ -286,7 +292,8 @@ void JavaLockEngine::EndMonitorWait(JNIEnv& jni, uint32_t index, jobject object)
   JavaWait& wait = table_.At(index);
   const std::optional<RawSample> sample = waits_.End(wait.wait);
   table_.GiveBack(wait);
-  if (sample) Record(*sample, ThreadState::kBlocked, jni.GetObjectClass(object));
+  if (sample && object != nullptr)
+    Record(*sample, ThreadState::kBlocked, jni.GetObjectClass(object));
 }
 
 JavaLockEngine::Park JavaLockEngine::BeginPark(JNIEnv& jni,
