@@ -27,8 +27,16 @@ inline constexpr uint32_t kCalleeSavedMask = [] {
   return mask;
 }();
 
+// Where a system call's arguments are. The kernel preserves these too.
+inline constexpr std::array<uint8_t, 6> kSyscallArguments = {5, 4, 1, 10, 8, 9};
+
 // Whether the instruction before `address` can be read as a call.
 bool FollowsCall(uintptr_t address) noexcept;
+
+// Where the call before `address` leads, if it is direct or goes through the GOT. A PLT entry is
+// followed.
+std::optional<uintptr_t> CallTargetBefore(uintptr_t address,
+                                          absl::FunctionRef<bool(uintptr_t)> is_code) noexcept;
 
 // If `code` is a PLT entry, the address of the GOT slot that it jumps through. `address` is where
 // the code belongs, which differs from `code` if that is a copy.

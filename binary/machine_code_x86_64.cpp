@@ -35,18 +35,11 @@ bool FollowsIndirectCall(uintptr_t address) noexcept {
   return false;
 }
 
-// Whether the call before `address` is known to lead into `code`, directly or through the GOT.
+// Whether the call before `address` is known to lead into `code`.
 bool CallLeadsInto(AddressRange code, uintptr_t address,
                    absl::FunctionRef<bool(uintptr_t)> is_code) noexcept {
-  constexpr uint16_t kCallThroughGot = 0x15ff;
-  std::optional<uintptr_t> slot;
-  if (const std::optional<uintptr_t> target = DirectCallBefore(address)) {
-    if (code.Contains(*target)) return true;
-    if (is_code(*target)) slot = PltSlot(*target, *target);
-  } else if (SafeLoad<uint16_t>(address - 6) == kCallThroughGot) {
-    slot = address + SafeLoad<int32_t>(address - 4);
-  }
-  return slot && code.Contains(SafeLoad(*slot));
+  const auto is_inside = [&](std::optional<uintptr_t> to) { return to && code.Contains(*to); };
+  return is_inside(DirectCallBefore(address)) || is_inside(CallTargetBefore(address, is_code));
 }
 
 // The caller's frame pointer is either still in its register or among the words below `slot`.
@@ -77,6 +70,18 @@ void ReturnThrough(uintptr_t slot, uint32_t kept, Registers& registers) noexcept
 
 bool FollowsCall(uintptr_t address) noexcept {
   return DirectCallBefore(address) || FollowsIndirectCall(address);
+}
+
+std::optional<uintptr_t> CallTargetBefore(uintptr_t address,
+                                          absl::FunctionRef<bool(uintptr_t)> is_code) noexcept {
+  constexpr uint16_t kCallThroughGot = 0x15ff;
+  if (const std::optional<uintptr_t> target = DirectCallBefore(address)) {
+    if (!is_code(*target)) return std::nullopt;
+    const std::optional<uintptr_t> slot = PltSlot(*target, *target);
+    return slot ? SafeLoad(*slot) : *target;
+  }
+  if (SafeLoad<uint16_t>(address - 6) != kCallThroughGot) return std::nullopt;
+  return SafeLoad(address + SafeLoad<int32_t>(address - 4));
 }
 
 std::optional<uintptr_t> PltSlot(uintptr_t code, uintptr_t address) noexcept {

@@ -58,6 +58,11 @@ void CpuTimer::Arm(int64_t first_after_ns, int64_t interval_ns) const noexcept {
   syscall(SYS_timer_settime, id_, 0, &times, nullptr);
 }
 
+void CpuTimer::Fire() const noexcept {
+  const itimerspec long_ago{{}, ToTimespec(1)};
+  syscall(SYS_timer_settime, id_, TIMER_ABSTIME, &long_ago, nullptr);
+}
+
 void CpuTimer::Delete() noexcept {
   if (exists_) syscall(SYS_timer_delete, id_);
   exists_ = false;

@@ -16,7 +16,7 @@ namespace prof {
 
 // Marks our signals among the host's, and says whose they are.
 struct SignalCookie {
-  enum Owner : uint16_t { kThreadCpu = 1, kProcessCpu };
+  enum Owner : uint16_t { kThreadCpu = 1, kProcessCpu, kProbe };
 
   static std::optional<SignalCookie> Decode(uint64_t bits) noexcept;
   // Empty unless one of our timers sent the signal.
@@ -36,6 +36,8 @@ class CpuTimer {
 
   // The kernel looks at CPU timers only on its tick, so each expiry is up to a tick late.
   void Arm(int64_t first_after_ns, int64_t interval_ns) const noexcept;
+  // Signals at once, even a thread that is blocked, and so may cause EINTR.
+  void Fire() const noexcept;
   void Delete() noexcept;
   bool exists() const noexcept { return exists_; }
 

@@ -10,6 +10,8 @@
 
 namespace prof {
 
+class ThreadViewer;
+
 class ThreadProbe {
  public:
   // `context` is not used before the first call of another method. `signal` is the user's choice
@@ -26,9 +28,12 @@ class ThreadProbe {
   void Flush(int64_t now_ns);
   void Stop();
 
+  // For an engine that follows threads from one look to the next.
+  ThreadViewer& viewer() { return *viewer_; }
+
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  const EngineContext& context_;
+  std::unique_ptr<ThreadViewer> viewer_;
 };
 
 }  // namespace prof

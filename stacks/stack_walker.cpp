@@ -22,6 +22,9 @@ class Walker {
   Walker(const NativeWalker& native, NativeFrames wanted, FrameList& frames) noexcept
       : native_(native), wanted_(wanted), frames_(frames), start_(frames.size()) {}
 
+  // For a walk that starts without a frame pointer.
+  void SearchForFramePointers() noexcept { method_ = UnwindMethod::kTablesAndSearch; }
+
   void WalkNative(Registers& registers) noexcept {
     EndWithoutJava(wanted_ == NativeFrames::kNone ? NativeWalkEnd{NativeWalkEnd::kRoot}
                                                   : AddNative(registers, {}));
@@ -74,10 +77,7 @@ class Walker {
  private:
   NativeWalkEnd AddNative(Registers& registers, AddressRange generated_code) noexcept {
     if (generated_code.Contains(registers.pc())) return {NativeWalkEnd::kForeignCode};
-    const UnwindMethod method = wanted_ == NativeFrames::kFramePointers
-                                    ? UnwindMethod::kFramePointers
-                                    : UnwindMethod::kUnwindTables;
-    return native_.Walk(registers, method, generated_code, frames_);
+    return native_.Walk(registers, method_, generated_code, frames_);
   }
 
   void EndWithoutJava(const NativeWalkEnd& end) noexcept {
@@ -125,6 +125,8 @@ class Walker {
   const NativeFrames wanted_;
   FrameList& frames_;
   const size_t start_;
+  UnwindMethod method_ = wanted_ == NativeFrames::kFramePointers ? UnwindMethod::kFramePointers
+                                                                 : UnwindMethod::kUnwindTables;
 };
 
 void RemoveLeading(FrameList& frames, size_t first, bool (*unwanted)(const RawFrame&)) noexcept {
@@ -209,6 +211,24 @@ void StackWalker::WalkFromHook(const ThreadRecord* thread, FrameList& frames) co
                      thread == nullptr ? 0 : thread->java_thread.load());
   }
   RemoveLeading(frames, start, IsOwnFrame);
+}
+
+bool StackWalker::WalkBlocked(Registers registers, const ThreadRecord& thread,
+                              FrameList& frames) const noexcept {
+  const JvmLibrary* library = state_->jvm.library();
+  const bool uses_call_trace = library != nullptr && state_->UsesCallTrace(*library);
+  if (uses_call_trace && thread.jni_env.load() != 0) return false;
+  const size_t start = frames.size();
+  Walker walker(state_->native, state_->settings.native_frames, frames);
+  walker.SearchForFramePointers();
+  if (library == nullptr || uses_call_trace) {
+    walker.WalkNative(registers);
+  } else {
+    walker.WalkMixed(registers, CodeCache(*library->layout), state_->entries,
+                     thread.java_thread.load());
+  }
+  RemoveLeading(frames, start, IsOwnFrame);
+  return true;
 }
 
 bool StackWalker::WalkJava(const ThreadRecord* thread, FrameList& frames) const noexcept {

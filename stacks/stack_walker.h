@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "base/log.h"
+#include "base/registers.h"
 #include "host/jvm.h"
 #include "host/modules.h"
 #include "host/thread_record.h"
@@ -48,6 +49,12 @@ class StackWalker {
   // Appends only the Java frames of the calling thread, which is in the VM or in a native method.
   // False, with nothing added, if the own walker is not in use or does not know the thread.
   bool WalkJava(const ThreadRecord* thread, FrameList& frames) const noexcept;
+
+  // Appends the frames of another thread, which is blocked; if it runs meanwhile they are nonsense.
+  // `registers` need hold only pc and sp. The profiler's own frames at the top are left out.
+  // False, with nothing added, if only the thread itself can walk its Java frames.
+  bool WalkBlocked(Registers registers, const ThreadRecord& thread,
+                   FrameList& frames) const noexcept;
 
  private:
   struct State;

@@ -3,6 +3,7 @@
 #include "binary/eh_frame.h"
 #include "binary/machine_code.h"
 #include "binary/unwind_rule.h"
+#include "stacks/native/frame_search.h"
 #include "stacks/native/roots.h"
 #include "stacks/native/rule_cache.h"
 
@@ -53,6 +54,9 @@ class Cursor {
       const bool is_cached = module_.module_id != 0 && cache_.Find(pc, module_.module_id, rule);
       StepResult result = is_cached ? rule.Step(registers_) : StepByTables(pc);
       if (result == StepResult::kNoRule) result = StepWithoutRule(pc);
+      if (result == StepResult::kUnknownRegister && method == UnwindMethod::kTablesAndSearch) {
+        result = StepBySearch(pc);
+      }
       if (result != StepResult::kStepped) return EndFor(result);
     }
   }
@@ -74,6 +78,16 @@ class Cursor {
     // If the module went away meanwhile, its tables read as zeros and the rule may be wrong.
     if (module_.module_id != 0 && IsStillLoaded(pc)) cache_.Add(pc, module_.module_id, *compact);
     return compact->Step(registers_);
+  }
+
+  [[gnu::noinline]] StepResult StepBySearch(uintptr_t pc) noexcept {
+    const std::optional<Fde> fde = FindFde(module_.eh_frame_hdr, pc);
+    if (!fde || registers_.Has(Registers::kFp)) return StepResult::kUnknownRegister;
+    const std::optional<uintptr_t> fp =
+        SearchFramePointer(fde->function, pc, registers_.sp(), modules_, foreign_code_);
+    if (!fp) return StepResult::kUnknownRegister;
+    registers_.Set(Registers::kFp, *fp);
+    return StepByTables(pc);
   }
 
   bool IsStillLoaded(uintptr_t pc) const noexcept {

@@ -12,7 +12,11 @@
 
 namespace prof {
 
-enum class UnwindMethod : uint8_t { kUnwindTables, kFramePointers };
+enum class UnwindMethod : uint8_t {
+  kUnwindTables,
+  kFramePointers,
+  kTablesAndSearch,  // By tables, searching the stack for a frame pointer that is not known.
+};
 
 struct NativeWalkEnd {
   enum Kind : uint8_t {

@@ -1,0 +1,71 @@
+#include "engines/probe/stack_catcher.h"
+
+#include "base/clock.h"
+#include "base/published.h"
+#include "host/fault_guard.h"
+#include "host/signal_stack.h"
+#include "host/signals.h"
+
+namespace prof {
+namespace {
+
+constinit Published<StackCatcher> running;
+
+}  // namespace
+
+StackCatcher::~StackCatcher() {
+  if (signal_ != 0) running.Withdraw();
+}
+
+Status StackCatcher::Start(int signal) {
+  const StatusOr<int> chosen = ChooseTimerSignal(signal);
+  if (!chosen.ok()) return chosen.status();
+  Status status = ClaimSignal(*chosen, SignalUse::kSampling, OnSignal);
+  if (!status.ok()) return status;
+  signal_ = *chosen;
+  running.Publish(this);
+  return OkStatus();
+}
+
+bool StackCatcher::CreateTimer(pid_t tid, CpuTimer& timer) const {
+  return signal_ != 0 && timer.CreateForThread(tid, signal_, {SignalCookie::kProbe, 0});
+}
+
+bool StackCatcher::OnSignal(const siginfo_t& info, ucontext_t& context) noexcept {
+  const std::optional<SignalCookie> cookie = SignalCookie::OfTimer(info);
+  if (!cookie || cookie->owner != SignalCookie::kProbe) return false;
+  if (const Published<StackCatcher>::Borrow catcher(running); catcher) catcher->Catch(context);
+  return true;
+}
+
+void StackCatcher::Catch(ucontext_t& context) noexcept {
+  for (size_t index = 0; index < kSlots; ++index) {
+    Slot& slot = slots_[index];
+    Stage free = Stage::kFree;
+    if (!slot.stage.compare_exchange_strong(free, Stage::kFilling)) continue;
+    slot.frames = FrameList({&storage_[index * kMaxKeptFrames], kMaxKeptFrames});
+    if (HasRoomToWalk(context)) {
+      AdmitFaults(context);
+      context_.recorder.walker().Walk(context, context_.threads.Current(), slot.frames);
+    } else {
+      slot.frames.EndBroken("[unsampled: signal stack too small]");
+    }
+    slot.tid = CurrentTid();
+    slot.cpu_ns = ReadClock(CLOCK_THREAD_CPUTIME_ID);
+    slot.stage.store(Stage::kFull);
+    if (index >= kSlots / 2) context_.monitor.Signal();
+    return;
+  }
+  missed_.store(true);
+}
+
+bool StackCatcher::Collect(absl::FunctionRef<void(pid_t, int64_t, const FrameList&)> visit) {
+  for (Slot& slot : slots_) {
+    if (slot.stage.load() != Stage::kFull) continue;
+    visit(slot.tid, slot.cpu_ns, slot.frames);
+    slot.stage.store(Stage::kFree);
+  }
+  return !missed_.exchange(false);
+}
+
+}  // namespace prof

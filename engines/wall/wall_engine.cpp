@@ -1,0 +1,271 @@
+#include "engines/wall/wall_engine.h"
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/strip.h>
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "base/clock.h"
+#include "base/random.h"
+#include "engines/probe/thread_viewer.h"
+#include "engines/thread_probe.h"
+#include "engines/wall/sample_times.h"
+#include "engines/wall/thread_lives.h"
+#include "engines/wall/thread_selection.h"
+#include "host/blocking_calls.h"
+#include "host/proc_files.h"
+
+// Each thread owes one sample for every sample time in its life, and pays with the stack at which
+// it was last seen. A round lasts from one Flush() to the next. In it, a lively thread is looked at
+// every time. A dormant one is looked at once, at a random time, which stands for the whole round.
+// Who is dormant depends only on earlier rounds, so that estimate has no bias.
+
+namespace prof {
+namespace {
+
+constexpr int64_t kUsualRound = kSecond;
+// The lively threads are those that ran in the last round, and the most recent of the others.
+constexpr size_t kMostLivelyThatRan = 512;
+constexpr size_t kMoreLively = 64;
+// Reading a name costs more than all else that an idle thread needs, and only others can change it.
+constexpr int64_t kRoundsPerIdleName = 32;
+
+struct Watched {
+  pid_t tid = 0;
+  bool selected = false;
+  bool exists = true;
+  int64_t born = 0;
+  int64_t paid = 0;     // The last sample that has been recorded, or passed over.
+  int64_t seen_at = 0;  // The last sample that `seen` stands for.
+  int64_t next_look = 0;
+  bool dormant = false;
+  SightingPtr seen;
+
+  int64_t ran_in_round = 0;
+  int64_t round_cpu_ns = 0;  // Its clock when the round began.
+
+  int64_t named_at = 0;
+  int64_t named_cpu_ns = -1;
+};
+
+class WallEngine final : public Engine {
+ public:
+  WallEngine(const WallSettings& settings, ThreadSelection selection, const EngineContext& context)
+      : interval_ns_(settings.interval_ns),
+        blocked_only_(settings.blocked_only),
+        samples_per_round_(std::max<int64_t>(kUsualRound / interval_ns_, 1)),
+        selection_(std::move(selection)),
+        context_(context),
+        viewer_(context.probe.viewer()),
+        random_(context.seed),
+        times_(MonotonicNanos(), interval_ns_, random_.Next()) {}
+
+  EngineInfo info() const override {
+    const uint64_t signals = viewer_.signals_sent();
+    return {EventKind::kWall, "probe", static_cast<uint64_t>(interval_ns_),
+            signals == 0 ? "" : absl::StrCat("waits interrupted by a signal: ", signals)};
+  }
+
+  Status Start() override {
+    HookBlockingCallsBeforeSetuid(context_.threads);
+    context_.threads.AddObserver(lives_);
+    return OkStatus();
+  }
+
+  int64_t Tend(int64_t now_ns) override {
+    if (const int64_t due = times_.DueBy(now_ns); due > due_) LookAround(due);
+    return times_.TimeOf(due_ + 1);
+  }
+
+  void Flush(int64_t now_ns) override {
+    // A round that is cut short must not pass anyone over.
+    for (Watched& thread : watched_) {
+      if (thread.dormant && thread.next_look != INT64_MAX) thread.next_look = 0;
+    }
+    LookAround(times_.DueBy(now_ns));
+    for (uint32_t index = 0; index < watched_.size(); ++index) PayForRound(index);
+    BeginRound();
+    if (viewer_.signals_sent() > 0 && !std::exchange(warned_of_signals_, true)) {
+      context_.log.Warn(
+          "wall: some blocked threads can be reached only by a signal, once for each wait, which "
+          "may end a system call with EINTR; filter= can leave them out");
+    }
+  }
+
+  void Stop() override { context_.threads.RemoveObserver(lives_); }
+
+ private:
+  void LookAround(int64_t due) {
+    due_ = due;
+    SettleEnded();
+    watched_.resize(context_.threads.index_limit());
+    for (uint32_t index = 0; index < watched_.size(); ++index) {
+      if (watched_[index].tid != lives_.TidAt(index)) Adopt(index);
+      Watched& thread = watched_[index];
+      if (thread.tid == 0 || thread.seen_at >= due_ || thread.next_look > due_) continue;
+      Look(thread, context_.threads.At(index));
+      if (thread.dormant) thread.next_look = INT64_MAX;
+    }
+  }
+
+  void Adopt(uint32_t index) {
+    const ThreadLives::Life life = lives_.At(index);
+    SettleEnded();
+    Pay(watched_[index], watched_[index].seen_at);
+    watched_[index] = {};
+    // Its end is reported only once it owns a sample, and may have been just now.
+    if (life.tid != 0 && life.born < due_ && lives_.TidAt(index) == life.tid) {
+      watched_[index] = Begin(life);
+    }
+  }
+
+  Watched Begin(const ThreadLives::Life& life) const {
+    return {.tid = life.tid,
+            .selected = selection_.HasId(life.tid),
+            .born = life.born,
+            .paid = life.born,
+            .seen_at = life.born,
+            .ran_in_round = round_};
+  }
+
+  void SettleEnded() {
+    for (const ThreadLives::Life& life : lives_.TakeEnded()) {
+      const bool known = life.index < watched_.size() && watched_[life.index].tid == life.tid;
+      Watched thread = known ? std::exchange(watched_[life.index], {}) : Begin(life);
+      if (!known && !thread.selected) thread.selected = HasWantedName(life.tid, "");
+      if (thread.seen == nullptr && !blocked_only_ && thread.selected && thread.exists &&
+          life.ended > thread.paid) {
+        context_.recorder.Record(SampleOf(life.ended - thread.paid), life.tid,
+                                 [](FrameList& frames) { frames.EndBroken(kThreadEndedFrame); });
+      }
+      Pay(thread, life.ended);
+    }
+  }
+
+  void Look(Watched& thread, ThreadRecord& record) {
+    if (selection_.uses_names() && !selection_.HasId(thread.tid)) ReviewName(thread);
+    SightingPtr seen;
+    if (thread.selected) {
+      seen =
+          viewer_.Look(record, thread.seen, {.running_stack = !blocked_only_, .may_signal = true});
+      if (record.tid.load() != thread.tid) return;  // SettleEnded() will hear of it.
+      thread.exists = seen != nullptr;
+    }
+    if (seen != thread.seen) {
+      Pay(thread, thread.seen_at);
+      if (thread.seen == nullptr) record.NoteSampled();
+      thread.seen = std::move(seen);
+      thread.ran_in_round = round_;
+    }
+    thread.seen_at = due_;
+    const bool is_waiting = thread.seen != nullptr && thread.seen->state == ThreadState::kBlocked;
+    if (!is_waiting) Pay(thread, due_);
+  }
+
+  // Often while the thread is young, since that is when most get their names.
+  void ReviewName(Watched& thread) {
+    const int64_t since = due_ - thread.named_at;
+    const bool is_first = thread.named_cpu_ns < 0;
+    const bool is_young = thread.named_at - thread.born < samples_per_round_;
+    if (!is_first && since < std::min(thread.named_at - thread.born, samples_per_round_)) return;
+    const int64_t cpu_ns = std::max<int64_t>(ReadClock(ThreadCpuClock(thread.tid)), 0);
+    if (std::exchange(thread.named_cpu_ns, cpu_ns) == cpu_ns && !is_young &&
+        since < kRoundsPerIdleName * samples_per_round_) {
+      return;
+    }
+    thread.named_at = due_;
+    if (const std::optional<std::string> name = ReadThreadFile(thread.tid, "comm")) {
+      thread.selected = HasWantedName(thread.tid, absl::StripSuffix(*name, "\n"));
+    }
+  }
+
+  bool HasWantedName(pid_t tid, absl::string_view os_name) const {
+    if (!selection_.uses_names()) return false;
+    const ThreadNames names = context_.threads.Describe(tid);
+    return selection_.HasName(os_name.empty() ? names.os_name : os_name) ||
+           selection_.HasName(names.java_name);
+  }
+
+  RawSample SampleOf(int64_t count) const {
+    return {.weight = static_cast<uint64_t>(count * interval_ns_),
+            .count = static_cast<uint32_t>(count),
+            .kind = EventKind::kWall};
+  }
+
+  void Pay(Watched& thread, int64_t up_to) {
+    if (up_to <= thread.paid) return;
+    const int64_t count = up_to - std::exchange(thread.paid, up_to);
+    if (thread.seen == nullptr) return;
+    if (blocked_only_ && thread.seen->state != ThreadState::kBlocked) return;
+    viewer_.Record(*thread.seen, SampleOf(count));
+  }
+
+  void PayForRound(uint32_t index) {
+    Watched& thread = watched_[index];
+    if (thread.tid == 0) return;
+    std::atomic<bool>& name_wanted = context_.threads.At(index).name_wanted;
+    const bool keeps_name = round_ - thread.ran_in_round > 1 && !name_wanted.load() &&
+                            (round_ + index) % kRoundsPerIdleName != 0;
+    thread.seen_at = std::max(thread.seen_at, due_);
+    Pay(thread, due_);
+    if (keeps_name) name_wanted.store(false);
+  }
+
+  void BeginRound() {
+    using Rank = std::tuple<int64_t, int64_t, Watched*>;  // The least are the most lively.
+    std::vector<Rank> ranks;
+    size_t ran = 0;
+    for (Watched& thread : watched_) {
+      thread.dormant = false;
+      thread.next_look = 0;
+      if (thread.tid == 0) continue;
+      const int64_t cpu_ns = thread.seen != nullptr ? thread.seen->cpu_ns : 0;
+      const int64_t used_ns = cpu_ns - std::exchange(thread.round_cpu_ns, cpu_ns);
+      // One that is not selected needs a look only to see whether it has been renamed.
+      if (!thread.selected && due_ - thread.born >= samples_per_round_) {
+        MakeDormant(thread);
+        continue;
+      }
+      ranks.emplace_back(-thread.ran_in_round, -used_ns, &thread);
+      if (thread.ran_in_round == round_) ++ran;
+    }
+    const size_t lively = std::min(ranks.size(), std::min(ran, kMostLivelyThatRan) + kMoreLively);
+    const auto first_dormant = ranks.begin() + static_cast<ptrdiff_t>(lively);
+    std::nth_element(ranks.begin(), first_dormant, ranks.end());
+    std::for_each(first_dormant, ranks.end(),
+                  [&](const Rank& rank) { MakeDormant(*std::get<Watched*>(rank)); });
+    ++round_;
+  }
+
+  void MakeDormant(Watched& thread) {
+    thread.dormant = true;
+    thread.next_look = due_ + 1 + static_cast<int64_t>(random_.Next() % samples_per_round_);
+  }
+
+  const int64_t interval_ns_;
+  const bool blocked_only_;
+  const int64_t samples_per_round_;
+  const ThreadSelection selection_;
+  const EngineContext& context_;
+  ThreadViewer& viewer_;
+  Random random_;
+  const SampleTimes times_;
+  ThreadLives lives_{times_};
+  std::vector<Watched> watched_;  // By thread index.
+  int64_t due_ = 0;
+  int64_t round_ = 0;
+  bool warned_of_signals_ = false;
+};
+
+}  // namespace
+
+StatusOr<std::unique_ptr<Engine>> MakeWallEngine(const WallSettings& settings,
+                                                 const EngineContext& context) {
+  StatusOr<ThreadSelection> selection = ThreadSelection::Parse(settings.threads);
+  if (!selection.ok()) return selection.status();
+  return std::unique_ptr<Engine>(new WallEngine(settings, *std::move(selection), context));
+}
+
+}  // namespace prof
