@@ -13,6 +13,8 @@ namespace prof {
 namespace {
 
 constexpr int kFirstSamplingRelease = 11;
+constexpr char kTlabNote[] =
+    "JDK 8 hides some allocations unless it runs with G1 or -XX:-FastTLABRefill";
 constexpr char kNoLiveObjects[] = "live needs JDK 11 or later, so its profile will be empty";
 
 class JavaAllocEngine;
@@ -41,7 +43,7 @@ class JavaAllocEngine final : public Engine {
     const JvmLibrary* const library = context.jvm.library();
     if (library != nullptr && library->layout &&
         library->layout->java_version < kFirstSamplingRelease) {
-      info_.name = "tlab";
+      DescribeTlabSampler();
     }
   }
 
@@ -89,9 +91,13 @@ class JavaAllocEngine final : public Engine {
     if (can_sample) return;
 
     if (settings_.live) context_.log.Warn(kNoLiveObjects);
+    DescribeTlabSampler();
+  }
+
+  void DescribeTlabSampler() {
     const std::lock_guard lock(mutex_);
     info_.name = "tlab";
-    if (settings_.live) info_.note = kNoLiveObjects;
+    info_.note = settings_.live ? absl::StrCat(kNoLiveObjects, "; ", kTlabNote) : kTlabNote;
   }
 
   void Fail(const std::string& cause) {
