@@ -4,13 +4,11 @@
 #include <array>
 #include <atomic>
 #include <bit>
-#include <tuple>
-#include <vector>
 
 #include "base/clock.h"
 #include "base/mapped_array.h"
 #include "base/random.h"
-#include "engines/thread_probe.h"
+#include "engines/lock/holder_sampler.h"
 
 namespace prof {
 namespace {
@@ -22,7 +20,7 @@ constexpr int64_t kLastingNs = 500 * kMicrosecond;
 // The mean time between the monitor's looks lies between these.
 constexpr int64_t kFastPeriodNs = 2 * kMillisecond;
 constexpr int64_t kSlowPeriodNs = 20 * kMillisecond;
-constexpr int64_t kLooksPerWait = 8;
+constexpr int64_t kLooksPerWait = 16;
 // Each holder sampled puts off the next look, so many contended locks cost no more than a few.
 constexpr int64_t kPausePerHolderNs = kMillisecond;
 // How long a wait shapes the monitor's pace after it has ended.
@@ -32,11 +30,8 @@ constexpr int64_t kSightingLifeNs = 2 * kSlowPeriodNs;
 // Stackless holder samples say little, so they are thinned to at least this weight.
 constexpr int64_t kLeastRestNs = 100 * kMicrosecond;
 
-constexpr char kUnknownHolder[] = "[unknown holder]";
-constexpr char kBetweenSamples[] = "[no stack: released before the next sample]";
-
 // 0 if the event is left out. For a uniform `draw` the expected result is `length_ns`.
-uint64_t SampledWeight(int64_t length_ns, int64_t threshold_ns, double draw) noexcept {
+int64_t SampledWeight(int64_t length_ns, int64_t threshold_ns, double draw) noexcept {
   if (length_ns >= threshold_ns) return length_ns;
   return draw * static_cast<double>(threshold_ns) < static_cast<double>(length_ns) ? threshold_ns
                                                                                    : 0;
@@ -143,12 +138,6 @@ class WaitTable {
   MappedArray<Slot> slots_{LockWaits::kCapacity};
 };
 
-struct Charge {
-  pid_t holder;
-  uintptr_t address;
-  int64_t ns;
-};
-
 uint64_t HashOf(uintptr_t address) noexcept { return Random(address).Next(); }
 
 }  // namespace
@@ -161,24 +150,9 @@ struct LockWaits::State {
     return handovers[lock_hash % handovers.size()];
   }
 
-  RawSample HolderSample(pid_t holder, uintptr_t address, uint64_t weight) const noexcept {
-    return {.weight = weight,
-            .size = weight,
-            .address = address,
-            .holder_tid = static_cast<uint32_t>(holder),
-            .kind = HolderKindOf(kind)};
-  }
-
-  void RecordStackless(pid_t holder, uintptr_t address, uint64_t weight) const noexcept {
-    context.recorder.Record(HolderSample(holder, address, weight), holder, [&](FrameList& frames) {
-      std::ignore = frames.Add(RawFrame::Synthetic(holder == 0 ? kUnknownHolder : kBetweenSamples));
-    });
-  }
-
   // Takes the time since each lasting wait was last charged. Returns the age of the youngest.
   int64_t CollectCharges(int64_t now_ns) {
     int64_t youngest_ns = INT64_MAX;
-    charges.clear();
     table.ForEachTaken([&](Slot& slot) {
       int64_t from_ns = slot.charged_until_ns.load();
       const int64_t age_ns = now_ns - slot.start_ns.load(kRelaxed);
@@ -197,36 +171,18 @@ struct LockWaits::State {
       // The waiter has just got the lock, unless it has been waiting for itself all along.
       if (holder == waiter && holder != previous) return;
       if (!slot.charged_until_ns.compare_exchange_strong(from_ns, now_ns)) return;
+      const bool continues = holder == previous && from_ns != now_ns - age_ns;
       slot.holder.compare_exchange_strong(previous, holder);
-      charges.push_back({holder, address, now_ns - from_ns});
+      holders.Add({holder, address, now_ns - from_ns, continues, find_holder, cookie});
     });
     return youngest_ns;
   }
 
-  // One sample for each lock and holder, however many wait. Returns how many were probed.
-  int64_t SampleHolders() {
-    const auto key = [](const Charge& charge) { return std::tie(charge.holder, charge.address); };
-    std::sort(charges.begin(), charges.end(),
-              [&](const Charge& a, const Charge& b) { return key(a) < key(b); });
-    int64_t probed = 0;
-    for (size_t i = 0; i < charges.size();) {
-      const Charge& first = charges[i];
-      uint64_t weight = 0;
-      for (; i < charges.size() && key(charges[i]) == key(first); ++i) weight += charges[i].ns;
-      if (first.holder == 0) {
-        RecordStackless(0, first.address, weight);
-      } else {
-        context.probe.Sample(first.holder, HolderSample(first.holder, first.address, weight));
-        ++probed;
-      }
-    }
-    return probed;
-  }
-
   // The mean time to the next look, or 0 to sleep until a wait begins.
   int64_t Look(int64_t now_ns) {
+    holders.Open(now_ns);
     int64_t shortest_ns = CollectCharges(now_ns);
-    const int64_t probed = SampleHolders();
+    const int64_t probed = holders.Close();
     if (begun.exchange(false)) last_begun_ns = now_ns;
     if (const int64_t length_ns = lasted_ns.exchange(0)) {
       recent_length_ns = length_ns;
@@ -249,6 +205,7 @@ struct LockWaits::State {
   const EngineContext context;
   WaitTable table;
   MappedArray<Handovers> handovers{256};
+  HolderSampler holders{HolderKindOf(kind), context};
 
   // From waiters to the monitor.
   std::atomic<bool> watching{false};  // The monitor will look again without being woken.
@@ -257,7 +214,6 @@ struct LockWaits::State {
 
   // The monitor's own.
   Random jitter;
-  std::vector<Charge> charges;
   int64_t next_look_ns = INT64_MAX;
   int64_t last_begun_ns = -kMemoryNs;
   int64_t last_lasted_ns = -kMemoryNs;
@@ -316,17 +272,17 @@ std::optional<RawSample> LockWaits::End(const Wait& wait) noexcept {
   Random random(state.context.seed ^ lock_hash ^ now_ns);
   const int64_t rest_ns = now_ns - rest_from_ns;
   const double draw = random.Fraction();
-  if (const uint64_t weight =
+  if (const int64_t weight =
           SampledWeight(rest_ns, std::max(state.threshold_ns, kLeastRestNs), draw)) {
     const int64_t when_ns = rest_from_ns + static_cast<int64_t>(random.Next() % rest_ns);
-    state.RecordStackless(handovers.HolderAt(lock_hash, when_ns, last_holder, rest_from_ns),
-                          wait.address, weight);
+    state.holders.RecordStackless(handovers.HolderAt(lock_hash, when_ns, last_holder, rest_from_ns),
+                                  wait.address, weight);
   }
   handovers.Note(lock_hash, next_holder, now_ns);
 
-  const uint64_t weight = SampledWeight(length_ns, state.threshold_ns, draw);
+  const int64_t weight = SampledWeight(length_ns, state.threshold_ns, draw);
   if (weight == 0) return std::nullopt;
-  return RawSample{.weight = weight,
+  return RawSample{.weight = static_cast<uint64_t>(weight),
                    .size = static_cast<uint64_t>(length_ns),
                    .address = wait.address,
                    .holder_tid = static_cast<uint32_t>(wait.holder),
@@ -351,5 +307,7 @@ int64_t LockWaits::Tend(int64_t now_ns) {
                                             static_cast<int64_t>(state.jitter.Next() % period_ns);
   return state.next_look_ns;
 }
+
+void LockWaits::Flush() { state_->holders.Flush(); }
 
 }  // namespace prof

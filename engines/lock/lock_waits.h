@@ -47,8 +47,9 @@ class LockWaits {
   // `weight`, `size`, `address` and `holder_tid` set, for the caller to record with its stack.
   std::optional<RawSample> End(const Wait& wait) noexcept;
 
-  // For the engine's own Tend().
+  // For the engine's own Tend() and Flush().
   int64_t Tend(int64_t now_ns);
+  void Flush();
 
  private:
   struct State;

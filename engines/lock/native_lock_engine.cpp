@@ -76,6 +76,7 @@ class NativeLockEngine final : public Engine {
   }
 
   int64_t Tend(int64_t now_ns) override { return waits_.Tend(now_ns); }
+  void Flush(int64_t /*now_ns*/) override { waits_.Flush(); }
 
   void Stop() override {
     SetContentionHandler(nullptr);

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <ctime>
@@ -16,27 +17,42 @@ namespace {
 
 constinit std::atomic<ContentionHandler> contention_handler{nullptr};
 
-// Each attempt returns 0 if it took the lock, EBUSY if the real call will probably wait, and
+// The mutexes that have ever been contended, and those whose addresses hash like theirs.
+constinit std::array<std::atomic<bool>, 4096> contended_mutexes{};
+
+std::atomic<bool>& WasContended(const pthread_mutex_t* mutex) {
+  return contended_mutexes[reinterpret_cast<uintptr_t>(mutex) * 0x9e3779b97f4a7c15 >> 52];
+}
+
+// Each Attempt() returns 0 if it took the lock, EBUSY if the real call will probably wait, and
 // anything else if it has changed nothing and leaves the answer to the real call.
 constexpr int kNotTried = -1;
 
 struct Mutex {
   using Lock = pthread_mutex_t;
+  // glibc's trylock is slower than its lock, so a glance has to do until there is contention. From
+  // then on it would miss too many waits, by threads that saw the mutex free and lost the race.
+  static bool NeedsAttempt(const Lock* mutex) {
+    return !LooksFree(mutex) || WasContended(mutex).load(std::memory_order_relaxed);
+  }
   static int Attempt(Lock* mutex) {
-    if (IsHarmlessToTry(mutex)) [[likely]] {
-      return pthread_mutex_trylock(mutex);
+    if (!IsHarmlessToTry(mutex)) {
+      return MutexOwner(reinterpret_cast<uintptr_t>(mutex)) == 0 ? kNotTried : EBUSY;
     }
-    return MutexOwner(reinterpret_cast<uintptr_t>(mutex)) == 0 ? kNotTried : EBUSY;
+    const int result = pthread_mutex_trylock(mutex);
+    if (result == EBUSY && !WasContended(mutex).load()) WasContended(mutex).store(true);
+    return result;
   }
 };
-struct ForReading {
+
+template <int (*kTry)(pthread_rwlock_t*) noexcept>
+struct Rwlock {
   using Lock = pthread_rwlock_t;
-  static int Attempt(Lock* rwlock) { return pthread_rwlock_tryrdlock(rwlock); }
+  static bool NeedsAttempt(const Lock* /*rwlock*/) { return true; }
+  static int Attempt(Lock* rwlock) { return kTry(rwlock); }
 };
-struct ForWriting {
-  using Lock = pthread_rwlock_t;
-  static int Attempt(Lock* rwlock) { return pthread_rwlock_trywrlock(rwlock); }
-};
+using ForReading = Rwlock<pthread_rwlock_tryrdlock>;
+using ForWriting = Rwlock<pthread_rwlock_trywrlock>;
 
 // Whether the real call would take a free lock, given its other arguments. A mutex does not look
 // at its deadline until it must wait, but an rwlock does.
@@ -61,9 +77,13 @@ class LockHook {
 
   static int Call(Lock* lock, Deadline... deadline) {
     if (contention_handler.load(std::memory_order_relaxed) == nullptr ||
-        !Accepts(lock, deadline...)) {
+        !Mode::NeedsAttempt(lock) || !Accepts(lock, deadline...)) [[likely]] {
       return original_(lock, deadline...);
     }
+    return TryFirst(lock, deadline...);
+  }
+
+  [[gnu::noinline]] static int TryFirst(Lock* lock, Deadline... deadline) {
     const int attempt = Mode::Attempt(lock);
     if (attempt == 0) [[likely]] {
       return 0;

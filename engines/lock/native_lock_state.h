@@ -24,6 +24,11 @@ inline bool IsHarmlessToTry(const pthread_mutex_t* mutex) noexcept {
           (kRobust | kInheritsPriority | kProtectsPriority)) == 0;
 }
 
+// A glance, which another thread may falsify at once.
+inline bool LooksFree(const pthread_mutex_t* mutex) noexcept {
+  return __atomic_load_n(&mutex->__data.__lock, __ATOMIC_RELAXED) == 0;
+}
+
 // These two take the address of a lock that may have been freed, and so may return any number.
 inline pid_t MutexOwner(uintptr_t mutex) noexcept {
   return SafeLoad<pid_t>(mutex + offsetof(pthread_mutex_t, __data.__owner));
@@ -35,6 +40,7 @@ inline pid_t RwlockWriter(uintptr_t rwlock) noexcept {
 #else
 
 inline bool IsHarmlessToTry(const pthread_mutex_t* /*mutex*/) noexcept { return true; }
+inline bool LooksFree(const pthread_mutex_t* /*mutex*/) noexcept { return false; }
 inline pid_t MutexOwner(uintptr_t /*mutex*/) noexcept { return 0; }
 inline pid_t RwlockWriter(uintptr_t /*rwlock*/) noexcept { return 0; }
 
