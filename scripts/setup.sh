@@ -67,7 +67,7 @@ BUILD_NEEDS=('g++=c++' cmake=cmake ninja-build=ninja default-jdk-headless=javac
   'libabsl-dev=<absl/strings/str_cat.h>' 'robin-map-dev=<tsl/robin_map.h>')
 # shellcheck disable=SC2034
 TEST_NEEDS=("${BUILD_NEEDS[@]}" 'catch2=<catch2/catch.hpp>|<catch2/catch_test_macros.hpp>'
-  redis-tools=redis-benchmark)
+  redis-tools=redis-benchmark google-perftools=google-pprof)
 
 # Debian's redis-server package starts a service, now and at every boot. The program itself is in
 # redis-tools, and is the server when it is called by that name.

@@ -30,6 +30,7 @@ void NativeSampler::RecordBlock(uintptr_t address, uint64_t size, uint64_t weigh
     // An earlier block at this address was freed by a call that no hook saw.
     if (const DetachedBlock stale = Detach(address); stale.address != 0) RecordFree(stale);
     const LiveTicket ticket = settings_.live ? tickets_.Take(/*confirmed=*/true) : kNoTicket;
+    if (settings_.live && ticket == kNoTicket) overflowed_.store(true);
     if (Track(address, ticket)) sample.ticket = ticket;
   }
   recorder_.RecordHooked(sample, function);

@@ -33,7 +33,7 @@ class NativeSampler {
   uint64_t interval() const noexcept { return settings_.interval_bytes; }
   uint64_t SeedForThread() noexcept;
   bool InForkedChild() const noexcept;
-  // Whether any block has found no room in the table.
+  // Whether any block has found no ticket, or no room in the table.
   bool overflowed() const noexcept { return overflowed_.load(); }
 
   void RecordBlock(uintptr_t address, uint64_t size, uint64_t weight, uintptr_t function) noexcept;
