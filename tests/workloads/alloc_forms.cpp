@@ -9,10 +9,10 @@
 
 #include <cerrno>
 #include <cstdint>
+#include <cstdio>
+#include <cstdlib>
 #include <initializer_list>
 #include <new>
-
-#include "tests/workloads/workload.h"
 
 namespace {
 
@@ -27,9 +27,6 @@ int failed_line = 0;
 void Expect(bool good, int line = __builtin_LINE()) {
   if (!good) failed_line = line;
 }
-
-// Opaque, so that the compiler cannot drop an allocation and assume that it worked.
-OWN_FRAME bool IsNull(void* block) { return block == nullptr; }
 
 template <typename Result, typename... Arguments>
 Result Call(const char* name, Arguments... arguments) {
@@ -55,14 +52,14 @@ void* ResizedInPlace(void* block) {
 
 }  // namespace
 
-#define FORM(name, allocate, release)                      \
-  extern "C" OWN_FRAME void Form##name() {                 \
-    ++forms;                                               \
-    void* volatile blocks[3];                              \
-    errno = EDOM;                                          \
-    for (void* volatile& block : blocks) block = allocate; \
-    for (void* p : {blocks[0], blocks[1]}) release;        \
-    Expect(errno == EDOM && blocks[2] != nullptr);         \
+#define FORM(name, allocate, release)                 \
+  extern "C" void Form##name() {                      \
+    ++forms;                                          \
+    void* blocks[3];                                  \
+    errno = EDOM;                                     \
+    for (void*& block : blocks) block = (allocate);   \
+    for (void* p : {blocks[0], blocks[1]}) (release); \
+    Expect(errno == EDOM && blocks[2] != nullptr);    \
   }
 
 #define NEW_FORMS(name, New, Delete)                                                  \
@@ -81,7 +78,7 @@ void* ResizedInPlace(void* block) {
 FORM(Malloc, malloc(kSize), free(p))
 FORM(MallocByAddress, MallocByAddress(), free(p))
 FORM(Calloc, calloc(4, kSize / 4), free(p))
-FORM(Realloc, realloc(nullptr, kSize), kept = realloc(p, 0))
+FORM(Realloc, realloc(nullptr, kSize), Expect(realloc(p, 0) == nullptr))
 FORM(Reallocarray, reallocarray(nullptr, 4, kSize / 4), free(p))
 FORM(PosixMemalign, PosixMemalign(), free(p))
 FORM(AlignedAlloc, aligned_alloc(256, kSize), free(p))
@@ -96,29 +93,29 @@ NEW_FORMS(NewArray, operator new[], operator delete[])
 
 extern "C" {
 
-OWN_FRAME void* Outgrown() { return malloc(kSize); }
-OWN_FRAME void* Unmoved() { return malloc(kSize); }
+void* Outgrown() { return malloc(kSize); }
+void* Unmoved() { return malloc(kSize); }
 
-OWN_FRAME void Grow(void* block, bool jemalloc) {
+void Grow(void* block, bool jemalloc) {
   kept = jemalloc ? Call<void*>("rallocx", block, kGrown, 0) : realloc(block, kGrown);
   Expect(kept != nullptr);
 }
 
-OWN_FRAME void Fail(void* unmoved) {
+void Fail(void* unmoved) {
   void* volatile const block = unmoved;
   errno = 0;
-  Expect(IsNull(realloc(block, too_much)) && errno == ENOMEM);
+  Expect(realloc(block, too_much) == nullptr && errno == ENOMEM);
   errno = 0;
-  Expect(IsNull(malloc(too_much)) && errno == ENOMEM);
-  Expect(IsNull(reallocarray(block, too_much + 1, 4)));
-  Expect(IsNull(calloc(too_much + 2, 4)));
+  Expect(malloc(too_much) == nullptr && errno == ENOMEM);
+  Expect(reallocarray(block, too_much + 1, 4) == nullptr);
+  Expect(calloc(too_much + 2, 4) == nullptr);
   void* untouched = block;
   Expect(posix_memalign(&untouched, 3, kSize) == EINVAL);
-  Expect(IsNull(operator new(too_much, std::nothrow)));
+  Expect(operator new(too_much, std::nothrow) == nullptr);
 }
 
 // Gives up at its second call.
-OWN_FRAME void NewHandler() {
+void NewHandler() {
   static int calls = 0;
   kept = malloc(kSize);
   if (++calls == 2) std::set_new_handler(nullptr);
@@ -191,8 +188,9 @@ extern "C" [[gnu::visibility("default")]] int RunForms() {
   Grow(Outgrown(), jemalloc);
   Fail(unmoved);
   FreeInChild(unmoved);
-  return Report(failed_line == 0, "forms=%d jemalloc=%d tcmalloc=%d failed_line=%d", forms,
-                jemalloc, tcmalloc, failed_line);
+  printf("%s forms=%d jemalloc=%d tcmalloc=%d failed_line=%d\n", failed_line == 0 ? "ok" : "FAIL",
+         forms, jemalloc, tcmalloc, failed_line);
+  return failed_line == 0 ? 0 : 1;
 }
 
 int main() { return RunForms(); }

@@ -10,7 +10,8 @@ add_library(own_malloc_plugin MODULE own_malloc.c)
 
 foreach(target alloc_forms alloc_forms_fixed alloc_forms_plugin own_malloc_plugin)
   target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}")
-  target_compile_options(${target} PRIVATE -O2 -fno-optimize-sibling-calls -fno-builtin
+  # Unoptimised, so that every call is made as it is written, from a frame of its own.
+  target_compile_options(${target} PRIVATE -O0 -fno-builtin
                                            $<$<COMPILE_LANGUAGE:CXX>:-fsized-deallocation>)
   target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
   add_dependencies(workloads ${target})
