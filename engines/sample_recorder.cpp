@@ -104,7 +104,7 @@ void SampleRecorder::RecordUnsampled(RawSample sample, ThreadRecord& thread,
 
 void SampleRecorder::Record(RawSample sample, pid_t tid, absl::FunctionRef<void(FrameList&)> walk,
                             absl::string_view class_name) noexcept {
-  sample.time_ns = MonotonicNanos();
+  if (sample.time_ns == 0) sample.time_ns = MonotonicNanos();
   sample.tid = tid;
   for (const pid_t named : {tid, static_cast<pid_t>(sample.holder_tid)}) {
     if (ThreadRecord* const thread = threads_.Of(named)) thread->NoteSampled();

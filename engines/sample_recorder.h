@@ -1,4 +1,4 @@
-// The way from an engine into the sample buffer: adds the time, the thread and the stack.
+// The way from an engine into the sample buffer: adds the thread, the stack, and the time if unset.
 // Context: RecordJava() is for the JVM's callbacks; all else is safe in a signal handler or hook,
 // apart from errno. Threads: any.
 #pragma once
