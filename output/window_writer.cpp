@@ -178,8 +178,9 @@ class WindowWriter::State {
     NameClaims& claims = ClaimsFor(target.event);
     if (files_written_ == 0) claims.GiveWayIfWrittenSince(target.name, surroundings_.start_ns);
     auto file = claims.Create(target.name, Purpose::kWindow, nullptr);
-    if (file.ok()) window.parts[target.event].file = *std::move(file);
-    return file.status();
+    if (!file.ok()) return file.status();
+    window.parts[target.event].file = *std::move(file);
+    return OkStatus();
   }
 
   void WarnIfReplacing(const FileName& name) {

@@ -194,7 +194,12 @@ JfrWriter::~JfrWriter() = default;
 void JfrWriter::Add(const Batch& batch, ByteSink sink) {
   if (!batch.is_snapshot) return chunk_->Add(batch, sink);
   snapshot_ = batch;
-  chunk_->Add({.source = batch.source, .start_ns = batch.start_ns, .end_ns = batch.end_ns}, sink);
+  // The file may have nothing else yet.
+  chunk_->Add({.source = batch.source,
+               .start_ns = batch.start_ns,
+               .end_ns = batch.end_ns,
+               .restarts_ids = true},
+              sink);
 }
 
 JfrWriter::Ending JfrWriter::End() const {

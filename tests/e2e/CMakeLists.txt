@@ -16,9 +16,14 @@ target_compile_definitions(
   e2e_tests PRIVATE PROF_LIBRARY="$<TARGET_FILE:libprof>" PROF_JDK_HOME="${jdk_home}"
                     PROF_WORKLOADS="$<TARGET_FILE_DIR:workload_cpu_burn>"
                     PROF_EXAMPLES="${PROJECT_BINARY_DIR}/examples")
+set_property(SOURCE readers_test.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+             PROF_JMC_TOTALS="${CMAKE_CURRENT_SOURCE_DIR}/JmcTotals.java")
 
 catch_discover_tests(e2e_tests TEST_PREFIX "e2e: " PROPERTIES LABELS e2e TIMEOUT 300)
 # The [java] tests again, on each JDK home in the colon-separated variable PROF_TEST_JDKS.
 catch_discover_tests(
   e2e_tests TEST_SPEC "[java]" TEST_PREFIX "each JDK: "
   PROPERTIES LABELS second-tier TIMEOUT 600 ENVIRONMENT PROF_TEST_SECOND_TIER=1)
+# These are hidden from the first tier. They need PROF_TEST_READERS too, which .ci/readers.sh sets.
+catch_discover_tests(e2e_tests TEST_SPEC "[readers]" TEST_PREFIX "other readers: "
+                     PROPERTIES LABELS second-tier TIMEOUT 600)
