@@ -36,9 +36,7 @@ struct Mutex {
     return !LooksFree(mutex) || WasContended(mutex).load(std::memory_order_relaxed);
   }
   static int Attempt(Lock* mutex) {
-    if (!IsHarmlessToTry(mutex)) {
-      return MutexOwner(reinterpret_cast<uintptr_t>(mutex)) == 0 ? kNotTried : EBUSY;
-    }
+    if (!IsHarmlessToTry(mutex)) return LooksFree(mutex) ? kNotTried : EBUSY;
     const int result = pthread_mutex_trylock(mutex);
     if (result == EBUSY && !WasContended(mutex).load()) WasContended(mutex).store(true);
     return result;

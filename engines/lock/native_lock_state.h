@@ -26,7 +26,7 @@ inline bool IsHarmlessToTry(const pthread_mutex_t* mutex) noexcept {
 
 // A glance, which another thread may falsify at once.
 inline bool LooksFree(const pthread_mutex_t* mutex) noexcept {
-  return __atomic_load_n(&mutex->__data.__lock, __ATOMIC_RELAXED) == 0;
+  return __atomic_load_n(&mutex->__data.__owner, __ATOMIC_RELAXED) == 0;
 }
 
 // These two take the address of a lock that may have been freed, and so may return any number.
