@@ -114,9 +114,9 @@ void RecordJavaService(const TempFolder& folder, const std::string& options, con
 
 TEST_CASE("Other readers see our totals for the Java service", "[.][readers]") {
   const TempFolder folder;
-  RecordJavaService(
-      folder, "event=cpu+wall+alloc+lock,nativemem=64k,nativelock=1us",
-      {"file=count.folded", "total,file=weight.folded", "holders,total,file=held.folded"});
+  RecordJavaService(folder, "event=cpu+wall+alloc+lock,nativemem=64k,nativelock=1us",
+                    {"file=count.folded", "total,file=weight.folded",
+                     "holders,total,file=held.folded", "foldidle,file=busy.folded"});
   const auto ours = [&](const std::string& name) {
     return Stacks::Read(folder / (name + ".folded"));
   };
@@ -137,6 +137,15 @@ TEST_CASE("Other readers see our totals for the Java service", "[.][readers]") {
   }
   readers.CheckCount("lockholder");
   CHECK(readers.Jmc("lockholder", "weight") == ours("held.lock").total());
+
+  // Folding takes the JVM's resting threads away, but no time, and no wait for the pool.
+  const Stacks all = ours("count.wall");
+  const Stacks busy = ours("busy.wall");
+  CHECK(busy.total() == all.total());
+  CHECK(busy.With("*.waitForConnection").total() == all.With("*.waitForConnection").total());
+  for (const char* rest : {"*ThreadPoolExecutor.getTask", "*FinalizerThread.run"}) {
+    CHECK(busy.With(rest).total() < all.With(rest).total() / 2);
+  }
 }
 
 TEST_CASE("Other readers see our live objects and leaks for the Java service", "[.][readers]") {
