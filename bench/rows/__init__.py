@@ -1,5 +1,5 @@
 """Every row of the benchmark, in the order in which they run."""
 
-from bench.rows import malloc, pause, startup
+from bench.rows import malloc, pause, startup, wall
 
-ROWS = (*pause.ROWS, *startup.ROWS, *malloc.ROWS)
+ROWS = (*pause.ROWS, *startup.ROWS, *malloc.ROWS, *wall.ROWS)

@@ -206,7 +206,7 @@ class WallEngine final : public Engine {
     Watched& thread = watched_[index];
     if (thread.tid == 0) return;
     std::atomic<bool>& name_wanted = context_.threads.At(index).name_wanted;
-    const bool keeps_name = round_ - thread.ran_in_round > 1 && !name_wanted.load() &&
+    const bool keeps_name = thread.ran_in_round < round_ && !name_wanted.load() &&
                             (round_ + index) % kRoundsPerIdleName != 0;
     thread.seen_at = std::max(thread.seen_at, due_);
     Pay(thread, due_);

@@ -13,12 +13,13 @@ constexpr uintptr_t kWord = sizeof(uintptr_t);
 constexpr uintptr_t kStackAlignment = 16;
 constexpr uintptr_t kMaxCode = 16 << 10;
 constexpr uintptr_t kMaxSearch = 256 << 10;
+constexpr uintptr_t kMostPushedArguments = 128;
 constexpr int kRsp = 4, kRbp = 5;
 
 // What a function's code says about the distance from sp up to its frame pointer.
 struct FrameSize {
-  uintptr_t at_least = 0;
-  bool is_fixed = false;  // Apart from arguments pushed for a call.
+  uintptr_t bytes = 0;
+  bool is_exact = false;  // Otherwise it is the least that the distance can be.
 };
 
 bool Is(const Instruction& instruction, int opcode, int reg, int base) noexcept {
@@ -30,36 +31,51 @@ bool SetsFramePointer(const Instruction& instruction) noexcept {
   return Is(instruction, 0x89, kRsp, kRbp) || Is(instruction, 0x8b, kRbp, kRsp);
 }
 
-bool IsJump(const Instruction& instruction) noexcept {
+bool IsBranch(const Instruction& instruction) noexcept {
   const int row = instruction.opcode & ~0xf;
-  return row == 0x70 || row == Instruction::kTwoByte + 0x80 || instruction.opcode == 0xe9 ||
-         instruction.opcode == 0xeb;
+  return row == 0x70 || row == Instruction::kTwoByte + 0x80;
 }
 
-bool EndsPrologue(const Instruction& instruction) noexcept {
-  const bool is_indirect = instruction.opcode == 0xff && instruction.reg % 8 >= 2;
-  return IsJump(instruction) || is_indirect || instruction.opcode == 0xe8 ||
-         instruction.opcode == 0xc3;
+bool IsDirectJump(const Instruction& instruction) noexcept {
+  return instruction.opcode == 0xe9 || instruction.opcode == 0xeb;
 }
 
-// By a push, or by arithmetic with a constant.
+// Opcode 0xff does what its extension says.
+bool IsIndirect(const Instruction& instruction, int extension) noexcept {
+  return instruction.opcode == 0xff && instruction.reg % 8 == extension;
+}
+
+bool IsCall(const Instruction& instruction) noexcept {
+  return instruction.opcode == 0xe8 || IsIndirect(instruction, 2);
+}
+
+bool NeverFallsThrough(const Instruction& instruction) noexcept {
+  return IsDirectJump(instruction) || IsIndirect(instruction, 4) || instruction.opcode == 0xc3;
+}
+
+// By a push or a pop, or by arithmetic with a constant.
 int64_t StackGrowth(const Instruction& instruction) noexcept {
-  constexpr int kAdd = 0, kSubtract = 5;
-  if ((instruction.opcode & ~7) == 0x50) return kWord;
-  for (const int opcode : {0x81, 0x83}) {
-    if (Is(instruction, opcode, kSubtract, kRsp)) return instruction.immediate;
-    if (Is(instruction, opcode, kAdd, kRsp)) return -instruction.immediate;
+  constexpr int kAdd = 0, kSubtract = 5, kPush = 6;
+  constexpr auto kSlot = static_cast<int64_t>(kWord);
+  const int opcode = instruction.opcode;
+  if ((opcode & ~7) == 0x58) return -kSlot;
+  if ((opcode & ~7) == 0x50 || opcode == 0x68 || opcode == 0x6a || IsIndirect(instruction, kPush)) {
+    return kSlot;
   }
-  return 0;
+  if (opcode != 0x81 && opcode != 0x83) return 0;
+  if (Is(instruction, opcode, kSubtract, kRsp)) return instruction.immediate;
+  return Is(instruction, opcode, kAdd, kRsp) ? -instruction.immediate : 0;
 }
 
-// As alloca and alignment do.
+// As alloca and alignment do. Compilers also align by clearing the low 8 or 16 bits.
 bool MovesStackByUnknownAmount(const Instruction& instruction) noexcept {
   constexpr int kAnd = 4;
-  return Is(instruction, 0x81, kAnd, kRsp) || Is(instruction, 0x83, kAnd, kRsp) ||
-         Is(instruction, 0x29, instruction.reg, kRsp) ||
-         Is(instruction, 0x89, instruction.reg, kRsp) ||
-         (instruction.opcode == 0x2b && instruction.wide && instruction.reg == kRsp);
+  const int opcode = instruction.opcode;
+  if (opcode == 0xb4) return instruction.base == kRsp;
+  if (opcode == 0x2b) return instruction.wide && instruction.reg == kRsp;
+  if (!instruction.direct || instruction.base != kRsp) return false;
+  if (opcode == 0x81 || opcode == 0x83) return instruction.reg == kAnd;
+  return opcode == 0x29 || opcode == 0x31 || opcode == 0x89;
 }
 
 // Calls `visit` with each instruction and its end. False if it could not read them all.
@@ -76,24 +92,26 @@ bool Sweep(AddressRange code, Visit visit) noexcept {
   return true;
 }
 
+// Reads in the order of addresses. No arguments are on the stack at a branch, so the code after a
+// jump or a return starts with the frame as it was at the last one.
 FrameSize ReadFrameSize(AddressRange up_to_pc) noexcept {
-  constexpr int64_t kMostPushedArguments = 64;
-  enum { kBefore, kPrologue, kBody } part = kBefore;
-  int64_t size = 0;
+  bool has_frame = false;  // The cold part of a function has no prologue.
   bool varies = false;
+  int64_t size = 0;
+  std::optional<int64_t> between_calls;
   const bool whole = Sweep(up_to_pc, [&](const Instruction& instruction, uintptr_t /*end*/) {
-    if (part == kBefore) {
-      if (SetsFramePointer(instruction)) part = kPrologue;
+    if (!has_frame) {
+      has_frame = SetsFramePointer(instruction);
       return;
     }
-    if (EndsPrologue(instruction)) part = kBody;
-    const int64_t growth = StackGrowth(instruction);
-    if (part == kPrologue) size += growth;
-    varies |=
-        MovesStackByUnknownAmount(instruction) || (part == kBody && growth > kMostPushedArguments);
+    varies |= MovesStackByUnknownAmount(instruction);
+    size += StackGrowth(instruction);
+    // A loop that probes the stack makes the frame larger than it reads.
+    varies |= IsBranch(instruction) && instruction.immediate < 0 && !between_calls && size >= 4096;
+    if (IsBranch(instruction) || (!between_calls && IsCall(instruction))) between_calls = size;
+    if (NeverFallsThrough(instruction)) size = between_calls.value_or(size);
   });
-  // Without a prologue this is the cold part of some other function.
-  return {static_cast<uintptr_t>(std::max<int64_t>(size, 0)), whole && part != kBefore && !varies};
+  return {static_cast<uintptr_t>(std::max<int64_t>(size, 0)), whole && has_frame && !varies};
 }
 
 // Whether a call of `target` can end up in `function`: at once, by a tail call, or in a cold part.
@@ -104,45 +122,37 @@ bool LeadsInto(uintptr_t target, AddressRange function, const Modules& modules) 
   if (!fde) return false;
   bool jumps = false;
   Sweep(fde->function, [&](const Instruction& instruction, uintptr_t end) {
-    jumps |= IsJump(instruction) && function.Contains(end + instruction.immediate);
+    jumps |= (IsBranch(instruction) || IsDirectJump(instruction)) &&
+             function.Contains(end + instruction.immediate);
   });
   return jumps;
 }
 
 }  // namespace
 
-// A frame's unused space holds old return addresses. The prologue says how much of it to skip.
-// Where that is not all of it, a return address must also follow a call that can have led here.
+// A frame's unused space holds old return addresses. The function's code says how much of it to
+// skip, and a return address is the more believable if it follows a call that can have led here.
 std::optional<uintptr_t> SearchFramePointer(AddressRange function, uintptr_t pc, uintptr_t sp,
                                             const Modules& modules,
                                             AddressRange foreign_code) noexcept {
-  constexpr uintptr_t kPushedArguments = 128;
   const auto is_code = [&](uintptr_t address) {
     return foreign_code.Contains(address) || modules.FindCode(address).has_value();
   };
   const FrameSize size = ReadFrameSize({function.begin, pc});
-  const uintptr_t expected = (sp + size.at_least + kWord) & ~(kStackAlignment - 1);
-  const auto return_address_at = [&](uintptr_t fp) -> uintptr_t {
-    const uintptr_t address = SafeLoad(fp + kWord);
-    return is_code(address) && FollowsCall(address) ? address : 0;
-  };
-  if (size.is_fixed && return_address_at(expected) != 0) return expected;
-
-  // Pushed arguments blur the size both ways: those of a first call look like part of the prologue.
-  std::optional<uintptr_t> after_indirect_call;
-  const uintptr_t lowest = std::max(expected - kPushedArguments, (sp + kWord) & -kStackAlignment);
-  const uintptr_t highest = expected + (size.is_fixed ? kPushedArguments : kMaxSearch);
-  for (uintptr_t fp = lowest, word = 0; fp <= highest && SafeCopy(&word, fp + kWord, kWord);
+  const uintptr_t first = (sp + size.bytes + kWord) & ~(kStackAlignment - 1);
+  uintptr_t last = first + kMaxSearch;
+  std::optional<uintptr_t> unproven;
+  for (uintptr_t fp = first, address = 0; fp <= last && SafeCopy(&address, fp + kWord, kWord);
        fp += kStackAlignment) {
-    const uintptr_t address = return_address_at(fp);
-    if (address == 0) continue;
-    if (const std::optional<uintptr_t> target = CallTargetBefore(address, is_code)) {
-      if (LeadsInto(*target, function, modules)) return fp;
-    } else if (!after_indirect_call) {
-      after_indirect_call = fp;
-    }
+    if (!is_code(address) || !FollowsCall(address)) continue;
+    const std::optional<uintptr_t> target = CallTargetBefore(address, is_code);
+    const bool is_expected = size.is_exact && fp == first;
+    if (target ? LeadsInto(*target, function, modules) : is_expected) return fp;
+    if (!unproven && (is_expected || !target)) unproven = fp;
+    // Most likely a tail call that we cannot follow. Further up there may be an outer recursion.
+    if (is_expected) last = first + kMostPushedArguments;
   }
-  return after_indirect_call;
+  return unproven;
 }
 
 }  // namespace prof

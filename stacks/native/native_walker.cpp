@@ -97,7 +97,7 @@ class Cursor {
 
   [[gnu::noinline]] StepResult StepWithoutRule(uintptr_t pc) noexcept {
     const AddressRange uncovered = FindUncoveredCode(module_.eh_frame_hdr, module_.code, pc);
-    if (IsLoaderStart(uncovered, pc)) return StepResult::kOutermost;
+    if (IsEntryCode(uncovered, pc)) return StepResult::kOutermost;
     if (module_.tag != 0 && CloneCallBefore(pc) != nullptr && IsNewThread(registers_)) {
       return StepResult::kOutermost;
     }

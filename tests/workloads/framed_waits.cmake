@@ -1,0 +1,2 @@
+target_compile_options(workload_framed_waits PRIVATE -fno-omit-frame-pointer
+                                                     -foptimize-sibling-calls)
