@@ -49,22 +49,26 @@ class alignas(64) Handovers {
   }
 
   // Who was last seen with the lock before `when_ns`, given that `holder` was at `seen_ns`.
-  pid_t HolderAt(uint64_t lock_hash, int64_t when_ns, pid_t holder,
+  pid_t HolderAt(uint64_t lock_hash, int64_t now_ns, int64_t when_ns, pid_t holder,
                  int64_t seen_ns) const noexcept {
-    int64_t least_age = std::min(when_ns - seen_ns, kSightingLifeNs) / kTickNs;
-    if (when_ns - seen_ns > kSightingLifeNs) holder = 0;
-    bool reaches_back = false;
-    for (const std::atomic<uint64_t>& cell : ring_) {
-      const uint64_t entry = cell.load(kRelaxed);
-      const auto age = static_cast<int32_t>(Ticks(when_ns) - static_cast<uint32_t>(entry >> 32));
-      if (entry != 0 && age < 0 && age > -kSecond / kTickNs) continue;
-      reaches_back = true;
-      const auto who = static_cast<uint32_t>(entry);
-      if (age < 0 || age >= least_age || (who & ~kTidMask) != Tag(lock_hash)) continue;
-      least_age = age;
-      holder = static_cast<pid_t>(who & kTidMask);
+    if (when_ns - seen_ns > kSightingLifeNs) {
+      holder = 0;
+      seen_ns = when_ns - kSightingLifeNs;
     }
-    return reaches_back ? holder : 0;
+    const uint64_t newest = count_.load(kRelaxed);
+    for (uint64_t back = 0; back < ring_.size(); ++back) {
+      if (back == newest) return holder;
+      const uint64_t entry = ring_[(newest - back) % ring_.size()].load(kRelaxed);
+      const auto ticks = static_cast<uint32_t>(entry >> 32);
+      const auto who = static_cast<uint32_t>(entry);
+      // The ticks wrap round, so an entry that seems to be far ahead is an old one.
+      const uint32_t since_seen = ticks - Ticks(seen_ns);
+      if (since_seen > Ticks(now_ns + kSecond) - Ticks(seen_ns)) return holder;
+      if (since_seen <= Ticks(when_ns) - Ticks(seen_ns) && (who & ~kTidMask) == Tag(lock_hash)) {
+        return static_cast<pid_t>(who & kTidMask);
+      }
+    }
+    return 0;  // The ring does not reach back that far.
   }
 
  private:
@@ -275,8 +279,9 @@ std::optional<RawSample> LockWaits::End(const Wait& wait) noexcept {
   if (const int64_t weight =
           SampledWeight(rest_ns, std::max(state.threshold_ns, kLeastRestNs), draw)) {
     const int64_t when_ns = rest_from_ns + static_cast<int64_t>(random.Next() % rest_ns);
-    state.holders.RecordStackless(handovers.HolderAt(lock_hash, when_ns, last_holder, rest_from_ns),
-                                  wait.address, weight);
+    state.holders.RecordStackless(
+        handovers.HolderAt(lock_hash, now_ns, when_ns, last_holder, rest_from_ns), wait.address,
+        weight);
   }
   handovers.Note(lock_hash, next_holder, now_ns);
 
