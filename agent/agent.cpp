@@ -186,6 +186,7 @@ std::string Agent::DescribeState() {
     absl::StrAppend(&text, kKindSpecs[kind].name, " samples: ", tally.taken, " taken, ",
                     tally.dropped, " dropped, ", tally.broken, " broken\n");
   }
+  absl::StrAppend(&text, "symbol tables: ", recording_->symbol_bytes() >> 10, " KiB\n");
   if (!output_.file.empty()) {
     absl::StrAppend(&text, "files: ", writer_->files_written(), " written as ",
                     ToPrintable(output_.file), "\n");

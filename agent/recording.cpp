@@ -182,6 +182,7 @@ bool Recording::EmitBatch(Moment now, bool is_last) {
     const std::lock_guard lock(tallies_mutex_);
     for (size_t kind = 0; kind < kEventKindCount; ++kind) tallies_[kind] += batch.tallies[kind];
   }
+  symbol_bytes_.store(namer_.symbol_bytes());
   writer_->Add(std::move(batch));
   return true;
 }

@@ -54,6 +54,8 @@ class Recording {
   std::string DescribeEngines() const { return engines_.Describe(); }
   int64_t elapsed_ns() const { return MonotonicNanos() - start_.monotonic_ns; }
   Tallies tallies() const;
+  // What symbol tables take, which `memlimit` does not cap.
+  size_t symbol_bytes() const { return symbol_bytes_.load(); }
 
  private:
   void Run();
@@ -89,6 +91,7 @@ class Recording {
   std::atomic<bool> stop_wanted_{false};
   std::atomic<bool> exiting_{false};
   std::atomic<bool> finished_{false};
+  std::atomic<size_t> symbol_bytes_{0};
   Wakeup progress_;
   std::shared_ptr<const Source> source_;
   bool warned_of_backlog_ = false;

@@ -54,7 +54,7 @@ void CreateIdsOf(jvmtiEnv& jvmti, jclass type) {
   jvmti.GetClassMethods(type, &count, methods.out());
 }
 
-void CreateAllIds(jvmtiEnv& jvmti) {
+void CreateAllIds(jvmtiEnv& jvmti, JNIEnv& jni) {
   jvmtiCapabilities capabilities{};
   capabilities.can_get_line_numbers = 1;
   jvmti.AddCapabilities(&capabilities);
@@ -63,6 +63,7 @@ void CreateAllIds(jvmtiEnv& jvmti) {
   jint count = 0;
   JvmtiMemory<jclass> classes(jvmti);
   if (jvmti.GetLoadedClasses(&count, classes.out()) != JVMTI_ERROR_NONE) return;
+  jni.EnsureLocalCapacity(count);  // Or -Xcheck:jni complains of so many references.
   for (jclass type : std::span(classes.get(), count)) CreateIdsOf(jvmti, type);
 }
 
@@ -280,7 +281,7 @@ bool Jvm::WithJni(absl::FunctionRef<void(jvmtiEnv&, JNIEnv&)> work) {
 
 void Jvm::CreateMethodIds() {
   if (state_->wants_method_ids.exchange(true)) return;
-  OnLive([this](JNIEnv&) { CreateAllIds(*state_->jvmti); });
+  OnLive([this](JNIEnv& jni) { CreateAllIds(*state_->jvmti, jni); });
 }
 
 std::string Jvm::StubName(uintptr_t pc) const {

@@ -36,6 +36,7 @@ class JavaLockEngine final : public Engine {
   EngineInfo info() const override;
   Status Start() override;
   int64_t Tend(int64_t now_ns) override { return waits_.Tend(now_ns); }
+  void Flush(int64_t /*now_ns*/) override { waits_.Flush(); }
   void Stop() override;
 
   uint32_t run() const { return run_; }

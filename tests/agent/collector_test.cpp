@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <deque>
+#include <thread>
 
 #include "agent/host.h"
 #include "agent/schedule.h"
@@ -109,6 +110,92 @@ TEST_CASE("Samples with nowhere to go are counted as dropped in the next batch")
   CHECK(batch.tallies[0].dropped == 4);
   CHECK(batch.tallies[0].dropped_weight == 40);
   CHECK(Spell(batch.added, batch.samples.at(0).stack) == "kept");
+}
+
+struct LiveRig : Rig {
+  LiveRig(uint32_t capacity, size_t memory)
+      : Rig({100, 100, 1 << 20}), tickets(capacity), live(tickets, memory) {}
+
+  LiveTicket Allocate(const std::string& site, bool confirmed = true) {
+    const LiveTicket ticket = tickets.Take(confirmed);
+    buffer.Record({.weight = 100, .tid = 1, .ticket = ticket, .kind = EventKind::kAlloc},
+                  [&](FrameList& frames) {
+                    REQUIRE(frames.Add(RawFrame::Synthetic(names.emplace_back(site).c_str())));
+                  });
+    live_collector.Drain();
+    return ticket;
+  }
+
+  // Ends a window, and gives the sites in its snapshot.
+  std::string Rotate() {
+    const auto source = std::make_shared<Source>();
+    live_collector.TakeBatch(kStart, source);
+    snapshot = live_collector.TakeSnapshot(source);
+    live_collector.StartWindow(kStart);
+    std::string sites;
+    for (const Sample& sample : snapshot.samples) sites += Spell(snapshot.added, sample.stack);
+    return sites;
+  }
+
+  LiveTickets tickets;
+  LiveSet live;
+  Collector live_collector{buffer, namer, host.threads, {100, 100, 1 << 20}, kStart, &live};
+  Batch snapshot;
+};
+
+TEST_CASE("A snapshot holds what is confirmed and not freed, from any earlier window") {
+  LiveRig rig(3, 1 << 20);
+  const LiveTicket freed_later = rig.Allocate("a");
+  rig.tickets.Return(rig.Allocate("b"));
+  const LiveTicket young = rig.Allocate("c", /*confirmed=*/false);
+  rig.Allocate("d");
+  CHECK(rig.Rotate() == "ad");
+
+  rig.tickets.Confirm(young);
+  CHECK(rig.Allocate("no room") == kNoTicket);
+  rig.tickets.Return(freed_later);
+  rig.Allocate("e");
+  rig.tickets.Return(freed_later);  // Its slot is now another's.
+  CHECK(rig.Rotate() == "cde");
+  CHECK(rig.snapshot.is_snapshot);
+  CHECK(rig.snapshot.samples.at(0).kind == EventKind::kLive);
+  const Tally& tally = rig.snapshot.tallies[static_cast<size_t>(EventKind::kLive)];
+  CHECK(tally.taken == 4);
+  CHECK(tally.dropped_weight == 100);
+}
+
+TEST_CASE("The stacks of freed allocations do not crowd out those of live ones") {
+  LiveRig rig(100, 64 << 10);
+  rig.Allocate("first");
+  for (int window = 0; window < 100; ++window) {
+    std::vector<LiveTicket> passing;
+    passing.reserve(20);
+    for (int i = 0; i < 20; ++i) passing.push_back(rig.Allocate(std::to_string(window * 20 + i)));
+    rig.Rotate();
+    for (const LiveTicket ticket : passing) rig.tickets.Return(ticket);
+  }
+  rig.Allocate("last");
+  CHECK(rig.Rotate() == "firstlast");
+}
+
+TEST_CASE("No two threads hold one ticket's slot at once") {
+  LiveTickets tickets(4);
+  std::atomic<int> lost{0};
+  {
+    std::array<std::jthread, 4> threads;
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([&] {
+        for (int i = 0; i < 50'000; ++i) {
+          const LiveTicket ticket = tickets.Take(true);
+          lost += ticket != kNoTicket && !tickets.IsConfirmed(ticket) ? 1 : 0;
+          tickets.Return(ticket);
+        }
+      });
+    }
+  }
+  CHECK(lost == 0);
+  for (int i = 0; i < 4; ++i) CHECK(tickets.Take(true) != kNoTicket);
+  CHECK(tickets.Take(true) == kNoTicket);
 }
 
 TEST_CASE("A loop keeps its rhythm through late wake-ups and steps of the wall clock") {
