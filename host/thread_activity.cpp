@@ -36,7 +36,8 @@ ThreadActivity ParseSyscallFile(absl::string_view text) {
   std::array<uint64_t, kSyscallArguments.size() + 2> values{};
   size_t count = 0;
   for (const absl::string_view word : absl::StrSplit(text.substr(text.find(' ') + 1), ' ')) {
-    if (count == values.size() || !absl::SimpleHexAtoi(word, &values[count++])) return {};
+    if (count == values.size() || !absl::SimpleHexAtoi(word, &values[count])) return {};
+    ++count;
   }
   if (count != 2 && count != values.size()) return {};
   if (values[count - 2] == 0) return {ThreadActivity::kEnded};

@@ -43,10 +43,10 @@ SightingPtr ThreadViewer::Look(const ThreadRecord& thread, const SightingPtr& pr
   Sighting now{thread.tid.load(), ThreadState::kBlocked};
   now.cpu_ns = CpuClockOf(now.tid);
   if (now.cpu_ns < 0) return nullptr;
-  if (previous != nullptr && previous->state == ThreadState::kBlocked &&
-      previous->cpu_ns == now.cpu_ns) {
-    return previous;
-  }
+  now.java_thread = thread.java_thread.load();
+  const bool was_blocked = previous != nullptr && previous->state == ThreadState::kBlocked &&
+                           previous->java_thread == now.java_thread;
+  if (was_blocked && previous->cpu_ns == now.cpu_ns) return previous;
   if (requests_.contains(now.tid)) CollectCaught();
 
   FrameList frames = Scratch();
@@ -58,9 +58,9 @@ SightingPtr ThreadViewer::Look(const ThreadRecord& thread, const SightingPtr& pr
       return std::make_shared<Sighting>(std::move(now));
     case Outside::kRunning:
       now.state = ThreadState::kRunning;
-      return manner.running_stack ? AskRunning(now) : std::make_shared<Sighting>(now);
+      return manner.running_stack ? AskRunning(now, previous) : std::make_shared<Sighting>(now);
     case Outside::kNeedsSignal:
-      if (previous != nullptr && previous->signalled && previous->stack != nullptr &&
+      if (was_blocked && previous->signalled && previous->stack != nullptr &&
           now.cpu_ns - previous->cpu_ns < kReturnToWait) {
         now.stack = previous->stack;
         return std::make_shared<Sighting>(std::move(now));
@@ -102,15 +102,17 @@ ThreadViewer::Outside ThreadViewer::WalkFromOutside(const ThreadRecord& thread, 
   return Outside::kRunning;
 }
 
-SightingPtr ThreadViewer::AskRunning(Sighting sighting) {
+SightingPtr ThreadViewer::AskRunning(Sighting sighting, const SightingPtr& previous) {
   if (const auto open = requests_.find(sighting.tid); open != requests_.end()) {
     if (!open->second.sighting->signalled) return open->second.sighting;
     // It is on its way to our handler, and but for us would still be blocked.
     if (sighting.cpu_ns - open->second.first_cpu_ns < kReturnToWait) return open->second.sighting;
     Close(sighting.tid, stacks_.Unsampled(kNoSignalFrame));
   }
-  const Request* const request = Open(sighting);
+  Request* const request = Open(sighting);
   if (request == nullptr) return Unsampled(std::move(sighting), kNoSignalFrame);
+  if (previous != nullptr && previous->state == ThreadState::kRunning)
+    request->earlier = previous->stack;
   request->timer.Arm(1, 0);
   return request->sighting;
 }
@@ -191,11 +193,16 @@ void ThreadViewer::CollectCaught() {
   }
 }
 
+std::shared_ptr<const KeptStack> ThreadViewer::EarlierOr(const Request& request,
+                                                         const char* literal) {
+  return request.earlier != nullptr ? request.earlier : stacks_.Unsampled(literal);
+}
+
 // Null if the real stack may yet come.
 std::shared_ptr<const KeptStack> ThreadViewer::StandInFor(const Request& request) {
   const ThreadRecord* const thread = context_.threads.Of(request.sighting->tid);
   int64_t cpu_ns = CpuClockOf(request.sighting->tid);
-  if (cpu_ns < 0) return stacks_.Unsampled(kThreadEndedFrame);
+  if (cpu_ns < 0) return EarlierOr(request, kThreadEndedFrame);
   if (request.sighting->signalled) {
     const bool is_late = MonotonicNanos() - request.asked_ns > kSecond / 2;
     return is_late ? stacks_.Unsampled(kNoSignalFrame) : nullptr;
@@ -249,7 +256,8 @@ void ThreadViewer::Flush() {
 void ThreadViewer::Stop() {
   if (!requests_.empty()) CollectCaught();
   while (!requests_.empty()) {
-    Close(requests_.begin()->first, stacks_.Unsampled("[unsampled: recording ended first]"));
+    const auto& [tid, request] = *requests_.begin();
+    Close(tid, EarlierOr(request, "[unsampled: recording ended first]"));
   }
   catcher_.reset();
 }

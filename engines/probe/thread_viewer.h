@@ -24,8 +24,9 @@ inline constexpr char kThreadEndedFrame[] = "[unsampled: thread ended first]";
 struct Sighting {
   pid_t tid = 0;
   ThreadState state = ThreadState::kRunning;
-  int64_t cpu_ns = 0;                      // While its clock still says this, it has not run.
-  bool signalled = false;                  // It was woken for its stack, at `cpu_ns`.
+  int64_t cpu_ns = 0;         // While its clock still says this, it has not run.
+  uintptr_t java_thread = 0;  // The JVM may name its thread only later, which calls for a new walk.
+  bool signalled = false;     // It was woken for its stack, at `cpu_ns`.
   std::shared_ptr<const KeptStack> stack;  // Null while it is awaited, or if it was not wanted.
 };
 using SightingPtr = std::shared_ptr<const Sighting>;
@@ -64,17 +65,20 @@ class ThreadViewer {
     int64_t asked_ns = 0;
     bool hurried = false;
     std::vector<RawSample> samples;
+    // Where it ran at the look before. With no answer to come, that is the nearest in time.
+    std::shared_ptr<const KeptStack> earlier;
   };
   enum class Outside : uint8_t { kWalked, kRunning, kEnded, kNeedsSignal, kUnknown };
 
   Outside WalkFromOutside(const ThreadRecord& thread, int64_t& cpu_ns, FrameList& frames);
-  SightingPtr AskRunning(Sighting sighting);
+  SightingPtr AskRunning(Sighting sighting, const SightingPtr& previous);
   SightingPtr AskBlocked(const ThreadRecord& thread, Sighting sighting);
   Request* Open(const Sighting& sighting);
   void Close(pid_t tid, std::shared_ptr<const KeptStack> stack);
   void CollectCaught();
   void SettleOverdue(absl::FunctionRef<bool(const Request&)> is_overdue);
   std::shared_ptr<const KeptStack> StandInFor(const Request& request);
+  std::shared_ptr<const KeptStack> EarlierOr(const Request& request, const char* literal);
   SightingPtr Unsampled(Sighting sighting, const char* literal);
   FrameList Scratch();
 

@@ -97,6 +97,25 @@ TEST_CASE("wall totals hold for running threads, passing threads and a monitor t
   CHECK(stacks.With("ShortLife").total() > 0);
 }
 
+TEST_CASE("each wall sample has its thread's state") {
+  const TempFolder folder;
+  RunWorkload(folder, Preloaded("start,wall=10ms,filter=spinner+sleeper*,file=wall.jfr",
+                                {Workload("wall_threads"), "0.5"}));
+  Stacks by_state;
+  for (const JfrEvent& event :
+       JfrFile(BuildJdk(), folder / "wall.jfr").Events("profiler.WallClockSample")) {
+    by_state.Add({event.fields.at("sampledThread"), event.fields.at("state")},
+                 std::stod(event.fields.at("samples")));
+  }
+  CHECK(by_state.WithRoot("*spinner*").LeafShare("STATE_RUNNABLE") > 0.9);
+  CHECK(by_state.WithRoot("*sleeper*").LeafShare("STATE_SLEEPING") > 0.9);
+}
+
+TEST_CASE("a thread that runs between its waits is sampled without EINTR") {
+  const auto [outcome, stacks] = RunNative(Options("wall=1ms"), "busy_ppoll", {"0.5"});
+  CHECK(RootedShare(stacks) > 0.95);
+}
+
 TEST_CASE("offcpu is the blocked part alone") {
   const auto [outcome, stacks] = RunNative(
       absl::StrCat("start,event=offcpu,interval=10ms,threads,file=", kFile), "wall_threads", {"1"});

@@ -23,17 +23,17 @@ OWN_FRAME static void SecondHalf(void) {
 }
 
 OWN_FRAME static void* ShortLife(void* unused) {
+  const double born = WallSeconds();
   usleep(7000);
+  short_seconds += WallSeconds() - born;
   return unused;
 }
 
 OWN_FRAME static void Churn(void) {
   while (WallSeconds() < end) {
     pthread_t thread;
-    const double born = WallSeconds();
     pthread_create(&thread, NULL, ShortLife, NULL);
     pthread_join(thread, NULL);
-    short_seconds += WallSeconds() - born;
   }
 }
 
