@@ -109,6 +109,9 @@ Status Agent::Resume(Config config, Entry entry) {
 Status Agent::StartRecording(const Config& config, Entry entry, bool keep_data) {
   if (running()) return AlreadyStarted();
   if (exited_) return Failure("the process is exiting");
+  if (recording_ != nullptr && !recording_->engines_stopped()) {
+    return Failure("the last recording is still waiting for a suspended Java thread");
+  }
   if (writer_ != nullptr && !writer_->Finish(MonotonicNanos() + kCommandWait)) return NoAnswer();
   if (vm_ != nullptr) {
     if (const Status status = ConnectJvm(vm_); !status.ok()) log_.Warn(status.message());

@@ -17,6 +17,7 @@ void Collector::Drain() {
   buffer_.Drain([&](const StoredSample& stored) { Add(stored); });
   const Tallies drops = buffer_.TakeDrops();
   for (size_t kind = 0; kind < kEventKindCount; ++kind) open_.tallies[kind] += drops[kind];
+  if (live_ != nullptr) live_->AddDropped(drops);
 }
 
 void Collector::Add(const StoredSample& stored) {

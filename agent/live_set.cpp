@@ -71,6 +71,12 @@ void LiveSet::Add(LiveTicket ticket, Sample sample, const Definitions& known) {
   entries_.push_back({ticket, sample});
 }
 
+void LiveSet::AddDropped(const Tallies& drops) {
+  for (const EventKind kind : {EventKind::kAlloc, EventKind::kNativeAlloc}) {
+    untracked_[static_cast<size_t>(LiveKindOf(kind))] += drops[static_cast<size_t>(kind)];
+  }
+}
+
 void LiveSet::ForgetFreed() {
   added_since_forgetting_ = 0;
   std::erase_if(entries_, [&](const Entry& entry) { return !tickets_.IsHeld(entry.ticket); });

@@ -21,6 +21,9 @@ class LiveSet {
   // `sample` is an allocation whose ids are those of `known`.
   void Add(LiveTicket ticket, Sample sample, const Definitions& known);
 
+  // For allocations among samples that never reached the collector.
+  void AddDropped(const Tallies& drops);
+
   // What is alive now: a batch that stands alone, but for its source and times.
   Batch Snapshot();
 
@@ -37,7 +40,8 @@ class LiveSet {
   Dictionary dictionary_;
   std::vector<Entry> entries_;
   size_t added_since_forgetting_ = 0;
-  // Allocations that got no ticket. Nothing says when they are freed, so these only grow.
+  // Allocations that got no ticket, or were dropped. Nothing says when they are freed, so these
+  // only grow.
   Tallies untracked_{};
 };
 

@@ -16,6 +16,7 @@ namespace {
 constexpr int64_t kDrainPeriod = 50 * kMillisecond;
 constexpr int64_t kBatchPeriod = kSecond;
 constexpr int64_t kProbation = kSecond;
+constexpr int64_t kEngineStopWait = kSecond;
 constexpr int64_t kLastWriteWait = 60 * kSecond;
 
 std::string DescribeDestination(const OutputSettings& output, const Config& config) {
@@ -159,8 +160,17 @@ void Recording::Finish() {
 }
 
 void Recording::StopEngines() {
+  if (std::exchange(is_stopping_, true)) return;
   monitor_.Stop();
-  engines_.Stop();
+  const auto stop = [this] {
+    engines_.Stop();
+    engines_stopped_.store(true);
+    engines_done_.Signal();
+  };
+  // An engine may wait for ever on a suspended Java thread, or on a JVM that is exiting for want of
+  // memory. The last window is worth more than its last few samples.
+  if (!plan_.in_jvm || !stopper_.Start("prof-stop", Descriptors::kShared, stop).ok()) return stop();
+  if (engines_done_.WaitUntil(MonotonicNanos() + kEngineStopWait)) stopper_.Join();
 }
 
 void Recording::Collect() {

@@ -34,7 +34,7 @@ class Recording {
   };
 
   Recording(Plan plan, Host& host, AgentLog& log);
-  // Only if it never started, or has finished.
+  // Only if it never started, or has finished and its engines have stopped.
   ~Recording() = default;
 
   // Needs private descriptors.
@@ -50,6 +50,8 @@ class Recording {
   bool Stop(int64_t deadline_ns, bool at_exit);
 
   bool running() const { return !finished_.load(); }
+  // May come long after the end. Until then no other recording can start.
+  bool engines_stopped() const { return engines_stopped_.load(); }
   const Config& config() const { return plan_.config; }
   std::string DescribeEngines() const { return engines_.Describe(); }
   int64_t elapsed_ns() const { return MonotonicNanos() - start_.monotonic_ns; }
@@ -98,6 +100,11 @@ class Recording {
 
   mutable std::mutex tallies_mutex_;
   Tallies tallies_{};
+
+  bool is_stopping_ = false;
+  std::atomic<bool> engines_stopped_{false};
+  Wakeup engines_done_;
+  OwnThread stopper_;
   OwnThread thread_;
 };
 

@@ -49,7 +49,7 @@ class Engine {
   // that it counts in the window in which it happened.
   virtual void Flush(int64_t /*now_ns*/) {}
 
-  // On the collector thread, which may call the JVM, after the last Tend() and Flush(), and only if
+  // On a thread that may call the JVM, after the last Tend() and Flush(), and only if
   // Start() succeeded. On return the engine records nothing more, and returns no tickets.
   virtual void Stop() = 0;
 };

@@ -164,6 +164,19 @@ TEST_CASE("A snapshot holds what is confirmed and not freed, from any earlier wi
   CHECK(tally.dropped_weight == 100);
 }
 
+TEST_CASE("Allocations that the buffer dropped count as dropped in snapshots too") {
+  LiveRig rig(10'000, 1 << 20);
+  for (int i = 0; i < 10'000; ++i) {
+    rig.buffer.Record({.weight = 1, .ticket = rig.tickets.Take(true), .kind = EventKind::kAlloc},
+                      [](FrameList& frames) { frames.EndBroken("site"); });
+  }
+  rig.live_collector.Drain();
+  rig.Rotate();
+  const Tally& tally = rig.snapshot.tallies[static_cast<size_t>(EventKind::kLive)];
+  CHECK(tally.dropped > 0);
+  CHECK(rig.snapshot.samples.size() + tally.dropped_weight == 10'000);
+}
+
 TEST_CASE("The stacks of freed allocations do not crowd out those of live ones") {
   LiveRig rig(100, 64 << 10);
   rig.Allocate("first");

@@ -55,6 +55,22 @@ TEST_CASE("one rotating recording answers all four questions about the Java serv
   CheckPlantedProblems(folder);
 }
 
+TEST_CASE("a JVM that exits for want of memory leaves its finished windows and its allocations",
+          "[java]") {
+  const TempFolder folder;
+  const Outcome run =
+      Run(folder,
+          EachJdk().Java({AgentPath("start,event=alloc+lock,total,loop=500ms,file=%n.collapsed"),
+                          "-Xmx48m", "-XX:+ExitOnOutOfMemoryError", "FillHeap"}));
+  REQUIRE(run.status == 3);
+  Words files = FilesIn(folder.path());
+  std::erase_if(files, [](const auto& path) { return !path.ends_with(".alloc.collapsed"); });
+  const Stacks stacks = Stacks::Read(files);
+  CHECK(stacks.With("FillHeap.early").total() > 0);
+  // Later JDKs leave by _exit, which runs none of our code.
+  if (run.Value("jdk") <= 17) CHECK(stacks.With("FillHeap.last").total() > 0);
+}
+
 TEST_CASE("an engine that cannot start is reported, and stops the others only under strict") {
   const auto run_with = [](const TempFolder& folder, const std::string& more) {
     return Run(folder, Words{Workload("confine"), "deny-perf"} +
