@@ -97,9 +97,9 @@ std::string DescribeOne(const EngineInfo& engine) {
 }  // namespace
 
 EngineSet::EngineSet(const Parts& parts, int signal)
-    : context_{parts.threads, parts.jvm,     parts.recorder, probe_,
+    : context_{parts.threads, parts.jvm,     parts.recorder, viewer_,
                parts.tickets, parts.monitor, parts.log,      parts.seed},
-      probe_(context_, signal) {}
+      viewer_(context_, signal) {}
 
 Status EngineSet::Make(const Config& config, bool in_jvm) {
   strict_ = config.strict;
@@ -144,21 +144,21 @@ int64_t EngineSet::Tend(int64_t now_ns) {
   for (const Member& member : members_) {
     if (member.started) next_ns = std::min(next_ns, member.engine->Tend(now_ns));
   }
-  return std::min(next_ns, probe_.Tend(now_ns));
+  return std::min(next_ns, viewer_.Tend(now_ns));
 }
 
 void EngineSet::Flush(int64_t now_ns) {
   for (const Member& member : members_) {
     if (member.started) member.engine->Flush(now_ns);
   }
-  probe_.Flush(now_ns);
+  viewer_.Flush();
 }
 
 void EngineSet::Stop() {
   for (Member& member : members_) {
     if (std::exchange(member.started, false)) member.engine->Stop();
   }
-  if (!std::exchange(probe_stopped_, true)) probe_.Stop();
+  if (!std::exchange(viewer_stopped_, true)) viewer_.Stop();
 }
 
 std::vector<EngineInfo> EngineSet::infos() const {

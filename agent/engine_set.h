@@ -8,7 +8,7 @@
 
 #include "control/config.h"
 #include "engines/engine.h"
-#include "engines/thread_probe.h"
+#include "engines/probe/thread_viewer.h"
 
 namespace prof {
 
@@ -52,11 +52,11 @@ class EngineSet {
   Status Verdict() const;
 
   const EngineContext context_;
-  ThreadProbe probe_;
+  ThreadViewer viewer_;
   std::vector<Member> members_;
   bool strict_ = false;
   bool live_ = false;
-  bool probe_stopped_ = false;
+  bool viewer_stopped_ = false;
 };
 
 }  // namespace prof

@@ -9,6 +9,7 @@
 
 #include "agent/settings.h"
 #include "base/units.h"
+#include "host/blocking_calls.h"
 
 namespace prof {
 namespace {
@@ -70,21 +71,22 @@ Status Recording::Start(WriterThread& writer) {
 
 bool Recording::Flush(int64_t deadline_ns) {
   const uint64_t ticket = flushes_wanted_.fetch_add(1) + 1;
-  wakeup_.Signal();
-  while (running() && flushes_done_.load() < ticket) {
-    if (!progress_.WaitUntil(deadline_ns)) return false;
-  }
-  return true;
+  return Await([&] { return flushes_done_.load() >= ticket; }, deadline_ns);
 }
 
 bool Recording::Stop(int64_t deadline_ns, bool at_exit) {
   exiting_.store(at_exit);
   stop_wanted_.store(true);
-  wakeup_.Signal();
-  while (running()) {
-    if (!progress_.WaitUntil(deadline_ns)) return false;
-  }
-  return true;
+  return Await([] { return false; }, deadline_ns);
+}
+
+bool Recording::Await(absl::FunctionRef<bool()> is_done, int64_t deadline_ns) {
+  bool in_time = true;
+  WaitAsIfHooked([&] {
+    wakeup_.Signal();
+    while (in_time && running() && !is_done()) in_time = progress_.WaitUntil(deadline_ns);
+  });
+  return in_time;
 }
 
 Tallies Recording::tallies() const {

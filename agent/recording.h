@@ -60,6 +60,8 @@ class Recording {
   size_t symbol_bytes() const { return symbol_bytes_.load(); }
 
  private:
+  // Wakes the collector, and waits until it is done or has finished altogether.
+  bool Await(absl::FunctionRef<bool()> is_done, int64_t deadline_ns);
   void Run();
   void Finish();
   void StopEngines();

@@ -15,14 +15,14 @@
 
 namespace prof {
 
-class ThreadProbe;
+class ThreadViewer;
 
 // What a recording lends its engines. All of it outlives them.
 struct EngineContext {
   ThreadRegistry& threads;
   Jvm& jvm;
   SampleRecorder& recorder;
-  ThreadProbe& probe;
+  ThreadViewer& viewer;
   LiveTickets& tickets;
   Wakeup& monitor;  // Signal it to have Tend() called soon.
   Log& log;

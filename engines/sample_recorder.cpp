@@ -1,14 +1,12 @@
 #include "engines/sample_recorder.h"
 
-#include <sys/auxv.h>
-
 #include <algorithm>
 #include <array>
-#include <csignal>
 #include <cstring>
 
 #include "base/clock.h"
 #include "host/fault_guard.h"
+#include "host/signal_stack.h"
 
 namespace prof {
 namespace {
@@ -52,20 +50,11 @@ void FillInFrozenFrames(jvmtiEnv& jvmti, FrameList& frames) noexcept {
   }
 }
 
-// The host chose the size of an alternate stack with only its own handlers in mind.
-bool IsSignalStackNearlyFull(const ucontext_t& context) noexcept {
-  const auto here = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
-  const uintptr_t room = here - reinterpret_cast<uintptr_t>(context.uc_stack.ss_sp);
-  if (room >= context.uc_stack.ss_size) return false;
-  // The walk itself, and the kernel's frame for a fault in one of its reads.
-  return room < 3584 + std::max<uintptr_t>(getauxval(AT_MINSIGSTKSZ), 3584);
-}
-
 }  // namespace
 
 void SampleRecorder::RecordInterrupted(RawSample sample, ThreadRecord& thread, ucontext_t& context,
                                        std::span<const uint64_t> kernel_pcs) noexcept {
-  if (IsSignalStackNearlyFull(context)) {
+  if (!HasRoomToWalk(context)) {
     return RecordUnsampled(sample, thread, "[unsampled: signal stack too small]");
   }
   AdmitFaults(context);

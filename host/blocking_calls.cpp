@@ -138,6 +138,15 @@ void HookBlockingCalls(const ThreadRegistry& threads) {
   });
 }
 
+void WaitAsIfHooked(absl::FunctionRef<void()> wait) {
+  if (slots.load() == nullptr || registry.load() == nullptr) return wait();
+  const AnyCall call = [](long function, long, long, long, long, long) {
+    (*reinterpret_cast<decltype(wait)*>(function))();
+    return 0L;
+  };
+  CallNoted(reinterpret_cast<long>(&wait), 0, 0, 0, 0, 0, call);
+}
+
 void HookBlockingCallsBeforeSetuid(const ThreadRegistry& threads) {
   Adopt(threads);
   if (prctl(PR_GET_DUMPABLE) != 1 && geteuid() != 0) return HookBlockingCalls(threads);

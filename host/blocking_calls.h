@@ -24,6 +24,9 @@ void HookBlockingCalls(const ThreadRegistry& threads);
 // Has that done just before the host changes its user or group, or now if it is too late for that.
 void HookBlockingCallsBeforeSetuid(const ThreadRegistry& threads);
 
+// For a wait of our own on one of the host's threads, which should need no signal either.
+void WaitAsIfHooked(absl::FunctionRef<void()> wait);
+
 // The hooked call that another thread is in. Needs the fault guard.
 std::optional<BlockingCall> BlockingCallOf(const ThreadRecord& thread);
 

@@ -4,7 +4,7 @@
 #include <tuple>
 #include <utility>
 
-#include "engines/thread_probe.h"
+#include "engines/probe/thread_viewer.h"
 
 namespace prof {
 namespace {
@@ -35,7 +35,7 @@ void HolderSampler::RecordStackless(pid_t holder, uintptr_t address, int64_t ns)
 void HolderSampler::Open(int64_t now_ns) {
   charges_.clear();
   // Stacks are collected first, so that this round's charges can vouch for them.
-  if (!awaited_.empty()) context_.probe.Tend(now_ns);
+  if (!awaited_.empty()) context_.viewer.Tend(now_ns);
 }
 
 int64_t HolderSampler::Close() {
@@ -62,13 +62,13 @@ void HolderSampler::SettleAwaited() {
       return true;
     }
     if (sighting.stack == nullptr) return false;
-    context_.probe.viewer().Record(sighting, SampleOf(sighting.tid, awaited.address, awaited.ns));
+    context_.viewer.Record(sighting, SampleOf(sighting.tid, awaited.address, awaited.ns));
     return true;
   });
 }
 
 void HolderSampler::Sample(const Charge& charge) {
-  ThreadViewer& viewer = context_.probe.viewer();
+  ThreadViewer& viewer = context_.viewer;
   const ThreadRecord* const thread =
       charge.holder == 0 ? nullptr : context_.threads.Of(charge.holder);
   SightingPtr sighting = thread == nullptr ? nullptr : viewer.Look(*thread, nullptr, {});

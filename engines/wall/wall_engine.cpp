@@ -10,7 +10,6 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "engines/probe/thread_viewer.h"
-#include "engines/thread_probe.h"
 #include "engines/wall/sample_times.h"
 #include "engines/wall/thread_lives.h"
 #include "engines/wall/thread_selection.h"
@@ -58,7 +57,7 @@ class WallEngine final : public Engine {
         samples_per_round_(std::max<int64_t>(kUsualRound / interval_ns_, 1)),
         selection_(std::move(selection)),
         context_(context),
-        viewer_(context.probe.viewer()),
+        viewer_(context.viewer),
         random_(context.seed),
         times_(MonotonicNanos(), interval_ns_, random_.Next()) {}
 

@@ -42,7 +42,9 @@ Profiled RunChecked(const Words& command) {
   REQUIRE(run.status == 0);
   REQUIRE(run.out.starts_with("ok "));
   REQUIRE(run.out.find('\n') == run.out.size() - 1);
-  CHECK(run.Messages().size() == 1);  // The start line.
+  // At most the start line, which a preloaded process holds back in its first second.
+  CHECK(run.Messages().size() <= 1);
+  for (const std::string& line : run.Messages()) CHECK(line.starts_with("libprof: profiling "));
   return {run, Stacks::Read(folder / kLockFile)};
 }
 

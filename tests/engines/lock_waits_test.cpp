@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/clock.h"
-#include "engines/thread_probe.h"
+#include "engines/probe/thread_viewer.h"
 #include "tests/support/captured_log.h"
 #include "tests/support/catch.h"
 
@@ -71,8 +71,8 @@ struct Rig {
   SampleBuffer buffer{size_t{8} << 20, 16, filling};
   SampleRecorder recorder{buffer, walker, threads};
   LiveTickets tickets{16};
-  ThreadProbe probe{context, 0};
-  EngineContext context{threads, jvm, recorder, probe, tickets, monitor, log, 7};
+  ThreadViewer viewer{context, 0};
+  EngineContext context{threads, jvm, recorder, viewer, tickets, monitor, log, 7};
   LockWaits waits;
   std::atomic<pid_t> holder{kFirst};
 };
