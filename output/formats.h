@@ -21,8 +21,8 @@ struct Format {
   void (*write)(const Profile& profile, const TextStyle& style, ByteSink sink);
 };
 
-inline constexpr char kJfrFormat[] = "jfr";
-inline constexpr char kCollapsedFormat[] = "collapsed";
+inline constexpr const char* kJfrFormat = "jfr";
+inline constexpr const char* kCollapsedFormat = "collapsed";
 
 // Both ignore letter case. Their errors list the formats that exist.
 StatusOr<const Format*> FormatNamed(absl::string_view name);

@@ -137,7 +137,7 @@ def make_batches(sources):
             batches.append([source])
     for group in by_flags.values():
         size = math.ceil(len(group) / math.ceil(len(group) / MOST_JOINED))
-        batches += [group[first : first + size] for first in range(0, len(group), size)]
+        batches += [group[first:first + size] for first in range(0, len(group), size)]
     return sorted(batches, key=len, reverse=True)
 
 
