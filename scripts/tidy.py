@@ -22,6 +22,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -35,15 +36,15 @@ CACHE_SECONDS = 30 * 86400
 @dataclasses.dataclass
 class Source:
     path: Path
-    flags: tuple | None = None  # None if the build does not compile it.
-    inputs: tuple = ()  # Itself and all that it includes; empty if unknown.
+    flags: tuple[str, ...] | None = None  # None if the build does not compile it.
+    inputs: tuple[Path, ...] = ()  # Itself and all that it includes; empty if unknown.
 
 
-def run(command):
+def run(command: Sequence[str | Path]) -> subprocess.CompletedProcess[str]:
     return subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
 
 
-def flags_of(entry):
+def flags_of(entry: dict[str, str]) -> tuple[str, ...]:
     """The flags that change what the code means. Warnings are the compiler's job."""
     words = iter(shlex.split(entry["command"])[1:])
     flags = []
@@ -55,7 +56,7 @@ def flags_of(entry):
     return (*flags, "-w")
 
 
-def read_sources(build, paths, scratch):
+def read_sources(build: Path, paths: list[Path], scratch: Path) -> list[Source]:
     entries = json.loads((build / "compile_commands.json").read_text())
     flags = {Path(entry["file"]).resolve(): flags_of(entry) for entry in entries}
     commands = [
@@ -77,7 +78,7 @@ def read_sources(build, paths, scratch):
         for command in unit["commands"]
     }
     # A header is checked within the files that include it.
-    included = set().union(*inputs.values())
+    included = {path for paths_used in inputs.values() for path in paths_used}
     return [
         Source(path, flags.get(path), inputs.get(path, ()))
         for path in paths
@@ -86,19 +87,19 @@ def read_sources(build, paths, scratch):
 
 
 @functools.cache
-def resolve(name):
+def resolve(name: str) -> Path:
     return Path(name).resolve()
 
 
 @functools.cache
-def digest(path):
+def digest(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 class Passes:
     """The files that have passed before, in any checkout."""
 
-    def __init__(self, folder):
+    def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.tool = [run([*TIDY, "--version"]).stdout, digest(SETTINGS), digest(Path(__file__))]
         folder.mkdir(parents=True, exist_ok=True)
@@ -106,30 +107,30 @@ class Passes:
             if mark.stat().st_mtime < time.time() - CACHE_SECONDS:
                 mark.unlink(missing_ok=True)
 
-    def mark(self, source):
+    def mark(self, source: Source) -> Path:
         inputs = [f"{path} {digest(path)}" for path in source.inputs]
         parts = sorted(part.replace(str(ROOT), "") for part in inputs)
-        flags = " ".join(source.flags).replace(str(ROOT), "")
+        flags = " ".join(source.flags or ()).replace(str(ROOT), "")
         return self.folder / hashlib.sha256(repr([self.tool, flags, parts]).encode()).hexdigest()
 
-    def has(self, source):
+    def has(self, source: Source) -> bool:
         return bool(source.inputs) and self.mark(source).exists()
 
-    def add(self, source):
+    def add(self, source: Source) -> None:
         if source.inputs:
             self.mark(source).touch()
 
 
-def can_join(source):
+def can_join(source: Source) -> bool:
     """Not C, which is quick alone, nor a file whose macros could change the files after it."""
     if not source.inputs or source.path.suffix != ".cpp":
         return False
     return not re.search(rb"^\s*#\s*(define|undef)\b", source.path.read_bytes(), re.MULTILINE)
 
 
-def make_batches(sources):
+def make_batches(sources: list[Source]) -> list[list[Source]]:
     batches = []
-    by_flags = {}
+    by_flags: dict[tuple[str, ...] | None, list[Source]] = {}
     for source in sources:
         if can_join(source):
             by_flags.setdefault(source.flags, []).append(source)
@@ -144,7 +145,7 @@ def make_batches(sources):
 class JoinedFile:
     """The sources one after another. Not #included, since some checks see only the main file."""
 
-    def __init__(self, sources, scratch):
+    def __init__(self, sources: list[Source], scratch: Path) -> None:
         self.sources = sources
         self.first_lines = []
         text = b""
@@ -155,7 +156,7 @@ class JoinedFile:
             file.write(text)
         self.path = file.name
 
-    def partition(self, output):
+    def partition(self, output: str) -> tuple[list[Source], list[Source]]:
         """The sources that the errors in `output` blame, and the others."""
         lines = re.findall(re.escape(self.path) + r":(\d+):(?:\d+: error:|$)", output, re.MULTILINE)
         indexes = {bisect.bisect(self.first_lines, int(line)) - 1 for line in lines}
@@ -167,12 +168,12 @@ class JoinedFile:
 
 @dataclasses.dataclass
 class Outcome:
-    passed: list = dataclasses.field(default_factory=list)
-    retry: list = dataclasses.field(default_factory=list)  # Smaller batches.
+    passed: list[Source] = dataclasses.field(default_factory=list)
+    retry: list[list[Source]] = dataclasses.field(default_factory=list)  # Smaller batches.
     findings: str = ""
 
 
-def check_alone(source, build):
+def check_alone(source: Source, build: Path) -> Outcome:
     if source.flags is None:
         result = run([*TIDY, "-p", build, "--extra-arg=-w", source.path])
     else:
@@ -182,11 +183,11 @@ def check_alone(source, build):
     return Outcome(findings=f"{source.path.relative_to(ROOT)}:\n{result.stdout}{result.stderr}")
 
 
-def check(batch, build, scratch):
+def check(batch: list[Source], build: Path, scratch: Path) -> Outcome:
     if len(batch) == 1:
         return check_alone(batch[0], build)
     joined = JoinedFile(batch, scratch)
-    flags = batch[0].flags
+    flags = batch[0].flags or ()
     # The compiler finds clashes in a fraction of the time.
     result = run(["clang-19", *flags, "-fsyntax-only", "-ferror-limit=0", joined.path])
     if result.returncode != 0:
@@ -200,7 +201,7 @@ def check(batch, build, scratch):
     return Outcome(passed=batch)
 
 
-def check_all(sources, build, scratch, passes, jobs):
+def check_all(sources: list[Source], build: Path, scratch: Path, passes: Passes, jobs: int) -> int:
     """Returns how many files failed."""
     failures = 0
     with concurrent.futures.ThreadPoolExecutor(jobs) as pool:
@@ -217,7 +218,7 @@ def check_all(sources, build, scratch, passes, jobs):
     return failures
 
 
-def main():
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=resolve, required=True, help="a configured build folder")
     parser.add_argument("--cache", type=Path, required=True, help="where to remember passes")
