@@ -19,14 +19,17 @@ prof_folder(profile USES base)
 prof_folder(host USES base binary)
 prof_folder(stacks USES base binary host profile)
 prof_folder(engines USES base host profile stacks)
-prof_folder(output USES base profile)
+prof_folder(output USES base control profile)
 prof_folder(agent USES base binary control profile host stacks engines output)
+prof_folder(cli USES base binary control profile output)
 
 target_link_libraries(prof_base PUBLIC prof::abseil Threads::Threads)
 target_compile_definitions(prof_base PUBLIC PROF_VERSION="${PROJECT_VERSION}")
 target_link_libraries(prof_host PUBLIC prof::jni ${CMAKE_DL_LIBS} rt)
+target_link_libraries(prof_output PUBLIC prof::zlib)
 
 include(cmake/AgentLibrary.cmake)
+include(cmake/CommandLine.cmake)
 
 add_subdirectory(examples)
 if(PROF_TESTS)

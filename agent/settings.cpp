@@ -15,24 +15,6 @@
 
 namespace prof {
 
-OutputSettings OutputSettingsFor(const Config& config) {
-  return {.file = config.file,
-          .format = config.format,
-          .rotates = config.loop.has_value(),
-          .style = {.total = config.total,
-                    .threads = config.threads,
-                    .simple = config.simple,
-                    .signatures = config.signatures,
-                    .annotate = config.annotate,
-                    .libraries = config.libraries,
-                    .dotted = config.dotted,
-                    .normalize = config.normalize,
-                    .include = config.include,
-                    .exclude = config.exclude,
-                    .holders = config.holders,
-                    .fold_idle = config.fold_idle}};
-}
-
 WalkSettings WalkSettingsFor(const Config& config) {
   WalkSettings settings{.force_agct = config.force_agct};
   switch (config.native_stacks) {

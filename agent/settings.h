@@ -31,7 +31,6 @@ struct MemoryShares {
   uint32_t live_samples;  // A number, at about 100 bytes each.
 };
 
-OutputSettings OutputSettingsFor(const Config& config);
 WalkSettings WalkSettingsFor(const Config& config);
 CpuSettings CpuSettingsFor(const Config& config);
 

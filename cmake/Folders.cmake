@@ -5,8 +5,8 @@ function(prof_folder name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" USES)
   set(folder "${PROJECT_SOURCE_DIR}/${name}")
   file(GLOB_RECURSE files CONFIGURE_DEPENDS "${folder}/*.cpp" "${folder}/*.h")
-  # Entry points run on load, so they belong to the shared library alone.
-  list(FILTER files EXCLUDE REGEX "/entry_points\\.cpp$")
+  # Entry points run on load, so they belong to the library and the program alone.
+  list(FILTER files EXCLUDE REGEX "/(entry_points|main)\\.cpp$")
 
   set(stamp "${CMAKE_CURRENT_BINARY_DIR}/${name}.includes-checked")
   set(checker "${PROJECT_SOURCE_DIR}/cmake/CheckIncludes.cmake")

@@ -50,4 +50,7 @@ struct OutputSettings {
   uint64_t folder_limit = 0;
 };
 
+struct Config;
+OutputSettings OutputSettingsFor(const Config& config);
+
 }  // namespace prof

@@ -15,7 +15,7 @@ namespace prof {
 struct Sample {
   int64_t time_ns = 0;  // Since the epoch. When it ended, if it took time. May precede its batch.
   uint64_t weight = 0;  // The ns or bytes that all `count` samples stand for together.
-  uint32_t count = 1;   // More than 1 when several intervals passed before one signal.
+  uint64_t count = 1;   // More than 1 when several intervals passed before one signal.
   // These three are for allocations and lock waits.
   uint64_t size = 0;     // Of this very one, in the weight's unit; so it stands for weight / size.
   uint64_t address = 0;  // Of a native block, or of a lock.
@@ -24,6 +24,7 @@ struct Sample {
   ThreadId thread = 0;
   EventKind kind = EventKind::kCpu;
   ThreadState state = ThreadState::kRunning;
+  LabelsId labels = kNoLabels;
 };
 
 struct EngineInfo {
@@ -50,6 +51,7 @@ struct Source {
   std::string options;
   std::string profiler_version;
   std::vector<EngineInfo> engines;
+  Labels labels;  // Of all its samples.
 
   friend bool operator==(const Source&, const Source&) = default;
 };

@@ -1,8 +1,9 @@
-// The named things that samples refer to: functions, frames, stacks and threads.
+// The named things that samples refer to: functions, frames, stacks, threads and labels.
 // Context: allocates; never in a signal handler.
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <string>
 #include <utility>
@@ -15,8 +16,10 @@ using FunctionId = uint32_t;
 using FrameId = uint32_t;
 using StackId = uint32_t;
 using ThreadId = uint32_t;
+using LabelsId = uint32_t;
 
 inline constexpr ThreadId kNoThread = UINT32_MAX;
+inline constexpr LabelsId kNoLabels = UINT32_MAX;
 
 // kClass stands for what was allocated or locked. It has only an owner: "java/lang/String", "[B".
 enum class FunctionKind : uint8_t { kJava, kNative, kKernel, kSynthetic, kClass };
@@ -28,6 +31,7 @@ struct Function {
   std::string signature;   // Java: "(I)V". C++: "(int) const". Otherwise empty.
   std::string build_id;    // Native: the library's, in hex.
   uint16_t modifiers = 0;  // Java: access flags.
+  std::string file;        // Of its source, if that is known.
 
   friend bool operator==(const Function&, const Function&) = default;
   template <typename Hash>
@@ -75,6 +79,9 @@ struct Thread {
   }
 };
 
+// What a sample or a process is tagged with, such as "endpoint" and "/orders".
+using Labels = std::map<std::string, std::string>;
+
 // The root frame of a stack that was cut at the depth limit.
 inline constexpr char kTruncatedFrame[] = "[truncated]";
 // The only frame of a sample whose stack did not fit in memory.
@@ -106,6 +113,7 @@ struct Definitions {
   std::vector<Frame> frames;
   StackList stacks;
   std::vector<Thread> threads;
+  std::vector<Labels> labels;  // None is empty.
 };
 
 }  // namespace prof

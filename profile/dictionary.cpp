@@ -89,6 +89,7 @@ struct Dictionary::Tables {
   Index<std::vector<Frame>, Frame> frames{all.frames};
   Index<StackList, StackView> stacks{all.stacks};
   Index<std::vector<Thread>, Thread> threads{all.threads};
+  Index<std::vector<Labels>, Labels> labels{all.labels};
   size_t text_bytes = 0;
 };
 
@@ -102,7 +103,8 @@ FunctionId Dictionary::Intern(const Function& function) {
   const FunctionId id = tables_->functions.Intern(function);
   if (id == before) {
     tables_->text_bytes += function.owner.size() + function.name.size() +
-                           function.signature.size() + function.build_id.size();
+                           function.signature.size() + function.build_id.size() +
+                           function.file.size();
   }
   return id;
 }
@@ -118,6 +120,17 @@ ThreadId Dictionary::Intern(const Thread& thread) {
   return id;
 }
 
+LabelsId Dictionary::Intern(const Labels& labels) {
+  if (labels.empty()) return kNoLabels;
+  const size_t before = tables_->all.labels.size();
+  const LabelsId id = tables_->labels.Intern(labels);
+  if (id != before) return id;
+  for (const auto& label : labels) {
+    tables_->text_bytes += sizeof label + label.first.size() + label.second.size();
+  }
+  return id;
+}
+
 FrameId Dictionary::InternSynthetic(const std::string& name) {
   return Intern(Frame{.function = Intern(Function{.name = name})});
 }
@@ -130,6 +143,7 @@ Definitions Dictionary::TakeNew() {
   tables_->frames.TakeNew(added.frames);
   tables_->stacks.TakeNew(added.stacks);
   tables_->threads.TakeNew(added.threads);
+  tables_->labels.TakeNew(added.labels);
   return added;
 }
 
@@ -138,7 +152,8 @@ size_t Dictionary::bytes() const {
   return tables.text_bytes + tables.all.functions.capacity() * sizeof(Function) +
          tables.all.frames.capacity() * sizeof(Frame) + tables.all.stacks.bytes() +
          tables.all.threads.capacity() * sizeof(Thread) + tables.functions.bytes() +
-         tables.frames.bytes() + tables.stacks.bytes() + tables.threads.bytes();
+         tables.frames.bytes() + tables.stacks.bytes() + tables.threads.bytes() +
+         tables.all.labels.capacity() * sizeof(Labels) + tables.labels.bytes();
 }
 
 }  // namespace prof

@@ -1,4 +1,4 @@
-// Gives each distinct function, frame, stack and thread a small id.
+// Gives each distinct function, frame, stack, thread and set of labels a small id.
 // Context: allocates; never in a signal handler. Threads: one at a time.
 // It has no limit of its own: its owner watches bytes().
 #pragma once
@@ -21,6 +21,8 @@ class Dictionary {
   FrameId Intern(const Frame& frame);
   StackId Intern(std::span<const FrameId> stack);
   ThreadId Intern(const Thread& thread);
+  // kNoLabels for an empty set.
+  LabelsId Intern(const Labels& labels);
   // A bracketed frame, such as kOverflowFrame.
   FrameId InternSynthetic(const std::string& name);
 

@@ -15,6 +15,7 @@ namespace {
 
 // In place of the id of something that there was no room for.
 constexpr uint32_t kNoRoom = std::numeric_limits<uint32_t>::max();
+static_assert(kNoRoom == kNoLabels);
 
 template <typename... Parts>
 uint64_t Fingerprint(const Parts&... parts) {
@@ -30,12 +31,14 @@ class Translator {
     frames_.clear();
     stacks_.clear();
     threads_.clear();
+    labels_.clear();
   }
 
   void Define(const Definitions& added, size_t limit) {
     for (const Function& function : added.functions) {
-      functions_.push_back({Fingerprint(function, function.build_id, function.modifiers),
-                            bytes() < limit ? dictionary_.Intern(function) : kNoRoom});
+      functions_.push_back(
+          {Fingerprint(function, function.build_id, function.modifiers, function.file),
+           bytes() < limit ? dictionary_.Intern(function) : kNoRoom});
     }
     for (const Frame& frame : added.frames) DefineFrame(frame, bytes() < limit);
     for (size_t i = 0; i < added.stacks.size(); ++i) DefineStack(added.stacks[i], bytes() < limit);
@@ -43,17 +46,22 @@ class Translator {
       threads_.push_back(FindOrIntern(thread_by_fingerprint_, Fingerprint(thread, thread.java_id),
                                       thread, bytes() < limit));
     }
+    for (const Labels& labels : added.labels) {
+      labels_.push_back(
+          FindOrIntern(labels_by_fingerprint_, Fingerprint(labels), labels, bytes() < limit));
+    }
   }
 
   StackId StackOf(StackId id) const { return id < stacks_.size() ? stacks_[id] : kNoRoom; }
   ThreadId ThreadOf(ThreadId id) const { return id < threads_.size() ? threads_[id] : kNoRoom; }
+  LabelsId LabelsOf(LabelsId id) const { return id < labels_.size() ? labels_[id] : kNoLabels; }
   const Definitions& definitions() const { return dictionary_.all(); }
 
   size_t bytes() const {
     return dictionary_.bytes() + BucketBytes(stack_by_fingerprint_) +
-           BucketBytes(thread_by_fingerprint_) +
+           BucketBytes(thread_by_fingerprint_) + BucketBytes(labels_by_fingerprint_) +
            (functions_.capacity() + frames_.capacity()) * sizeof(Translated) +
-           (stacks_.capacity() + threads_.capacity()) * sizeof(uint32_t);
+           (stacks_.capacity() + threads_.capacity() + labels_.capacity()) * sizeof(uint32_t);
   }
 
  private:
@@ -98,17 +106,19 @@ class Translator {
   Dictionary dictionary_;
   IdByFingerprint stack_by_fingerprint_;
   IdByFingerprint thread_by_fingerprint_;
+  IdByFingerprint labels_by_fingerprint_;
   // Indexed by the stream's ids.
   std::vector<Translated> functions_;
   std::vector<Translated> frames_;
   std::vector<StackId> stacks_;
   std::vector<ThreadId> threads_;
+  std::vector<LabelsId> labels_;
   std::vector<FrameId> scratch_;
 };
 
 struct KeyHash {
   size_t operator()(const Profile::Key& key) const {
-    return Fingerprint(key.kind, key.process, key.stack, key.thread, key.state);
+    return Fingerprint(key.kind, key.process, key.stack, key.thread, key.state, key.labels);
   }
 };
 
@@ -150,6 +160,9 @@ class Excerpt {
     return known.value() = chosen_.stacks.size() - 1;
   }
   ThreadId Thread(ThreadId id) { return Copy(id, all_.threads[id], threads_, chosen_.threads); }
+  LabelsId Labels(LabelsId id) {
+    return id == kNoLabels ? id : Copy(id, all_.labels[id], labels_, chosen_.labels);
+  }
   const Definitions& chosen() const { return chosen_; }
 
  private:
@@ -168,6 +181,7 @@ class Excerpt {
   NewIds frames_;
   NewIds stacks_;
   NewIds threads_;
+  NewIds labels_;
   std::vector<FrameId> scratch_;
 };
 
@@ -219,6 +233,7 @@ class Profile::Tables {
     for (auto& [key, amount] : rows) {
       key.stack = used.Stack(key.stack);
       key.thread = used.Thread(key.thread);
+      key.labels = used.Labels(key.labels);
     }
     // All are distinct, so they keep their new ids.
     ids = {};
@@ -228,14 +243,19 @@ class Profile::Tables {
   }
 
   void Count(const Sample& sample, uint32_t process, size_t limit) {
-    Key key{sample.kind, process, ids.StackOf(sample.stack), ids.ThreadOf(sample.thread),
-            sample.state};
+    Key key{sample.kind,
+            process,
+            ids.StackOf(sample.stack),
+            ids.ThreadOf(sample.thread),
+            sample.state,
+            ids.LabelsOf(sample.labels)};
     if (key.stack == kNoRoom) {
       key.stack = kOverflowStack;
       processes[process].tallies[static_cast<size_t>(sample.kind)].overflowed += sample.count;
     }
     if (key.thread == kNoRoom || (bytes() >= limit && !amounts.contains(key))) {
       key.thread = kOverflowThread;
+      key.labels = kNoLabels;
     }
     Amount& amount = amounts[key];
     amount.count += sample.count;

@@ -1,7 +1,7 @@
-// Batches added up: how much each stack ran, by kind of event, thread, state and process.
+// Batches added up: how much each stack ran, by kind of event, thread, state, labels and process.
 // Context: allocates; never in a signal handler. Threads: one at a time.
 // When full: a new stack counts under [overflow], and a known stack on a new thread keeps its
-// frames but counts under the thread [overflow]. No sample is lost.
+// frames but counts under the thread [overflow], with no labels. No sample is lost.
 // Of a process's live snapshots it holds the last one added, never the sum.
 #pragma once
 
@@ -28,6 +28,7 @@ class Profile {
     StackId stack = 0;
     ThreadId thread = 0;
     ThreadState state = ThreadState::kRunning;
+    LabelsId labels = kNoLabels;
 
     friend auto operator<=>(const Key&, const Key&) = default;
   };

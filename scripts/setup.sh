@@ -64,7 +64,9 @@ need() {
 
 # shellcheck disable=SC2034 # For the scripts that source this.
 BUILD_NEEDS=('g++=c++' cmake=cmake ninja-build=ninja default-jdk-headless=javac
-  'libabsl-dev=<absl/strings/str_cat.h>' 'robin-map-dev=<tsl/robin_map.h>')
+  'libabsl-dev=<absl/strings/str_cat.h>' 'robin-map-dev=<tsl/robin_map.h>'
+  'libcli11-dev=<CLI/CLI.hpp>' 'nlohmann-json3-dev=<nlohmann/json.hpp>'
+  'libprotozero-dev=<protozero/pbf_reader.hpp>' 'zlib1g-dev=<zlib.h>')
 # shellcheck disable=SC2034
 TEST_NEEDS=("${BUILD_NEEDS[@]}" 'catch2=<catch2/catch.hpp>|<catch2/catch_test_macros.hpp>'
   redis-tools=redis-benchmark google-perftools=google-pprof)

@@ -11,7 +11,7 @@ target_compile_definitions(prof_test_support PUBLIC PROF_SOURCE_DIR="${PROJECT_S
 # Optimising test code would take longer than running it.
 target_compile_options(prof_test_support PUBLIC -O0)
 
-foreach(folder IN ITEMS base binary control profile host stacks engines output agent)
+foreach(folder IN ITEMS base binary control profile host stacks engines output agent cli)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS "${folder}/*_test.cpp")
   if(files)
     add_executable(${folder}_tests ${files})

@@ -7,13 +7,14 @@ endif()
 file(GLOB_RECURSE files CONFIGURE_DEPENDS *.cpp)
 add_executable(e2e_tests ${files})
 target_link_libraries(e2e_tests PRIVATE prof_test_support)
-add_dependencies(e2e_tests libprof workloads examples)
+add_dependencies(e2e_tests libprof prof workloads examples)
 
 file(REAL_PATH "${Java_JAVAC_EXECUTABLE}" javac)
 cmake_path(GET javac PARENT_PATH jdk_bin)
 cmake_path(GET jdk_bin PARENT_PATH jdk_home)
 target_compile_definitions(
   e2e_tests PRIVATE PROF_LIBRARY="$<TARGET_FILE:libprof>" PROF_JDK_HOME="${jdk_home}"
+                    PROF_PROGRAM="$<TARGET_FILE:prof>"
                     PROF_WORKLOADS="$<TARGET_FILE_DIR:workload_cpu_burn>"
                     PROF_EXAMPLES="${PROJECT_BINARY_DIR}/examples")
 set_property(SOURCE readers_test.cpp APPEND PROPERTY COMPILE_DEFINITIONS

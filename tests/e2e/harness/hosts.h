@@ -9,6 +9,7 @@
 namespace prof {
 
 inline constexpr char kLibrary[] = PROF_LIBRARY;
+inline constexpr char kProf[] = PROF_PROGRAM;
 inline constexpr char kClasses[] = PROF_WORKLOADS "/classes";
 
 // The path of a program from tests/workloads.

@@ -1,0 +1,15 @@
+// The table of commands. A new one is a file of its own, and a row here.
+
+#include "cli/command.h"
+#include "cli/help.h"
+
+namespace prof {
+
+std::span<const Command* const> Commands() {
+  static constexpr const Command* kCommands[] = {
+      &kHelpCommand,
+  };
+  return kCommands;
+}
+
+}  // namespace prof

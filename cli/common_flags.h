@@ -1,0 +1,57 @@
+// Flags that several commands share. The letters are asprof's. Context: constants only.
+#pragma once
+
+#include "cli/command.h"
+
+namespace prof {
+
+// What the agent records.
+inline constexpr Flag kRecordingFlags[] = {
+    {"event", 'e', "EVENT", "cpu (the default), wall, alloc, lock, or several with commas",
+     "event"},
+    {"interval", 'i', "RATE", "Time or bytes between samples of the first event", "interval"},
+    {"alloc", 0, "SIZE", "Add allocations, with this many bytes between samples", "alloc"},
+    {"lock", 0, "TIME", "Add lock waits, recording all that take this long", "lock"},
+    {"wall", 0, "TIME", "Add wall time, with this time between samples", "wall"},
+    {"nativemem", 0, "SIZE", "Add malloc, with this many bytes between samples", "nativemem"},
+    {"nativelock", 0, "TIME", "Add pthread lock waits, recording all that take this long",
+     "nativelock"},
+    {"all", 0, "", "Record every event", "all"},
+    {"live", 0, "", "Keep the allocations that are still alive, to find leaks", "live"},
+    {"nofree", 0, "", "Leave the frees of native blocks out of JFR files", "nofree"},
+    {"filter", 0, "THREADS", "Sample only these threads for wall time: ids, ranges or names",
+     "filter"},
+    {"jstackdepth", 'j', "N", "The most frames in a stack", "jstackdepth"},
+    {"cstack", 0, "MODE", "Native frames: dwarf, vmx, fp or no", "cstack"},
+    {"features", 'F', "A,B", "Optional features of the stack walker", "features"},
+    {"signal", 0, "SIGNAL", "The signal for CPU timers", "signal"},
+    {"memlimit", 0, "SIZE", "The most memory for the profiler to use", "memlimit"},
+    {"options", 'O', "OPTIONS", "Further options, as the library takes them", kBareOption},
+};
+
+// Where a profile goes.
+inline constexpr Flag kOutputFlags[] = {
+    {"file", 'f', "FILE", "Where to write; the suffix picks the format", "file"},
+    {"output", 'o', "FORMAT",
+     "flamegraph, tree, jfr, pprof, otlp, collapsed, flat[=N] or traces[=N]", kBareOption},
+};
+
+// How frames are spelled, and which stacks are kept.
+inline constexpr Flag kStyleFlags[] = {
+    {"total", 0, "", "Count nanoseconds or bytes rather than samples", "total"},
+    {"samples", 0, "", "Count samples", "samples"},
+    {"threads", 't', "", "Give each thread a root frame of its own", "threads"},
+    {"simple", 's', "", "Leave packages out of class names", "simple"},
+    {"norm", 'n', "", "Normalise the names of lambdas and hidden classes", "norm"},
+    {"sig", 'g', "", "Add method signatures", "sig"},
+    {"ann", 'a', "", "Mark Java frames as interpreted, compiled or inlined", "ann"},
+    {"lib", 'l', "", "Put the library before each native symbol", "lib"},
+    {"dot", 0, "", "Write packages with dots", "dot"},
+    {"include", 'I', "FRAME", "Keep only stacks with such a frame; * may stand at either end",
+     "include"},
+    {"exclude", 'X', "FRAME", "Drop stacks with such a frame", "exclude"},
+    {"holders", 0, "", "For locks, show the stacks that held them", "holders"},
+    {"foldidle", 0, "", "For wall time, fold threads that wait for work into [idle]", "foldidle"},
+};
+
+}  // namespace prof

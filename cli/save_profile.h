@@ -1,0 +1,22 @@
+// Writes a profile where -f and -o say: to files, or else to stdout.
+// Context: allocates, and waits on the disk; never in a signal handler.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include "base/status.h"
+#include "cli/command.h"
+#include "output/read/reader.h"
+#include "output/settings.h"
+
+namespace prof {
+
+// Whether the format is known and the file can be written, before time is spent on a recording.
+Status CheckDestination(const OutputSettings& output, const Terminal& terminal);
+
+// `read` gives the batches to the sink, and nothing is written unless it returns kOk. With neither
+// a file nor a format, prints a table of the hottest functions. Says which files it wrote.
+ExitCode SaveProfile(const OutputSettings& output, absl::FunctionRef<ExitCode(BatchSink)> read,
+                     Terminal& terminal);
+
+}  // namespace prof
