@@ -3,10 +3,12 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
+#include <absl/strings/str_format.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 #include <vector>
 
@@ -135,6 +137,20 @@ StatusOr<uint64_t> Parse(absl::string_view text, uint64_t bare_scale, const Quan
   return static_cast<uint64_t>(sum);
 }
 
+struct ReadableUnit {
+  const char* symbol;
+  double scale;
+};
+
+// `units` has the smallest first. Its amounts are whole numbers.
+std::string Readable(double value, std::span<const ReadableUnit> units) {
+  size_t at = 0;
+  while (at + 1 < units.size() && std::abs(value) / units[at].scale >= 999.5) ++at;
+  const double scaled = value / units[at].scale;
+  const int decimals = at == 0 || std::abs(scaled) >= 99.95 ? 0 : std::abs(scaled) >= 9.995 ? 1 : 2;
+  return absl::StrFormat("%.*f %s", decimals, scaled, units[at].symbol);
+}
+
 }  // namespace
 
 StatusOr<int64_t> ParseDuration(absl::string_view text, int64_t bare_unit_ns) {
@@ -152,5 +168,17 @@ std::string FormatDuration(int64_t nanos) {
 }
 
 std::string FormatSize(uint64_t bytes) { return bytes == 0 ? "0" : Format(bytes, kSize); }
+
+std::string ReadableDuration(double nanos) {
+  constexpr ReadableUnit kUnits[] = {{"ns", 1},  {"us", 1e3},   {"ms", 1e6},
+                                     {"s", 1e9}, {"min", 60e9}, {"h", 3600e9}};
+  return Readable(nanos, kUnits);
+}
+
+std::string ReadableSize(double bytes) {
+  constexpr ReadableUnit kUnits[] = {{"B", 1},       {"kB", 0x1p10}, {"MB", 0x1p20},
+                                     {"GB", 0x1p30}, {"TB", 0x1p40}, {"PB", 0x1p50}};
+  return Readable(bytes, kUnits);
+}
 
 }  // namespace prof

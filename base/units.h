@@ -21,4 +21,8 @@ StatusOr<uint64_t> ParseSize(absl::string_view text);
 std::string FormatDuration(int64_t nanos);
 std::string FormatSize(uint64_t bytes);
 
+// Rounded to three digits, for people: "1.25 s", "340 ms", "3.40 MB". A kB is 1024 bytes here too.
+std::string ReadableDuration(double nanos);
+std::string ReadableSize(double bytes);
+
 }  // namespace prof

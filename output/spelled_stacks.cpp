@@ -38,7 +38,7 @@ class Speller {
     }
     if (style.threads) {
       for (const Thread& thread : definitions.threads) {
-        threads_.push_back(Intern(SpellThread(thread), ""));
+        threads_.push_back(thread == Thread{} ? nullptr : Intern(SpellThread(thread), ""));
       }
     }
     no_stack_ = Intern(kNoStackFrame, "");
@@ -46,13 +46,17 @@ class Speller {
     for (Name& name : names_) name.second.rank = rank++;
   }
 
+  bool ShowsThread(const Profile::Key& key) const {
+    return !threads_.empty() && threads_[key.thread] != nullptr;
+  }
+
   size_t Depth(const Profile::Key& key) const {
-    return std::max<size_t>(stacks_[key.stack].size(), 1) + (threads_.empty() ? 0 : 1);
+    return std::max<size_t>(stacks_[key.stack].size(), 1) + (ShowsThread(key) ? 1 : 0);
   }
 
   // Level 0 is the root.
   const Name& At(const Profile::Key& key, size_t level) const {
-    if (!threads_.empty()) {
+    if (ShowsThread(key)) {
       if (level == 0) return *threads_[key.thread];
       --level;
     }
@@ -92,7 +96,7 @@ class Speller {
   StackFilter filter_;
   std::map<std::string, Traits> names_;
   std::vector<const Name*> frames_;   // By FrameId.
-  std::vector<const Name*> threads_;  // By ThreadId; empty unless threads are shown.
+  std::vector<const Name*> threads_;  // By ThreadId; empty unless shown, null if not known.
   const Name* no_stack_ = nullptr;
 };
 
@@ -102,24 +106,41 @@ void AddTo(SpelledStack& stack, const Profile::Row& row) {
   stack.occurrences += row.occurrences;
 }
 
+void VisitKeptRows(const Profile& profile, const TextStyle& style, const Speller& speller,
+                   absl::FunctionRef<void(const Profile::Row&, bool)> visit) {
+  std::optional<IdleStacks> idle_stacks;
+  if (style.fold_idle && style.event == EventKind::kWall) {
+    idle_stacks.emplace(profile.definitions());
+  }
+  for (const Profile::Row& row : profile.Rows()) {
+    if (row.key.kind != style.event) continue;
+    const bool was_folded =
+        speller.Depth(row.key) == 1 && speller.At(row.key, 0).first == kIdleFrame;
+    const bool is_idle = was_folded || (idle_stacks && idle_stacks->IsIdle(row.key));
+    if (speller.Keeps(row.key, is_idle)) visit(row, is_idle);
+  }
+}
+
 }  // namespace
+
+void ForEachKeptRow(const Profile& profile, const TextStyle& style,
+                    absl::FunctionRef<void(const Profile::Row&, bool)> visit) {
+  VisitKeptRows(profile, style, Speller(profile.definitions(), style), visit);
+}
 
 void ForEachSpelledStack(const Profile& profile, const TextStyle& style,
                          absl::FunctionRef<void(const SpelledStack&)> visit) {
   using Row = Profile::Row;
   const Speller speller(profile.definitions(), style);
-  std::vector<Row> rows = profile.Rows();
-  std::optional<IdleStacks> idle_stacks;
-  if (style.fold_idle && style.event == EventKind::kWall)
-    idle_stacks.emplace(profile.definitions());
   const absl::string_view idle_frame = kIdleFrame;
   SpelledStack idle{.frames = {&idle_frame, 1}};
-  std::erase_if(rows, [&](const Row& row) {
-    if (row.key.kind != style.event) return true;
-    const bool is_idle = idle_stacks && idle_stacks->IsIdle(row.key);
-    if (!speller.Keeps(row.key, is_idle)) return true;
-    if (is_idle) AddTo(idle, row);
-    return is_idle;
+  std::vector<Row> rows;
+  VisitKeptRows(profile, style, speller, [&](const Row& row, bool is_idle) {
+    if (is_idle) {
+      AddTo(idle, row);
+    } else {
+      rows.push_back(row);
+    }
   });
   std::sort(rows.begin(), rows.end(), [&](const Row& left, const Row& right) {
     return speller.Precedes(left.key, right.key);
@@ -132,7 +153,7 @@ void ForEachSpelledStack(const Profile& profile, const TextStyle& style,
     for (size_t level = 0; level < frames.size(); ++level) {
       frames[level] = speller.At(key, level).first;
     }
-    SpelledStack stack{.frames = frames};
+    SpelledStack stack{.frames = frames, .starts_with_thread = speller.ShowsThread(key)};
     for (; row != rows.end() && !speller.Precedes(key, row->key); ++row) AddTo(stack, *row);
     visit(stack);
   }

@@ -22,10 +22,16 @@ struct SpelledStack {
   uint64_t count = 0;
   uint64_t weight = 0;
   double occurrences = 0;  // As in Profile::Row. Not known for [dropped].
+  bool starts_with_thread = false;
 };
 
 // Visits in order of names from the root, then [idle], and last [dropped], which no filter removes.
 void ForEachSpelledStack(const Profile& profile, const TextStyle& style,
                          absl::FunctionRef<void(const SpelledStack&)> visit);
+
+// For formats that keep threads and lines apart: the rows of `style.event` that its filters keep,
+// in order of key. `is_idle` is set for one that belongs under [idle].
+void ForEachKeptRow(const Profile& profile, const TextStyle& style,
+                    absl::FunctionRef<void(const Profile::Row& row, bool is_idle)> visit);
 
 }  // namespace prof
