@@ -43,7 +43,10 @@ bool Agent::Enter(Entry entry, absl::string_view options, JavaVM* vm) {
   const Config& config = parsed.config;
   if (config.log_level) log_.SetLevel(*config.log_level);
   if (!config.log_file.empty()) log_.SetFile(Absolute(config.log_file));
-  for (const std::string& warning : parsed.warnings) log_.Warn(warning);
+  const bool is_silent = entry == Entry::kNativeAttach;
+  for (const std::string& warning : parsed.warnings) {
+    if (!is_silent) log_.Warn(warning);
+  }
 
   Status status = parsed.status;
   if (status.ok()) {
@@ -52,16 +55,20 @@ bool Agent::Enter(Entry entry, absl::string_view options, JavaVM* vm) {
     const StatusOr<std::string> reply = Execute(config, entry);
     status = reply.ok() ? Reply(config, *reply) : reply.status();
   }
-  if (!status.ok()) log_.Error(status.message());
+  if (!status.ok() && !is_silent) log_.Error(status.message());
   log_.Flush();
-  return status.ok() || (entry != Entry::kJvmAttach && !config.strict);
+  return status.ok() || (entry < Entry::kJvmAttach && !config.strict);
 }
 
 StatusOr<std::string> Agent::Execute(const Config& config, Entry entry) {
   Status status;
   switch (config.action) {
     case Action::kNone:
+    case Action::kListen:
       break;
+    case Action::kMetrics:
+    case Action::kList:
+      return Failure("that action is not supported yet");
     case Action::kStart:
       status = StartRecording(config, entry, /*keep_data=*/false);
       break;

@@ -21,11 +21,11 @@
 namespace prof {
 
 // How the options reached us. The values are part of libprof_instance_v1.
-enum class Entry : int { kPreload = 0, kJvmStart = 1, kJvmAttach = 2 };
+enum class Entry : int { kPreload = 0, kJvmStart = 1, kJvmAttach = 2, kNativeAttach = 3 };
 
 class Agent final : private LaunchObserver {
  public:
-  // Logs any reply or error. `vm` is null for kPreload. Returns false if the caller should be told
+  // Logs any reply or error. `vm` is null outside a JVM. Returns false if the caller should be told
   // of a failure: after an attach, or under `strict`.
   bool Enter(Entry entry, absl::string_view options, JavaVM* vm);
 

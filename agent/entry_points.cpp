@@ -12,10 +12,12 @@
 #include "agent/agent.h"
 #include "base/saved_errno.h"
 #include "host/dynamic_object.h"
+#include "host/own_thread.h"
 
 // Every copy of the library in a process hands its options to the one that was loaded first, since
 // two would fight over signals and hooks. Copies may be of different releases, so this signature
-// never changes. Returns 0 unless the caller should report a failure.
+// never changes. `prof` calls it too, on a thread that it has borrowed from a native process.
+// Returns 0 unless the caller should report a failure.
 extern "C" JNIEXPORT int libprof_instance_v1(int entry, const char* options, JavaVM* vm) noexcept;
 
 namespace prof {
@@ -39,10 +41,29 @@ bool IsInThisCopy(const void* address) {
          theirs.dli_fbase == ours.dli_fbase;
 }
 
+auto* FirstCopy() {
+  return reinterpret_cast<decltype(&libprof_instance_v1)>(FindFunction(kInstanceSymbol));
+}
+
+// The borrowed thread may have little stack left, so another does the work.
+int EnterFromBorrowedThread(const char* options) {
+  auto* const first = FirstCopy();
+  if (first != nullptr && !IsInThisCopy(reinterpret_cast<void*>(first))) {
+    return first(static_cast<int>(Entry::kNativeAttach), options, nullptr);
+  }
+  bool done = false;
+  const auto enter = [&] {
+    done = TheAgent().Enter(Entry::kNativeAttach, absl::NullSafeStringView(options), nullptr);
+  };
+  OwnThread thread;
+  thread.Start("prof-attach", Descriptors::kShared, enter).IgnoreError();
+  thread.Join();
+  return done ? 0 : 1;
+}
+
 int EnterFirstCopy(Entry entry, const char* options, JavaVM* vm) noexcept {
   const SavedErrno saved_errno;
-  auto* const first =
-      reinterpret_cast<decltype(&libprof_instance_v1)>(FindFunction(kInstanceSymbol));
+  auto* const first = FirstCopy();
   if (Dl_info copy{}; !IsInThisCopy(reinterpret_cast<void*>(first)) &&
                       dladdr(reinterpret_cast<void*>(first), &copy) != 0) {
     AgentLog().Warn(std::string("a second copy of the library was loaded; its options go to ") +
@@ -81,13 +102,16 @@ bool IsFirstPreloadedCopy() {
 }  // namespace prof
 
 int libprof_instance_v1(int entry, const char* options, JavaVM* vm) noexcept {
+  const prof::SavedErrno saved_errno;
+  const auto how = static_cast<prof::Entry>(entry);
   try {
-    const auto how = static_cast<prof::Entry>(entry);
+    if (how == prof::Entry::kNativeAttach) return prof::EnterFromBorrowedThread(options);
     return prof::TheAgent().Enter(how, absl::NullSafeStringView(options), vm) ? 0 : 1;
   } catch (const std::exception&) {
+    if (how == prof::Entry::kNativeAttach) return 1;
     constexpr absl::string_view kMessage = "libprof: error: out of memory\n";
     [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
-    return entry == static_cast<int>(prof::Entry::kJvmAttach) ? 1 : 0;
+    return how == prof::Entry::kJvmAttach ? 1 : 0;
   }
 }
 

@@ -54,7 +54,7 @@ Status Recording::Start(WriterThread& writer) {
   writer_ = &writer;
   host_.modules.Refresh();
   walker_.Update();
-  host_.threads.Add(CurrentTid());
+  if (!OnOwnThread()) host_.threads.Add(CurrentTid());
 
   const bool announce = !plan_.on_probation;
   Status status = engines_.Start();

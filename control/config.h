@@ -11,7 +11,19 @@
 
 namespace prof {
 
-enum class Action : uint8_t { kNone, kStart, kResume, kStop, kDump, kStatus, kVersion, kHelp };
+enum class Action : uint8_t {
+  kNone,
+  kStart,
+  kResume,
+  kStop,
+  kDump,
+  kStatus,
+  kMetrics,
+  kList,
+  kListen,
+  kVersion,
+  kHelp,
+};
 
 enum class CpuEngineChoice : uint8_t {
   kBest,          // event=cpu
@@ -90,6 +102,10 @@ struct Config {
   bool holders = false;
   bool fold_idle = false;
   bool record_command_line = false;  // cmdline
+
+  bool listen = false;  // Even where that may not be safe.
+  bool no_listen = false;
+  bool json = false;
 
   std::string log_file;
   std::optional<LogLevel> log_level;

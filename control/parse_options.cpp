@@ -144,7 +144,7 @@ class OptionParser {
     Config& config = draft_.config;
     if (config.action != Action::kNone) return;
     const bool dumps = !config.file.empty() || !config.format.empty();
-    if (dumps) config.action = Action::kDump;
+    if (dumps || config.listen) config.action = dumps ? Action::kDump : Action::kListen;
     // JMH repeats the engine's options with each dump, but a dump has no use for a time.
     if (dumps ? config.loop || config.timeout : configures_recording_) {
       draft_.warnings.emplace_back("no action was given, so nothing starts; add \"start\"");
