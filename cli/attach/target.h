@@ -4,6 +4,7 @@
 #include <absl/strings/string_view.h>
 #include <sys/types.h>
 
+#include <cstdint>
 #include <string>
 
 #include "base/status.h"
@@ -17,10 +18,17 @@ struct Target {
   gid_t gid = 0;
   std::string name;  // The main class or jar of a JVM, or else the program. Printable.
   bool is_jvm = false;
+  uint64_t start_ticks = 0;  // Tells it from a later process with the same pid.
 };
 
 // A pid, the name of a program or a main class, or "jps" for the only JVM. If several match, the
 // error lists them.
 StatusOr<Target> FindTarget(absl::string_view word);
+
+// Fails if it has ended, even if its pid is in use again.
+Status CheckAlive(const Target& target);
+
+// "4242 (com.shop.Main)", for messages.
+std::string Describe(const Target& target);
 
 }  // namespace prof
