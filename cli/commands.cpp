@@ -2,11 +2,14 @@
 
 #include "cli/command.h"
 #include "cli/help.h"
+#include "cli/jvm_commands.h"
 
 namespace prof {
 
 std::span<const Command* const> Commands() {
   static constexpr const Command* kCommands[] = {
+      &kJcmdCommand,
+      &kLoadCommand,
       &kHelpCommand,
   };
   return kCommands;

@@ -66,9 +66,10 @@ struct Candidate {
 };
 
 bool IsJvm(pid_t pid, const std::vector<MappedFile>& files) {
-  // The launcher is there a moment before the JVM is.
+  // The launcher is there a moment before the JVM is. A program may link libjvm and never start it.
   if (!files.empty()) {
-    return FindCode(files, "libjvm.so") != nullptr || FindCode(files, "libjli.so") != nullptr;
+    return FindCode(files, "libjli.so") != nullptr ||
+           (FindCode(files, "libjvm.so") != nullptr && FindCode(files, "libjava.so") != nullptr);
   }
   const std::vector<std::string> threads = ThreadNamesOf(pid);
   return std::find(threads.begin(), threads.end(), "VM Thread") != threads.end();

@@ -1,10 +1,9 @@
 #include "engines/cpu/cpu_engine.h"
 
 #include <absl/strings/str_cat.h>
-#include <sys/utsname.h>
 
-#include "engines/cpu/perf_policy.h"
-#include "engines/cpu/perf_ring.h"
+#include "base/perf_event.h"
+#include "base/perf_policy.h"
 #include "engines/cpu/process_cpu_engine.h"
 #include "engines/cpu/thread_cpu_engine.h"
 #include "engines/cpu_timer.h"
@@ -12,12 +11,6 @@
 
 namespace prof {
 namespace {
-
-std::string KernelRelease() {
-  utsname system{};
-  uname(&system);
-  return system.release;
-}
 
 // The probe comes last, since it is the one step that could get the process killed.
 std::string WhyNotPerf() {

@@ -5,10 +5,9 @@
 #include <unistd.h>
 
 #include <bit>
-#include <climits>
 #include <cstring>
 
-#include "base/clock.h"
+#include "base/perf_event.h"
 #include "base/saved_errno.h"
 
 namespace prof {
@@ -19,31 +18,7 @@ constexpr int kTrapPerf = 6;  // TRAP_PERF, which libc's headers may lack.
 // One page for the header and one for samples.
 size_t MappingSize() { return 2 * static_cast<size_t>(getpagesize()); }
 
-int OpenEvent(pid_t tid, int64_t interval_ns, uint64_t cookie) {
-  perf_event_attr attributes{};
-  attributes.size = sizeof attributes;
-  attributes.type = PERF_TYPE_SOFTWARE;
-  attributes.config = PERF_COUNT_SW_CPU_CLOCK;
-  attributes.sample_period = interval_ns;
-  attributes.sample_type = PERF_SAMPLE_CALLCHAIN;
-  attributes.exclude_callchain_user = 1;
-  attributes.sigtrap = 1;
-  attributes.remove_on_exec = 1;
-  attributes.sig_data = cookie;
-  // Nobody polls the ring, so wake-ups should be as rare as they can be.
-  attributes.watermark = 1;
-  attributes.wakeup_watermark = UINT32_MAX;
-  return static_cast<int>(
-      syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC));
-}
-
 }  // namespace
-
-int ProbePerf() {
-  // The kernel checks the attributes and our rights before it looks for this impossible thread.
-  OpenEvent(INT_MAX, kSecond, 0);
-  return errno == ESRCH ? 0 : errno;
-}
 
 std::optional<SignalCookie> PerfCookie(const siginfo_t& info) noexcept {
   if (info.si_signo != SIGTRAP || info.si_code != kTrapPerf) return std::nullopt;
@@ -63,7 +38,7 @@ void DiscardPendingPerfSignal() noexcept {
 }
 
 PerfRing::Page* PerfRing::Open(pid_t tid, int64_t interval_ns, SignalCookie cookie) {
-  const int fd = OpenEvent(tid, interval_ns, cookie.Encode());
+  const int fd = OpenPerfTimer(tid, interval_ns, cookie.Encode());
   if (fd < 0) return nullptr;
   void* const page = mmap(nullptr, MappingSize(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
   const SavedErrno saved_errno;

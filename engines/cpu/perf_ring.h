@@ -17,10 +17,6 @@
 
 namespace prof {
 
-// 0 if this thread may open such events, else the error. Opens none, since the machine's first perf
-// event takes some 20 ms.
-int ProbePerf();
-
 // Empty unless one of our perf events raised the signal.
 std::optional<SignalCookie> PerfCookie(const siginfo_t& info) noexcept;
 

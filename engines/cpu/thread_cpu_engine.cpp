@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "base/perf_policy.h"
 #include "base/published.h"
-#include "engines/cpu/perf_policy.h"
 #include "host/exec_hook.h"
 #include "host/proc_files.h"
 #include "host/signals.h"

@@ -1,9 +1,9 @@
 #include <cmath>
 
 #include "base/clock.h"
+#include "base/perf_policy.h"
 #include "base/random.h"
 #include "engines/cpu/cpu_ledger.h"
-#include "engines/cpu/perf_policy.h"
 #include "engines/cpu_timer.h"
 #include "tests/support/catch.h"
 

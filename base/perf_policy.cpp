@@ -1,14 +1,15 @@
-#include "engines/cpu/perf_policy.h"
+#include "base/perf_policy.h"
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_split.h>
+#include <sys/utsname.h>
 
 #include <array>
 #include <cerrno>
 
+#include "base/proc_text.h"
 #include "base/status.h"
-#include "host/proc_files.h"
 
 namespace prof {
 namespace {
@@ -26,6 +27,12 @@ Version ParseRelease(absl::string_view release) {
 }
 
 }  // namespace
+
+std::string KernelRelease() {
+  utsname system{};
+  uname(&system);
+  return system.release;
+}
 
 std::string WhyKernelLacksPerfSignals(absl::string_view release) {
   // From 5.13 to 5.17 it could, but killed a thread that had SIGTRAP blocked.

@@ -7,9 +7,12 @@
 
 namespace prof {
 
+// As uname gives it.
+std::string KernelRelease();
+
 // Each returns why perf must not be used, or nothing if there is no such reason.
 
-// `release` is as uname gives it. Says whether the kernel can raise SIGTRAP from perf at all.
+// Says whether the kernel can raise SIGTRAP from perf at all.
 std::string WhyKernelLacksPerfSignals(absl::string_view release);
 // The same, and whether doing so can disturb the host or the machine.
 std::string WhyPerfIsRisky(absl::string_view release);
