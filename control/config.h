@@ -88,7 +88,7 @@ struct Config {
   bool force_agct = false;  // features=agct
 
   std::string file;    // The pattern, unexpanded.
-  std::string format;  // "jfr" or "collapsed"; empty follows the file's suffix.
+  std::string format;  // Such as "jfr"; empty follows the file's suffix.
   bool total = false;
   bool threads = false;
   bool simple = false;
@@ -101,6 +101,8 @@ struct Config {
   std::vector<std::string> exclude;
   bool holders = false;
   bool fold_idle = false;
+  std::optional<uint32_t> flat;  // The most rows of each, in the text format.
+  std::optional<uint32_t> traces;
   bool record_command_line = false;  // cmdline
 
   bool listen = false;  // Even where that may not be safe.

@@ -64,6 +64,19 @@ Applied SetFormat(absl::string_view value, Draft& draft) {
 }
 constexpr absl::string_view kJfr = "jfr";
 constexpr absl::string_view kCollapsed = "collapsed";
+constexpr absl::string_view kPprof = "pprof";
+constexpr absl::string_view kOtlp = "otlp";
+constexpr absl::string_view kReport = "text";
+
+// Without a number, there is no limit.
+template <std::optional<uint32_t> Config::* kField>
+Applied AddToReport(absl::string_view value, Draft& draft) {
+  const StatusOr<uint32_t> rows = value.empty() ? UINT32_MAX : ParseCount(value, 0, INT32_MAX);
+  if (!rows.ok()) return rows.status();
+  draft.config.format = std::string(kReport);
+  draft.config.*kField = *rows;
+  return value.empty() ? "" : absl::StrCat(*rows);
+}
 
 template <bool Config::* kField, bool kWhenOn = true>
 Applied SetSwitch(absl::string_view value, Draft& draft) {
@@ -246,6 +259,14 @@ constexpr OptionSpec kOptions[] = {
      "from the environment. The suffix picks the format"},
     {kOutput, kJfr, "", SetFormat<kJfr>, "Write JFR, whatever the suffix"},
     {kOutput, kCollapsed, "", SetFormat<kCollapsed>, "Write collapsed stacks, whatever the suffix"},
+    {kOutput, kPprof, "", SetFormat<kPprof>, "Write pprof, whatever the suffix"},
+    {kOutput, kOtlp, "", SetFormat<kOtlp>, "Write OpenTelemetry profiles, whatever the suffix"},
+    {kOutput, "flat", "[=N]", AddToReport<&Config::flat>,
+     "Write a text report of the N hottest functions, or of all"},
+    {kOutput, "traces", "[=N]", AddToReport<&Config::traces>,
+     "Write a text report of the N largest stacks, or of all. With `flat`, it has both"},
+    {kOutput, kReport, "", SetFormat<kReport>,
+     "Write a text report as for `flat=200,traces=200`, whatever the suffix"},
     {kOutput, "cmdline", "", SetSwitch<&Config::record_command_line>,
      "Record the command line, which may hold secrets"},
 
@@ -298,12 +319,8 @@ constexpr AbsentOption kAbsentOptions[] = {
     {"end"},
     {"nostop"},
     {"ttsp"},
-    {"flat"},
-    {"traces"},
     {"flamegraph"},
     {"tree"},
-    {"pprof"},
-    {"otlp"},
     {"title"},
     {"minwidth"},
     {"reverse"},

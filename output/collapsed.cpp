@@ -1,5 +1,6 @@
 #include "output/collapsed.h"
 
+#include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
@@ -26,6 +27,24 @@ void WriteCollapsed(const Profile& profile, const TextStyle& style, ByteSink sin
     }
   });
   sink(text);
+}
+
+std::string CollapsedOptions(bool threads, bool annotate) {
+  return absl::StrCat(kCollapsedEngine, threads ? ",threads" : "", annotate ? ",ann" : "");
+}
+
+TextStyle WithSpellingOfInput(const Profile& profile, TextStyle style) {
+  const auto all_have = [&](absl::string_view option) {
+    const auto has = [&](const Profile::Process& process) {
+      const Source& source = *process.source;
+      return !source.engines.empty() && source.engines.front().name == kCollapsedEngine &&
+             absl::StrContains(source.options, option);
+    };
+    return !profile.processes().empty() && std::ranges::all_of(profile.processes(), has);
+  };
+  style.threads |= all_have("threads");
+  style.annotate |= all_have("ann");
+  return style;
 }
 
 }  // namespace prof

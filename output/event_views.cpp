@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "output/collapsed.h"
 #include "output/files.h"
 
 namespace prof {
@@ -33,8 +34,14 @@ std::string DistinctName(const EngineInfo& engine, const std::vector<EngineInfo>
 
 std::vector<EventView> ViewsOf(const Profile& profile, const Format& format,
                                const TextStyle& style) {
+  const TextStyle spelled = WithSpellingOfInput(profile, style);
+  if (!format.holds_one_event) return {{.style = spelled}};
+  return ViewsOfEachEvent(profile, spelled);
+}
+
+std::vector<EventView> ViewsOfEachEvent(const Profile& profile, const TextStyle& style) {
   const std::vector<EngineInfo>& engines = profile.engines();
-  if (!format.holds_one_event || engines.empty()) return {{.style = style}};
+  if (engines.empty()) return {{.style = style}};
   const bool are_several = engines.size() > 1;
   std::vector<EventView> views;
   for (const EngineInfo& engine : engines) {
@@ -53,7 +60,11 @@ std::string PathOfView(absl::string_view path, absl::string_view event) {
 
 void WriteAllViews(const Profile& profile, const Format& format, const TextStyle& style,
                    ByteSink sink) {
-  for (const EventView& view : ViewsOf(profile, format, style)) {
+  const std::vector<EventView> views = ViewsOf(profile, format, style);
+  if (format.write_all_events != nullptr) {
+    return format.write_all_events(profile, views.empty() ? style : views.front().style, sink);
+  }
+  for (const EventView& view : views) {
     if (!view.event.empty()) sink(absl::StrCat("# ", view.event, "\n"));
     format.write(profile, view.style, sink);
   }

@@ -23,12 +23,14 @@ struct EventView {
 // One for each engine that ran; or a single one, if the format holds every event.
 std::vector<EventView> ViewsOf(const Profile& profile, const Format& format,
                                const TextStyle& style);
+// One for each engine that ran, whatever the format.
+std::vector<EventView> ViewsOfEachEvent(const Profile& profile, const TextStyle& style);
 
 // "/a/x.folded" becomes "/a/x.alloc.folded", unless `event` is empty.
 std::string PathOfView(absl::string_view path, absl::string_view event);
 
 // For a place that cannot be several files: each view in turn, under a line "# EVENT" if it has
-// one.
+// one; or all at once, if the format can do that.
 void WriteAllViews(const Profile& profile, const Format& format, const TextStyle& style,
                    ByteSink sink);
 

@@ -38,7 +38,9 @@ std::string FolderOf(absl::string_view path) {
 absl::string_view BaseNameOf(absl::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 size_t SuffixAt(absl::string_view path) {
-  const size_t dot = path.rfind('.');
+  constexpr absl::string_view kDouble = ".pb.gz";
+  const size_t dot =
+      absl::EndsWithIgnoreCase(path, kDouble) ? path.size() - kDouble.size() : path.rfind('.');
   return dot != path.npos && dot > path.rfind('/') + 1 ? dot : path.size();
 }
 

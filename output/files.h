@@ -38,7 +38,7 @@ Status FileError(absl::string_view action, absl::string_view path);
 // Of an absolute path.
 std::string FolderOf(absl::string_view path);
 absl::string_view BaseNameOf(absl::string_view path);
-// Where the suffix starts, with its dot; the end if there is none.
+// Where the suffix starts, with its dot; the end if there is none. ".pb.gz" is one suffix.
 size_t SuffixAt(absl::string_view path);
 
 Status CreateFolders(const std::string& folder);

@@ -2,12 +2,17 @@
 
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
+#include <absl/strings/strip.h>
 
 #include <string>
 
 #include "base/text.h"
 #include "output/collapsed.h"
+#include "output/files.h"
 #include "output/jfr/jfr_writer.h"
+#include "output/proto/otlp_writer.h"
+#include "output/proto/pprof_writer.h"
+#include "output/text_report.h"
 
 namespace prof {
 namespace {
@@ -19,6 +24,14 @@ constexpr Format kFormats[] = {
      /*is_text=*/true,
      /*holds_one_event=*/true,
      WriteCollapsed},
+    {"pprof",
+     {".pb.gz", ".pprof"},
+     /*is_text=*/false,
+     /*holds_one_event=*/true,
+     WritePprof,
+     WritePprofOfAllEvents},
+    {"otlp", {".otlp"}, /*is_text=*/false, /*holds_one_event=*/false, WriteOtlp},
+    {kTextFormat, {".txt"}, /*is_text=*/true, /*holds_one_event=*/false, WriteTextReport},
 };
 
 // "jfr (.jfr), collapsed (.collapsed, .folded)"
@@ -30,6 +43,30 @@ std::string ListFormats() {
                     other.empty() ? "" : ", ", other, ")");
   }
   return list;
+}
+
+// Text in "out.jrf", "out.jfr.1" or "out.svg" would be found out only after the recording.
+Status CheckIsMeantForText(absl::string_view path) {
+  const absl::string_view name = BaseNameOf(path);
+  const absl::string_view ending = absl::StripPrefix(name.substr(SuffixAt(name)), ".");
+  const absl::string_view stem = name.substr(0, SuffixAt(name));
+  const auto refuse = [](absl::string_view remedy) {
+    return Failure(
+        absl::StrCat("no format has this suffix; ", remedy, " or name one of ", ListFormats()));
+  };
+  for (const Format& format : kFormats) {
+    for (const absl::string_view suffix : format.suffixes) {
+      if (suffix.empty() || format.name == kTextFormat) continue;
+      const absl::string_view word = suffix.substr(1);
+      if (!NearestWord(ending, {&word, 1}).empty() || absl::EndsWithIgnoreCase(stem, suffix)) {
+        return refuse(absl::StrCat("did you mean ", suffix, "? Change it,"));
+      }
+    }
+  }
+  for (const absl::string_view other : {"gz", "pb", "zip", "zst", "svg", "json", "png", "pdf"}) {
+    if (absl::EqualsIgnoreCase(ending, other)) return refuse("change it,");
+  }
+  return OkStatus();
 }
 
 }  // namespace
@@ -48,8 +85,8 @@ StatusOr<const Format*> FormatOfFile(absl::string_view path) {
       if (!suffix.empty() && absl::EndsWithIgnoreCase(path, suffix)) return &format;
     }
   }
-  return Failure(
-      absl::StrCat("no format has this suffix; change it, or name one of ", ListFormats()));
+  if (Status status = CheckIsMeantForText(path); !status.ok()) return status;
+  return FormatNamed(kTextFormat);
 }
 
 }  // namespace prof

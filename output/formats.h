@@ -19,13 +19,17 @@ struct Format {
   bool is_text;
   bool holds_one_event;  // The one in TextStyle::event.
   void (*write)(const Profile& profile, const TextStyle& style, ByteSink sink);
+  // Optional: takes every event at once, where there cannot be several files.
+  void (*write_all_events)(const Profile& profile, const TextStyle& style, ByteSink sink) = nullptr;
 };
 
 inline constexpr const char* kJfrFormat = "jfr";
 inline constexpr const char* kCollapsedFormat = "collapsed";
+inline constexpr const char* kTextFormat = "text";
 
 // Both ignore letter case. Their errors list the formats that exist.
 StatusOr<const Format*> FormatNamed(absl::string_view name);
+// An unknown suffix means text, unless it looks as if another format was meant.
 StatusOr<const Format*> FormatOfFile(absl::string_view path);
 
 }  // namespace prof

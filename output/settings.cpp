@@ -19,7 +19,9 @@ OutputSettings OutputSettingsFor(const Config& config) {
                     .include = config.include,
                     .exclude = config.exclude,
                     .holders = config.holders,
-                    .fold_idle = config.fold_idle}};
+                    .fold_idle = config.fold_idle,
+                    .flat = config.flat,
+                    .traces = config.traces}};
 }
 
 }  // namespace prof

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,9 @@ struct TextStyle {
   std::vector<std::string> exclude;
   bool holders = false;    // For locks, the stacks of those who held them.
   bool fold_idle = false;  // For wall time, pool workers that wait for work become one stack.
+  // The most functions and stacks in a text report.
+  std::optional<uint32_t> flat;
+  std::optional<uint32_t> traces;
 };
 
 // What file patterns expand from. Captured at start, since a host may change its directory, name

@@ -15,8 +15,6 @@
 namespace prof {
 namespace {
 
-constexpr char kNoStackFrame[] = "[no stack]";
-
 // Gives the names along a row's stack. Names that read alike are one object.
 class Speller {
  public:

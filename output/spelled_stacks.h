@@ -16,6 +16,8 @@ namespace prof {
 
 // Stands for the samples that no buffer had room for.
 inline constexpr char kDroppedFrame[] = "[dropped]";
+// Stands for a stack with no frames.
+inline constexpr char kNoStackFrame[] = "[no stack]";
 
 struct SpelledStack {
   std::span<const absl::string_view> frames;  // Root first, never empty. Valid during the visit.

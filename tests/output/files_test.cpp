@@ -73,7 +73,7 @@ TEST_CASE_METHOD(Place, "Patterns expand once, and values stay inside the folder
 
 TEST_CASE_METHOD(Place, "Bad output settings are refused with their cause") {
   const std::string formats = "jfr (.jfr), collapsed (.collapsed, .folded)";
-  CHECK_THAT(Refusal({.file = "a.xyz"}), HasText("file=a.xyz: ") && HasText(formats));
+  CHECK_THAT(Refusal({.file = "a.jrf"}), HasText("file=a.jrf: ") && HasText(formats));
   CHECK_THAT(Refusal({.file = "a.jfr", .format = "svg"}), HasText("'svg'") && HasText(formats));
   CHECK_THAT(Refusal({.format = "jfr"}), HasText("needs a file"));
   CHECK_THAT(Refusal({.file = "%q.jfr"}), HasText("'%q' stands for nothing"));
