@@ -14,12 +14,13 @@
 namespace prof {
 namespace {
 
-constexpr int64_t kCommandWait = 30 * kSecond;
 constexpr int64_t kExitWait = 5 * kSecond;
 
-// Tools that drive async-profiler look for these two messages, to the letter.
-Status NotActive() { return Failure("Profiler is not active"); }
-Status AlreadyStarted() { return Failure("Profiler already started"); }
+Status NotActive() { return Failure(kNotActive); }
+
+Status NoSocket(const Status& cause) {
+  return Failure(absl::StrCat("there is no control socket for prof: ", cause.message()));
+}
 
 Status NoAnswer() { return Failure("the last window is still being written; try again later"); }
 
@@ -41,9 +42,8 @@ bool Agent::Enter(Entry entry, absl::string_view options, JavaVM* vm) {
   if (getpid() != pid_) return false;
   const ParsedOptions parsed = ParseOptions(options);
   const Config& config = parsed.config;
-  if (config.log_level) log_.SetLevel(*config.log_level);
-  if (!config.log_file.empty()) log_.SetFile(Absolute(config.log_file));
   const bool is_silent = entry == Entry::kNativeAttach;
+  ConfigureLog(config);
   for (const std::string& warning : parsed.warnings) {
     if (!is_silent) log_.Warn(warning);
   }
@@ -57,18 +57,17 @@ bool Agent::Enter(Entry entry, absl::string_view options, JavaVM* vm) {
   }
   if (!status.ok() && !is_silent) log_.Error(status.message());
   log_.Flush();
-  return status.ok() || (entry < Entry::kJvmAttach && !config.strict);
+  return status.ok() || (entry != Entry::kJvmAttach && !is_silent && !config.strict);
 }
 
-StatusOr<std::string> Agent::Execute(const Config& config, Entry entry) {
+StatusOr<std::string> Agent::Execute(const Config& config, std::optional<Entry> entry) {
   Status status;
   switch (config.action) {
     case Action::kNone:
-    case Action::kListen:
       break;
-    case Action::kMetrics:
-    case Action::kList:
-      return Failure("that action is not supported yet");
+    case Action::kListen:
+      status = Listen(entry);
+      break;
     case Action::kStart:
       status = StartRecording(config, entry, /*keep_data=*/false);
       break;
@@ -82,7 +81,11 @@ StatusOr<std::string> Agent::Execute(const Config& config, Entry entry) {
     case Action::kDump:
       return Dump(config);
     case Action::kStatus:
-      return DescribeState();
+      return config.json ? StatusJson(ReadState()) : StatusText(ReadState());
+    case Action::kMetrics:
+      return MetricsText(ReadState());
+    case Action::kList:
+      return EventList(in_jvm());
     case Action::kVersion:
       return "libprof " PROF_VERSION "\n";
     case Action::kHelp:
@@ -102,7 +105,7 @@ Status Agent::Reply(const Config& config, const std::string& text) {
                        absl::StrCat("file=", config.file));
 }
 
-Status Agent::Resume(Config config, Entry entry) {
+Status Agent::Resume(Config config, std::optional<Entry> entry) {
   if (recording_ == nullptr) return StartRecording(config, entry, /*keep_data=*/false);
   const Config& earlier = recording_->config();
   if (config.text == "resume") config = earlier;
@@ -113,20 +116,20 @@ Status Agent::Resume(Config config, Entry entry) {
   return StartRecording(config, entry, /*keep_data=*/true);
 }
 
-Status Agent::StartRecording(const Config& config, Entry entry, bool keep_data) {
-  if (running()) return AlreadyStarted();
+Status Agent::StartRecording(const Config& config, std::optional<Entry> entry, bool keep_data,
+                             std::shared_ptr<Tap> owner) {
+  if (running()) return Failure(kAlreadyStarted);
   if (exited_) return Failure("the process is exiting");
   if (recording_ != nullptr && !recording_->engines_stopped()) {
     return Failure("the last recording is still waiting for a suspended Java thread");
   }
   if (writer_ != nullptr && !writer_->Finish(MonotonicNanos() + kCommandWait)) return NoAnswer();
-  if (vm_ != nullptr) {
-    if (const Status status = ConnectJvm(vm_); !status.ok()) log_.Warn(status.message());
-  }
+  MeetJvm(entry);
 
   const bool on_probation = entry == Entry::kPreload;
-  if (entry == Entry::kPreload) in_java_launcher_ = WatchJavaLauncher(*this);
-  const bool in_jvm = vm_ != nullptr || in_java_launcher_;
+  const auto offer_socket = [this, is_wanted = !config.no_listen] {
+    if (is_wanted) ListenUnasked();
+  };
   OutputSettings output = output_;
   std::unique_ptr<WriterThread> writer;
   std::unique_ptr<Recording> recording;
@@ -136,17 +139,18 @@ Status Agent::StartRecording(const Config& config, Entry entry, bool keep_data) 
       StatusOr<OutputSettings> resolved = ResolveOutput(OutputSettingsFor(config), surroundings);
       if (!resolved.ok()) return resolved.status();
       output = *std::move(resolved);
-      writer = std::make_unique<WriterThread>(
-          std::make_unique<WindowWriter>(output, surroundings,
-                                         MemoryShares(config.memory_limit).window, log_),
-          on_probation, log_);
+      const MemoryShares shares(config.memory_limit);
+      auto windows = std::make_unique<WindowWriter>(output, surroundings, shares.window, log_);
+      windows->KeepTimesWithin(shares.backlog);
+      writer = std::make_unique<WriterThread>(std::move(windows), on_probation, log_);
     }
     recording = std::make_unique<Recording>(
         Recording::Plan{config, DescribeProcess(config, surroundings), output,
-                        surroundings.time_zone, on_probation, in_jvm},
+                        surroundings.time_zone, on_probation, in_jvm(), offer_socket},
         host_, log_);
     return recording->MakeEngines();
   });
+  if (status.ok() && owner != nullptr) status = recording->AddTap(std::move(owner));
   if (!status.ok()) return status;
 
   PrepareHost();
@@ -155,6 +159,12 @@ Status Agent::StartRecording(const Config& config, Entry entry, bool keep_data) 
   recording_ = std::move(recording);
   if (!keep_data) writer_ = std::move(writer);
   output_ = std::move(output);
+  if (config.listen) {
+    if (const Status opened = socket_.Open(/*insisted=*/true); !opened.ok())
+      log_.Warn(NoSocket(opened).message());
+  } else if (!on_probation) {
+    offer_socket();
+  }
   return OkStatus();
 }
 
@@ -164,10 +174,14 @@ Status Agent::Stop() {
   return stopped ? OkStatus() : NoAnswer();
 }
 
+Status Agent::Flush() {
+  return recording_->Flush(MonotonicNanos() + kCommandWait) ? OkStatus() : NoAnswer();
+}
+
 StatusOr<std::string> Agent::Dump(const Config& request) {
   if (recording_ == nullptr) return NotActive();
+  if (const Status status = Flush(); !status.ok()) return status;
   const int64_t deadline_ns = MonotonicNanos() + kCommandWait;
-  if (!recording_->Flush(deadline_ns)) return NoAnswer();
   if (!AsksForOutput(request) && !output_.file.empty()) {
     writer_->Publish();
     if (!writer_->Finish(deadline_ns)) return NoAnswer();
@@ -184,24 +198,47 @@ StatusOr<std::string> Agent::Dump(const Config& request) {
   return writer_->Dump(*std::move(output), deadline_ns);
 }
 
-std::string Agent::DescribeState() {
-  if (!running()) return absl::StrCat(NotActive().message(), "\n");
+AgentState Agent::ReadState() {
+  AgentState state{
+      .pid = static_cast<uint32_t>(pid_), .warnings = log_.warnings(), .errors = log_.errors()};
+  if (recording_ == nullptr) return state;
   recording_->Flush(MonotonicNanos() + kSecond);
-  std::string text = absl::StrCat("Profiling is running for ", recording_->elapsed_ns() / kSecond,
-                                  " seconds\n", "engines: ", recording_->DescribeEngines(), "\n");
-  const Tallies tallies = recording_->tallies();
-  for (size_t kind = 0; kind < kEventKindCount; ++kind) {
-    const Tally& tally = tallies[kind];
-    if (tally.taken == 0) continue;
-    absl::StrAppend(&text, kKindSpecs[kind].name, " samples: ", tally.taken, " taken, ",
-                    tally.dropped, " dropped, ", tally.broken, " broken\n");
+  state.is_running = running();
+  state.elapsed_ns = state.is_running ? recording_->elapsed_ns() : 0;
+  state.options = recording_->config().text;
+  state.engines = recording_->engines();
+  state.counts = recording_->counts();
+  state.memory_limit = recording_->config().memory_limit;
+  state.buffer_bytes = MemoryShares(state.memory_limit).sample_buffer;
+  state.backlog_bytes = writer_->waiting_bytes();
+  state.file = output_.file;
+  state.output = writer_->counts();
+  return state;
+}
+
+void Agent::ConfigureLog(const Config& config) {
+  if (config.log_level) log_.SetLevel(*config.log_level);
+  if (!config.log_file.empty()) log_.SetFile(Absolute(config.log_file));
+}
+
+Status Agent::Listen(std::optional<Entry> entry) {
+  // This is a thread on which the JVM can be met, and those that bring requests are not.
+  MeetJvm(entry);
+  const Status status = socket_.Open(/*insisted=*/true);
+  return status.ok() ? status : NoSocket(status);
+}
+
+void Agent::ListenUnasked() {
+  const Status status = socket_.Open(/*insisted=*/false);
+  // The user did not ask for it, and prof can still attach.
+  if (!status.ok()) log_.Debug(NoSocket(status).message());
+}
+
+void Agent::MeetJvm(std::optional<Entry> entry) {
+  if (vm_ != nullptr) {
+    if (const Status status = ConnectJvm(vm_); !status.ok()) log_.Warn(status.message());
   }
-  absl::StrAppend(&text, "symbol tables: ", recording_->symbol_bytes() >> 10, " KiB\n");
-  if (!output_.file.empty()) {
-    absl::StrAppend(&text, "files: ", writer_->files_written(), " written as ",
-                    ToPrintable(output_.file), "\n");
-  }
-  return text;
+  if (entry == Entry::kPreload) in_java_launcher_ = WatchJavaLauncher(*this);
 }
 
 // Put off until the first start, so that a library that is merely loaded changes nothing.

@@ -6,13 +6,17 @@
 #include <jni.h>
 #include <unistd.h>
 
+#include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include "agent/agent_log.h"
 #include "agent/host.h"
 #include "agent/recording.h"
+#include "agent/remote/control_socket.h"
+#include "agent/report.h"
 #include "agent/writer_thread.h"
 #include "base/status.h"
 #include "control/config.h"
@@ -25,31 +29,48 @@ enum class Entry : int { kPreload = 0, kJvmStart = 1, kJvmAttach = 2, kNativeAtt
 
 class Agent final : private LaunchObserver {
  public:
-  // Logs any reply or error. `vm` is null outside a JVM. Returns false if the caller should be told
-  // of a failure: after an attach, or under `strict`.
+  // Logs any reply or error, except for kNativeAttach. `vm` is null outside a JVM. Returns false if
+  // the caller should be told of a failure: after an attach, or under `strict`.
   bool Enter(Entry entry, absl::string_view options, JavaVM* vm);
 
   // Writes the last window, waiting only so long. Takes no lock that it could wait on for ever.
   void OnExit() noexcept;
 
  private:
-  StatusOr<std::string> Execute(const Config& config, Entry entry);
-  Status Resume(Config config, Entry entry);
-  Status StartRecording(const Config& config, Entry entry, bool keep_data);
+  static constexpr int64_t kCommandWait = 30 * kSecond;
+
+  // There is no `entry` for a request from the control socket.
+  StatusOr<std::string> Execute(const Config& config, std::optional<Entry> entry);
+  Status Resume(Config config, std::optional<Entry> entry);
+  Status StartRecording(const Config& config, std::optional<Entry> entry, bool keep_data,
+                        std::shared_ptr<Tap> owner = nullptr);
   Status Stop();
+  Status Flush();
   StatusOr<std::string> Dump(const Config& request);
-  std::string DescribeState();
+  AgentState ReadState();
+  void ConfigureLog(const Config& config);
   Status Reply(const Config& config, const std::string& text);
 
+  Status Listen(std::optional<Entry> entry);
+  void ListenUnasked();
+  StatusOr<Sequel> Serve(const Message& request, const std::shared_ptr<Outbox>& outbox);
+  StatusOr<Sequel> ServeCommand(const Config& config, Outbox& outbox);
+  StatusOr<Sequel> Collect(Config config, const std::shared_ptr<Outbox>& outbox);
+  Status TapRecording(const Config& wanted, const std::shared_ptr<Tap>& tap);
+  StatusOr<Sequel> Fetch(const Config& config, Outbox& outbox);
+
+  void MeetJvm(std::optional<Entry> entry);
   void PrepareHost();
   Status ConnectJvm(JavaVM* vm);
   void BeforeVmStarts() noexcept override;
   void AfterVmStarts(JavaVM* vm) noexcept override;
   bool running() const { return recording_ != nullptr && recording_->running(); }
+  bool in_jvm() const { return vm_ != nullptr || in_java_launcher_; }
 
   const pid_t pid_ = getpid();
   AgentLog log_;
   Host host_{log_};
+  ControlSocket socket_{std::bind_front(&Agent::Serve, this)};
 
   std::timed_mutex mutex_;
   JavaVM* vm_ = nullptr;
@@ -58,7 +79,7 @@ class Agent final : private LaunchObserver {
   bool exited_ = false;
   // These outlive a stop, for a later dump or resume.
   OutputSettings output_;
-  std::unique_ptr<WriterThread> writer_;
+  std::shared_ptr<WriterThread> writer_;
   std::unique_ptr<Recording> recording_;
 };
 

@@ -56,9 +56,16 @@ void AgentLog::SetFile(std::string path) {
   file_ = std::move(path);
 }
 
+void AgentLog::DivertTo(std::shared_ptr<Outbox> outbox) {
+  const std::lock_guard lock(mutex_);
+  if (diversion_ == nullptr || diversion_->closed()) diversion_ = std::move(outbox);
+}
+
 void AgentLog::Write(LogLevel level, absl::string_view message) {
+  if (level >= LogLevel::kWarn) ++(level == LogLevel::kWarn ? warnings_ : errors_);
   {
     const std::lock_guard lock(mutex_);
+    if (diversion_ != nullptr && !diversion_->closed()) return diversion_->Write(level, message);
     if (level < level_) return;
   }
   WriteReply(absl::StrCat(Prefix(level), ToPrintable(message), "\n"));

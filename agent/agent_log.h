@@ -4,9 +4,12 @@
 
 #include <sys/stat.h>
 
+#include <atomic>
+#include <memory>
 #include <mutex>
 #include <string>
 
+#include "agent/remote/outbox.h"
 #include "base/log.h"
 
 namespace prof {
@@ -19,6 +22,10 @@ class AgentLog final : public Log {
   // An absolute path. If it cannot be written, messages go to stderr.
   void SetFile(std::string path);
 
+  // Messages of every level go there instead, until it is closed. An earlier one that is still open
+  // keeps them.
+  void DivertTo(std::shared_ptr<Outbox> outbox);
+
   void Write(LogLevel level, absl::string_view message) override;
   // For the answer to a command: whole lines, with no prefix, at any level.
   void WriteReply(absl::string_view text);
@@ -26,11 +33,17 @@ class AgentLog final : public Log {
   // A thread with private descriptors cannot reach stderr, so its messages wait for this call.
   void Flush();
 
+  uint64_t warnings() const { return warnings_.load(); }
+  uint64_t errors() const { return errors_.load(); }
+
  private:
   void WriteToStderr(absl::string_view text) const;
 
   struct stat stderr_at_load_{};
+  std::atomic<uint64_t> warnings_{0};
+  std::atomic<uint64_t> errors_{0};
   std::mutex mutex_;
+  std::shared_ptr<Outbox> diversion_;
   LogLevel level_ = LogLevel::kInfo;
   std::string file_;
   std::string waiting_;

@@ -100,15 +100,18 @@ Batch Collector::TakeSnapshot(std::shared_ptr<const Source> source) {
   return snapshot;
 }
 
-void Collector::DropOpenSamples() {
+std::array<uint64_t, kEventKindCount> Collector::DropOpenSamples() {
   CloseSamples();
+  std::array<uint64_t, kEventKindCount> counts{};
   for (const Sample& sample : std::exchange(open_.samples, {})) {
     Tally& tally = open_.tallies[static_cast<size_t>(sample.kind)];
+    counts[static_cast<size_t>(sample.kind)] += sample.count;
     tally.dropped += sample.count;
     tally.dropped_weight += sample.weight;
   }
   for (Tally& tally : open_.tallies) tally.broken = tally.overflowed = 0;
   RestartIds();
+  return counts;
 }
 
 void Collector::StartWindow(Moment now) {

@@ -40,20 +40,24 @@ class Collector {
   Batch TakeBatch(Moment now, std::shared_ptr<const Source> source);
 
   // Counts the open batch's samples as dropped, when there is nowhere to put them. It stays open.
-  void DropOpenSamples();
+  // Returns how many there were of each kind.
+  std::array<uint64_t, kEventKindCount> DropOpenSamples();
 
   // The live allocations. Only just after TakeBatch(), and if there is a live set.
   Batch TakeSnapshot(std::shared_ptr<const Source> source);
 
   // The next batch begins a window. Only just after TakeBatch().
   void StartWindow(Moment now);
+  // The next batch stands alone. Only while the open one has no samples.
+  void RestartIds();
+
+  const Tallies& open_tallies() const { return open_.tallies; }
+  size_t bytes() const;
 
  private:
   void Add(const StoredSample& stored);
   void NameThreads();
   void CloseSamples();
-  void RestartIds();
-  size_t bytes() const;
 
   SampleBuffer& buffer_;
   FrameNamer& namer_;

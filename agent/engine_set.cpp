@@ -173,10 +173,49 @@ std::vector<EngineInfo> EngineSet::infos() const {
   return infos;
 }
 
-std::string EngineSet::Describe() const {
-  return absl::StrJoin(infos(), ", ", [](std::string* text, const EngineInfo& engine) {
+std::string DescribeEngines(const std::vector<EngineInfo>& engines) {
+  return absl::StrJoin(engines, ", ", [](std::string* text, const EngineInfo& engine) {
     text->append(DescribeOne(engine));
   });
+}
+
+std::bitset<kEventKindCount> EnginesFor(const Config& config, bool in_jvm) {
+  std::bitset<kEventKindCount> kinds;
+  for (const EngineRow& row : kEngines) {
+    kinds[static_cast<size_t>(row.kind)] = row.event({config, in_jvm}) != nullptr;
+  }
+  return kinds;
+}
+
+std::string WhatIsMissing(const Config& wanted, const Config& running,
+                          const std::vector<EngineInfo>& engines, bool in_jvm) {
+  std::vector<absl::string_view> missing;
+  for (const EngineRow& row : kEngines) {
+    const char* const event = row.event({wanted, in_jvm});
+    const auto gives_it = [&](const EngineInfo& engine) {
+      // Wall time and off-CPU time are of one kind, but neither stands in for the other.
+      return engine.kind == row.kind && !engine.name.empty() &&
+             (row.kind != EventKind::kWall || engine.event == event);
+    };
+    if (event != nullptr && std::none_of(engines.begin(), engines.end(), gives_it)) {
+      missing.emplace_back(event);
+    }
+  }
+  if (wanted.live && !running.live) missing.emplace_back("live");
+  return absl::StrJoin(missing, ", ");
+}
+
+bool IsTakenAlike(const Config& wanted, const Config& running, bool in_jvm) {
+  const auto alike = [](const auto& asked, const auto& given) { return !asked || asked == given; };
+  const Request asked{wanted, in_jvm};
+  const Request given{running, in_jvm};
+  return (!wanted.cpu || (running.cpu && wanted.cpu->interval_ns == running.cpu->interval_ns)) &&
+         alike(wanted.wall, running.wall) && alike(asked.native_alloc(), given.native_alloc()) &&
+         alike(asked.native_lock(), given.native_lock()) &&
+         (!in_jvm || (alike(wanted.alloc_bytes, running.alloc_bytes) &&
+                      alike(wanted.lock_ns, running.lock_ns))) &&
+         (!wanted.wall || wanted.thread_filter == running.thread_filter) &&
+         wanted.max_depth == running.max_depth && wanted.native_stacks == running.native_stacks;
 }
 
 }  // namespace prof

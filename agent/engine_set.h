@@ -2,6 +2,7 @@
 // go on. Context: never in a signal handler; see Engine for which thread calls what.
 #pragma once
 
+#include <bitset>
 #include <memory>
 #include <string>
 #include <vector>
@@ -37,8 +38,6 @@ class EngineSet {
 
   // Of those that failed too, with no name and the cause as their note.
   std::vector<EngineInfo> infos() const;
-  // "cpu every 10ms (perf), alloc every 512k (jvmti)"
-  std::string Describe() const;
 
  private:
   struct Member {
@@ -58,5 +57,17 @@ class EngineSet {
   bool live_ = false;
   bool viewer_stopped_ = false;
 };
+
+// "cpu every 10ms (perf), alloc every 512k (jvmti)"
+std::string DescribeEngines(const std::vector<EngineInfo>& engines);
+
+// The kinds of the engines that `config` asks for.
+std::bitset<kEventKindCount> EnginesFor(const Config& config, bool in_jvm);
+
+// The events in `wanted` that a running recording does not give, as "alloc, live"; or empty.
+std::string WhatIsMissing(const Config& wanted, const Config& running,
+                          const std::vector<EngineInfo>& engines, bool in_jvm);
+// Whether it also takes them just as `wanted` says.
+bool IsTakenAlike(const Config& wanted, const Config& running, bool in_jvm);
 
 }  // namespace prof

@@ -18,6 +18,7 @@ constexpr int64_t kDrainPeriod = 50 * kMillisecond;
 constexpr int64_t kBatchPeriod = kSecond;
 constexpr int64_t kProbation = kSecond;
 constexpr int64_t kEngineStopWait = kSecond;
+constexpr int64_t kLastSendWait = kSecond;
 constexpr int64_t kLastWriteWait = 60 * kSecond;
 
 std::string DescribeDestination(const OutputSettings& output, const Config& config) {
@@ -54,7 +55,7 @@ Status Recording::Start(WriterThread& writer) {
   writer_ = &writer;
   host_.modules.Refresh();
   walker_.Update();
-  if (!OnOwnThread()) host_.threads.Add(CurrentTid());
+  host_.threads.Add(CurrentTid());
 
   const bool announce = !plan_.on_probation;
   Status status = engines_.Start();
@@ -66,6 +67,12 @@ Status Recording::Start(WriterThread& writer) {
   } else if (announce) {
     Announce();
   }
+  return status;
+}
+
+Status Recording::AddTap(std::shared_ptr<Tap> tap) {
+  Status status = taps_.Add(std::move(tap));
+  wakeup_.Signal();
   return status;
 }
 
@@ -89,41 +96,43 @@ bool Recording::Await(absl::FunctionRef<bool()> is_done, int64_t deadline_ns) {
   return in_time;
 }
 
-Tallies Recording::tallies() const {
-  const std::lock_guard lock(tallies_mutex_);
-  return tallies_;
+RecordingCounts Recording::counts() const {
+  const std::lock_guard lock(counts_mutex_);
+  return counts_;
 }
 
 void Recording::Run() {
   // Also when memory runs out: engines must not outlive the thread that empties their buffer.
   const absl::Cleanup report_the_end = [this] {
     StopEngines();
+    taps_.End(0, "the profiler ran out of memory");
+    // A host that is exiting waits for finished_, whereas a client may start again once it is told.
+    if (exiting_.load()) taps_.Close(MonotonicNanos() + kLastSendWait);
     finished_.store(true);
     progress_.Signal();
+    taps_.Close(0);
   };
   Schedule loop(config().loop, plan_.time_zone, start_);
   Schedule timeout(config().timeout, plan_.time_zone, start_);
   int64_t next_batch_ns = start_.monotonic_ns + kBatchPeriod;
   while (true) {
-    wakeup_.WaitUntil(std::min(
-        {MonotonicNanos() + kDrainPeriod, next_batch_ns, loop.next_ns(), timeout.next_ns()}));
+    wakeup_.WaitUntil(std::min({MonotonicNanos() + kDrainPeriod, next_batch_ns, loop.next_ns(),
+                                timeout.next_ns(), taps_.next_change_ns()}));
     const Moment now = Moment::Now();
-    if (stop_wanted_.load() || timeout.TakeIfDue(now)) return Finish();
+    if (stop_wanted_.load() || timeout.TakeIfDue(now) || taps_.OwnerHasEnded(now.monotonic_ns)) {
+      return Finish();
+    }
 
     const uint64_t flushes = flushes_wanted_.load();
     if (now.monotonic_ns - start_.monotonic_ns >= kProbation) EndProbation();
     const bool rotates = loop.TakeIfDue(now);
-    const bool is_asked = flushes > flushes_done_.load();
+    const bool is_asked =
+        flushes > flushes_done_.load() || taps_.next_change_ns() <= now.monotonic_ns;
     const bool closes_batch = rotates || is_asked || now.monotonic_ns >= next_batch_ns;
     if (closes_batch) monitor_.Flush();
     Collect();
     if (closes_batch || collector_.IsCrowded()) {
-      const bool emitted = EmitBatch(now, /*is_last=*/false);
-      if (emitted && (rotates || is_asked)) EmitSnapshot();
-      if (emitted && rotates) {
-        writer_->Rotate();
-        collector_.StartWindow(now);
-      }
+      CloseBatch(now, rotates, is_asked);
       next_batch_ns = now.monotonic_ns + kBatchPeriod;
       flushes_done_.store(flushes);
       progress_.Signal();
@@ -132,18 +141,31 @@ void Recording::Run() {
   }
 }
 
+void Recording::CloseBatch(Moment now, bool rotates, bool is_asked) {
+  const bool emitted = EmitBatch(now, /*is_last=*/false);
+  if (emitted && (rotates || is_asked)) EmitSnapshot();
+  if (emitted && rotates) {
+    writer_->Rotate();
+    collector_.StartWindow(now);
+  }
+  if (taps_.Update(now.monotonic_ns)) collector_.RestartIds();
+}
+
 void Recording::Finish() {
   StopEngines();
   const Moment end = Moment::Now();
   // A process that ends this young is most likely a helper in a script, and of no interest.
   const bool too_young = plan_.on_probation && exiting_.load();
-  if (too_young && config().file.empty()) return;
+  const bool is_unwanted = too_young && config().file.empty();
+  if (is_unwanted && taps_.empty()) return;
   Collect();
   EmitBatch(end, /*is_last=*/true);
   EmitSnapshot();
+  taps_.End(end.monotonic_ns,
+            exiting_.load() ? "the process is exiting" : "the recording was stopped");
   if (too_young) {
-    const Tallies counts = tallies();
-    if (std::all_of(counts.begin(), counts.end(), [](auto& tally) { return tally.taken == 0; })) {
+    if (is_unwanted || std::all_of(emitted_.begin(), emitted_.end(),
+                                   [](auto& tally) { return tally.taken == 0; })) {
       return;
     }
   } else {
@@ -183,24 +205,37 @@ void Recording::Collect() {
 
 bool Recording::EmitBatch(Moment now, bool is_last) {
   if (!is_last && writer_->waiting_bytes() > MemoryShares(config().memory_limit).backlog) {
-    collector_.DropOpenSamples();
+    UpdateCounts(collector_.DropOpenSamples());
+    taps_.WarnOfSlowDisk();
     if (!std::exchange(warned_of_backlog_, true)) {
       log_.Warn("the disk is not keeping up; samples are dropped, and counted, until it does");
     }
     return false;
   }
   Batch batch = collector_.TakeBatch(now, CurrentSource());
-  {
-    const std::lock_guard lock(tallies_mutex_);
-    for (size_t kind = 0; kind < kEventKindCount; ++kind) tallies_[kind] += batch.tallies[kind];
-  }
-  symbol_bytes_.store(namer_.symbol_bytes());
+  for (size_t kind = 0; kind < kEventKindCount; ++kind) emitted_[kind] += batch.tallies[kind];
+  UpdateCounts();
+  taps_.Feed(batch);
   writer_->Add(std::move(batch));
   return true;
 }
 
 void Recording::EmitSnapshot() {
-  if (config().live) writer_->Add(collector_.TakeSnapshot(source_));
+  if (!config().live) return;
+  Batch snapshot = collector_.TakeSnapshot(source_);
+  taps_.Feed(snapshot);
+  writer_->Add(std::move(snapshot));
+}
+
+void Recording::UpdateCounts(const std::array<uint64_t, kEventKindCount>& dropped_for_disk) {
+  const std::lock_guard lock(counts_mutex_);
+  counts_.tallies = emitted_;
+  for (size_t kind = 0; kind < kEventKindCount; ++kind) {
+    counts_.tallies[kind] += collector_.open_tallies()[kind];
+    counts_.dropped_for_disk[kind] += dropped_for_disk[kind];
+  }
+  counts_.collector_bytes = collector_.bytes();
+  counts_.symbol_bytes = namer_.symbol_bytes();
 }
 
 std::shared_ptr<const Source> Recording::CurrentSource() {
@@ -215,14 +250,16 @@ std::shared_ptr<const Source> Recording::CurrentSource() {
 
 void Recording::EndProbation() {
   if (!std::exchange(plan_.on_probation, false)) return;
+  if (!exiting_.load()) plan_.after_probation();
   Announce();
   writer_->Release();
 }
 
 void Recording::Announce() {
   if (config().quiet) return;
-  log_.Info(absl::StrCat("profiling ", plan_.source.program, " (pid ", plan_.source.pid, "): ",
-                         DescribeEngines(), "; ", DescribeDestination(plan_.output, config())));
+  log_.Info(absl::StrCat("profiling ", plan_.source.program, " (pid ", plan_.source.pid,
+                         "): ", DescribeEngines(engines()), "; ",
+                         DescribeDestination(plan_.output, config())));
 }
 
 }  // namespace prof

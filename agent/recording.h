@@ -4,6 +4,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -14,6 +15,8 @@
 #include "agent/engine_set.h"
 #include "agent/host.h"
 #include "agent/monitor.h"
+#include "agent/remote/tap.h"
+#include "agent/report.h"
 #include "agent/schedule.h"
 #include "agent/writer_thread.h"
 #include "base/status.h"
@@ -30,7 +33,8 @@ class Recording {
     absl::TimeZone time_zone;
     // Keep quiet, and write nothing, until a second has passed.
     bool on_probation = false;
-    bool in_jvm = false;  // Or in a launcher that is about to start one.
+    bool in_jvm = false;                    // Or in a launcher that is about to start one.
+    std::function<void()> after_probation;  // Called on the collector thread.
   };
 
   Recording(Plan plan, Host& host, AgentLog& log);
@@ -41,6 +45,9 @@ class Recording {
   Status MakeEngines() { return engines_.Make(config(), plan_.in_jvm); }
   // `writer` must outlive the recording.
   Status Start(WriterThread& writer);
+
+  // Before Start() for a tap that owns the recording.
+  Status AddTap(std::shared_ptr<Tap> tap);
 
   // These wait until a deadline on the monotonic clock, and return false if that passes. They take
   // no lock and allocate nothing, since the host may call exit() from anywhere.
@@ -53,22 +60,22 @@ class Recording {
   // May come long after the end. Until then no other recording can start.
   bool engines_stopped() const { return engines_stopped_.load(); }
   const Config& config() const { return plan_.config; }
-  std::string DescribeEngines() const { return engines_.Describe(); }
+  std::vector<EngineInfo> engines() const { return engines_.infos(); }
   int64_t elapsed_ns() const { return MonotonicNanos() - start_.monotonic_ns; }
-  Tallies tallies() const;
-  // What symbol tables take, which `memlimit` does not cap.
-  size_t symbol_bytes() const { return symbol_bytes_.load(); }
+  RecordingCounts counts() const;
 
  private:
   // Wakes the collector, and waits until it is done or has finished altogether.
   bool Await(absl::FunctionRef<bool()> is_done, int64_t deadline_ns);
   void Run();
+  void CloseBatch(Moment now, bool rotates, bool is_asked);
   void Finish();
   void StopEngines();
   void Collect();
   // False if the writer is so far behind that the samples had to be dropped.
   bool EmitBatch(Moment now, bool is_last);
   void EmitSnapshot();
+  void UpdateCounts(const std::array<uint64_t, kEventKindCount>& dropped_for_disk = {});
   std::shared_ptr<const Source> CurrentSource();
   void EndProbation();
   void Announce();
@@ -95,13 +102,15 @@ class Recording {
   std::atomic<bool> stop_wanted_{false};
   std::atomic<bool> exiting_{false};
   std::atomic<bool> finished_{false};
-  std::atomic<size_t> symbol_bytes_{0};
   Wakeup progress_;
   std::shared_ptr<const Source> source_;
   bool warned_of_backlog_ = false;
 
-  mutable std::mutex tallies_mutex_;
-  Tallies tallies_{};
+  Taps taps_;
+  Tallies emitted_{};
+
+  mutable std::mutex counts_mutex_;
+  RecordingCounts counts_;
 
   bool is_stopping_ = false;
   std::atomic<bool> engines_stopped_{false};

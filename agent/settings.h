@@ -20,13 +20,15 @@ struct MemoryShares {
         collector(limit / 4),
         backlog(limit / 8),
         window(limit / 4),
+        taps(limit / 16),
         live_stacks(limit / 16),
         live_samples(static_cast<uint32_t>(std::min<size_t>(limit / 1024, 1 << 22))) {}
 
   size_t sample_buffer;
   size_t collector;
-  size_t backlog;  // Batches that wait for the disk.
+  size_t backlog;  // Batches that wait for the disk; with no file, samples with their times.
   size_t window;
+  size_t taps;  // What waits for `prof` to read it.
   size_t live_stacks;
   uint32_t live_samples;  // A number, at about 100 bytes each.
 };

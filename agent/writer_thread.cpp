@@ -3,12 +3,15 @@
 #include <absl/strings/str_cat.h>
 
 #include <chrono>
+#include <optional>
 #include <utility>
 
 #include "base/clock.h"
 
 namespace prof {
 namespace {
+
+constexpr char kDiskIsSlow[] = "the process's disk is slow; try again later";
 
 size_t SizeOf(const Batch& batch) {
   constexpr size_t kTypicalFunction = sizeof(Function) + 128;
@@ -50,17 +53,40 @@ void WriterThread::Rotate() { Post({&WindowWriter::Rotate, sizeof(Job)}); }
 
 void WriterThread::Publish() { Post({&WindowWriter::Publish, sizeof(Job)}); }
 
-StatusOr<std::string> WriterThread::Dump(OutputSettings request, int64_t deadline_ns) {
-  auto reply = std::make_shared<StatusOr<std::string>>();
-  Post({[reply, request = std::move(request)](WindowWriter& writer) {
-          *reply = writer.Dump(request);
+template <typename T>
+StatusOr<T> WriterThread::Ask(std::function<StatusOr<T>(WindowWriter&)> question,
+                              int64_t deadline_ns, absl::string_view if_late) {
+  const auto answer = std::make_shared<std::optional<StatusOr<T>>>();
+  Post({[this, answer, question = std::move(question)](WindowWriter& writer) {
+          StatusOr<T> result = question(writer);
+          const std::lock_guard lock(mutex_);
+          *answer = std::move(result);
           return OkStatus();
         },
         sizeof(Job)});
-  if (!Finish(deadline_ns)) {
-    return Failure("the disk is slow; the dump goes on in the background");
-  }
-  return std::move(*reply);
+  Release();
+  std::unique_lock lock(mutex_);
+  if (!thread_.running()) return Failure("cannot start a thread");
+  changed_.wait_for(lock, std::chrono::nanoseconds(deadline_ns - MonotonicNanos()),
+                    [&] { return answer->has_value(); });
+  return *answer ? std::move(**answer) : Failure(if_late);
+}
+
+StatusOr<std::string> WriterThread::Dump(OutputSettings request, int64_t deadline_ns) {
+  return Ask<std::string>(
+      [request = std::move(request)](WindowWriter& writer) { return writer.Dump(request); },
+      deadline_ns, "the disk is slow; the dump goes on in the background");
+}
+
+StatusOr<WindowCopy> WriterThread::Copy(int64_t deadline_ns) {
+  return Ask<WindowCopy>(&WindowWriter::Copy, deadline_ns, kDiskIsSlow);
+}
+
+StatusOr<std::string> WriterThread::ReadFile(WindowCopy::FileTicket file, uint64_t begin,
+                                             uint64_t end, int64_t deadline_ns) {
+  return Ask<std::string>([=, file = std::move(file)](
+                              WindowWriter& writer) { return writer.ReadFile(file, begin, end); },
+                          deadline_ns, kDiskIsSlow);
 }
 
 bool WriterThread::Finish(int64_t deadline_ns) {
@@ -74,6 +100,11 @@ bool WriterThread::Finish(int64_t deadline_ns) {
 size_t WriterThread::waiting_bytes() const {
   const std::lock_guard lock(mutex_);
   return waiting_bytes_;
+}
+
+WindowWriter::Counts WriterThread::counts() const {
+  const std::lock_guard lock(mutex_);
+  return counts_;
 }
 
 void WriterThread::Post(Job job) {
@@ -102,8 +133,8 @@ void WriterThread::Run() {
     const Job& job = jobs_.front();
     lock.unlock();
     job.run(*writer).IgnoreError();  // The writer logs its own failures.
-    files_written_.store(writer->files_written());
     lock.lock();
+    counts_ = writer->counts();
     waiting_bytes_ -= job.bytes;
     jobs_.pop_front();
     changed_.notify_all();

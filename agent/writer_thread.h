@@ -3,7 +3,6 @@
 // a signal handler. Threads: any.
 #pragma once
 
-#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -34,11 +33,14 @@ class WriterThread {
 
   // These wait, until a deadline on the monotonic clock, and release the queue.
   StatusOr<std::string> Dump(OutputSettings request, int64_t deadline_ns);
+  StatusOr<WindowCopy> Copy(int64_t deadline_ns);
+  StatusOr<std::string> ReadFile(WindowCopy::FileTicket file, uint64_t begin, uint64_t end,
+                                 int64_t deadline_ns);
   // False if some job is still not done.
   bool Finish(int64_t deadline_ns);
 
   size_t waiting_bytes() const;
-  size_t files_written() const { return files_written_.load(); }
+  WindowWriter::Counts counts() const;
 
  private:
   struct Job {
@@ -46,18 +48,22 @@ class WriterThread {
     size_t bytes;
   };
 
+  // Waits for this job alone. `if_late` is the error for a missed deadline.
+  template <typename T>
+  StatusOr<T> Ask(std::function<StatusOr<T>(WindowWriter&)> question, int64_t deadline_ns,
+                  absl::string_view if_late);
   void Post(Job job);
   void StartIfNeeded(const std::unique_lock<std::mutex>& held);
   void Run();
 
   Log& log_;
   std::unique_ptr<WindowWriter> writer_;  // Used and destroyed on the thread, once that runs.
-  std::atomic<size_t> files_written_{0};
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Job> jobs_;  // The first may be running.
   size_t waiting_bytes_ = 0;
+  WindowWriter::Counts counts_;
   bool held_;
   bool closing_ = false;
   bool warned_ = false;

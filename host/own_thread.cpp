@@ -60,11 +60,11 @@ sigset_t OwnSignalMask() {
 void* OwnThread::Main(void* self) {
   const OwnThread& thread = *static_cast<OwnThread*>(self);
   is_own = true;
-  is_private = thread.descriptors_ == Descriptors::kPrivate;
+  is_private = thread.descriptors_ != Descriptors::kShared;
   const sigset_t mask = OwnSignalMask();
   pthread_sigmask(SIG_SETMASK, &mask, nullptr);
   prctl(PR_SET_NAME, thread.name_);
-  if (is_private) LeaveSharedDescriptors();
+  if (thread.descriptors_ == Descriptors::kPrivate) LeaveSharedDescriptors();
   try {
     thread.body_();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)

@@ -19,6 +19,8 @@ enum class Descriptors : uint8_t {
   kShared,
   // A table of its own (on Linux 5.9 and later). Such a thread must not run the JVM's code.
   kPrivate,
+  // The private table of the thread that starts it.
+  kCreators,
 };
 
 class OwnThread {
@@ -52,7 +54,7 @@ bool WithPrivateDescriptors(absl::FunctionRef<void()> work);
 bool IsOwnThread(pid_t tid);
 size_t OwnThreadCount();
 
-// The same for the calling thread, and whether it was started with Descriptors::kPrivate.
+// The same for the calling thread, and whether its descriptors are not the host's.
 bool OnOwnThread() noexcept;
 bool HasPrivateDescriptors() noexcept;
 

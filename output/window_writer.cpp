@@ -13,6 +13,7 @@
 #include "output/file_pattern.h"
 #include "output/formats.h"
 #include "output/jfr/jfr_writer.h"
+#include "output/memory_journal.h"
 #include "output/name_claims.h"
 #include "output/output_file.h"
 #include "profile/profile.h"
@@ -41,6 +42,8 @@ struct Window {
   // Set while the only file holds every batch so far as JFR. Otherwise files are made from
   // `profile`.
   std::optional<JfrWriter> journal;
+  // The same in memory, if there is no file and it has fitted so far.
+  std::optional<MemoryJournal> in_memory;
   bool is_up_to_date = false;
 };
 
@@ -77,6 +80,10 @@ Status WriteWindow(const Window& window, const OutputSettings& request, const Ta
   if (window.journal && request.format == kJfrFormat) {
     return CopyJournal(window, window.journal->End(), sink);
   }
+  if (window.in_memory && request.format == kJfrFormat) {
+    window.in_memory->WriteTo(sink);
+    return OkStatus();
+  }
   const StatusOr<const Format*> format = FormatNamed(request.format);
   if (!format.ok()) return format.status();
   if (target.style) {
@@ -98,13 +105,20 @@ class WindowWriter::State {
         log_(log),
         cap_(settings_.folder_limit) {}
 
+  void KeepTimesWithin(size_t bytes) { times_limit_ = bytes; }
+
   void Add(const Batch& batch) {
+    std::erase_if(lent_files_, [](const LentFile& lent) { return lent.ticket.expired(); });
     const bool opens = !window_;
     if (opens) window_ = std::make_unique<Window>(memory_limit_);
     Window& window = *window_;
     window.profile.Add(batch);
     window.is_up_to_date = false;
     if (opens) Report(Open(window, batch.start_ns));
+    if (window.in_memory) {
+      window.in_memory->Add(batch);
+      if (window.in_memory->bytes() > times_limit_) window.in_memory.reset();
+    }
     if (!window.journal) return;
     std::shared_ptr<OutputFile>& file = window.parts[""].file;
     if (const Status status = AddToJournal(window, file, batch); !status.ok()) {
@@ -150,15 +164,59 @@ class WindowWriter::State {
     return text;
   }
 
-  size_t files_written() const { return files_written_; }
+  StatusOr<WindowCopy> Copy() {
+    if (!window_) return WindowCopy{};
+    if (window_->in_memory) return window_->in_memory->Copy();
+    if (window_->journal) {
+      JfrWriter::Ending ending = window_->journal->End();
+      const auto ticket = std::make_shared<char>();
+      lent_files_.push_back({ticket, window_->parts.at("").file});
+      return WindowCopy{.header = std::move(ending.header),
+                        .file = ticket,
+                        .file_end = window_->journal->size(),
+                        .last_bytes = std::move(ending.last_bytes)};
+    }
+    if (!lent_totals_.expired()) return Failure("another dump is still being sent; try again");
+    const auto totals = std::make_shared<const Profile>(CopyOfTotals(window_->profile));
+    lent_totals_ = totals;
+    return WindowCopy{.totals = totals};
+  }
+
+  StatusOr<std::string> ReadFile(const WindowCopy::FileTicket& ticket, uint64_t begin,
+                                 uint64_t end) {
+    std::string bytes;
+    Status status = Failure("the window's file is gone");
+    for (const LentFile& lent : lent_files_) {
+      if (lent.ticket.lock() != ticket) continue;
+      status = lent.file->CopyTo([&](absl::string_view piece) { absl::StrAppend(&bytes, piece); },
+                                 begin, end);
+    }
+    if (!status.ok()) return status;
+    return bytes;
+  }
+
+  Counts counts() const {
+    Counts counts = counts_;
+    if (window_) counts.bytes = window_->profile.bytes();
+    if (window_ && window_->in_memory) counts.bytes += window_->in_memory->bytes();
+    return counts;
+  }
 
  private:
+  struct LentFile {
+    std::weak_ptr<const void> ticket;
+    std::shared_ptr<const OutputFile> file;
+  };
+
   NameClaims& ClaimsFor(const std::string& event) {
     return claims_.try_emplace(event, surroundings_.pid).first->second;
   }
 
   Status Open(Window& window, int64_t start_ns) {
-    if (settings_.file.empty()) return OkStatus();
+    if (settings_.file.empty()) {
+      if (times_limit_ > 0) window.in_memory.emplace(start_ns);
+      return OkStatus();
+    }
     StatusOr<FileName> name = windows_.Next(settings_.file, surroundings_, start_ns);
     if (!name.ok()) return name.status();
     window.name = *name;
@@ -176,7 +234,7 @@ class WindowWriter::State {
     if (KindOfTarget(target.name.path) == TargetKind::kStream) return OkStatus();
     WarnIfReplacing(target.name);
     NameClaims& claims = ClaimsFor(target.event);
-    if (files_written_ == 0) claims.GiveWayIfWrittenSince(target.name, surroundings_.start_ns);
+    if (counts_.files == 0) claims.GiveWayIfWrittenSince(target.name, surroundings_.start_ns);
     auto file = claims.Create(target.name, Purpose::kWindow, nullptr);
     if (!file.ok()) return file.status();
     window.parts[target.event].file = *std::move(file);
@@ -208,7 +266,8 @@ class WindowWriter::State {
   Status Publish(Window& window, const Target& target) {
     Part& part = window.parts[target.event];
     if (Status status = Commit(window, target, part.file); !status.ok()) return status;
-    if (!std::exchange(part.is_counted, true)) ++files_written_;
+    if (!std::exchange(part.is_counted, true)) ++counts_.files;
+    counts_.last_file = part.file->path();
     ClaimsFor(target.event).Keep(part.file, target.name, Purpose::kWindow);
     if (settings_.folder_limit > 0) cap_.AfterWriting(part.file->path(), part.file->size());
     return OkStatus();
@@ -257,7 +316,7 @@ class WindowWriter::State {
     if (!file.ok()) return file.status();
     if (Status status = (*file)->Commit(); !status.ok()) return status;
     ClaimsFor(target.event).Keep(*std::move(file), target.name, Purpose::kDump);
-    ++files_written_;
+    ++counts_.files;
     return OkStatus();
   }
 
@@ -279,7 +338,10 @@ class WindowWriter::State {
   }
 
   void Report(const Status& status) {
-    if (status.ok() || std::exchange(is_failing_, true)) return;
+    if (status.ok()) return;
+    ++counts_.failures;
+    counts_.last_failure = status.message();
+    if (std::exchange(is_failing_, true)) return;
     log_.Error(
         absl::StrCat(status.message(), settings_.rotates ? "; each window tries again" : ""));
   }
@@ -293,7 +355,10 @@ class WindowWriter::State {
   std::map<std::string, NameClaims> claims_;  // By EventView::event.
   FolderCap cap_;
   std::unique_ptr<Window> window_;
-  size_t files_written_ = 0;
+  size_t times_limit_ = 0;
+  std::vector<LentFile> lent_files_;
+  std::weak_ptr<const Profile> lent_totals_;
+  Counts counts_;
   bool is_failing_ = false;
   bool has_warned_of_replacing_ = false;
 };
@@ -304,12 +369,18 @@ WindowWriter::WindowWriter(OutputSettings settings, Surroundings surroundings, s
                                      log)) {}
 WindowWriter::~WindowWriter() = default;
 
+void WindowWriter::KeepTimesWithin(size_t bytes) { state_->KeepTimesWithin(bytes); }
 void WindowWriter::Add(const Batch& batch) { state_->Add(batch); }
 Status WindowWriter::Rotate() { return state_->Rotate(); }
 Status WindowWriter::Publish() { return state_->Publish(); }
 StatusOr<std::string> WindowWriter::Dump(const OutputSettings& request) {
   return state_->Dump(request);
 }
-size_t WindowWriter::files_written() const { return state_->files_written(); }
+StatusOr<WindowCopy> WindowWriter::Copy() { return state_->Copy(); }
+StatusOr<std::string> WindowWriter::ReadFile(const WindowCopy::FileTicket& file, uint64_t begin,
+                                             uint64_t end) {
+  return state_->ReadFile(file, begin, end);
+}
+WindowWriter::Counts WindowWriter::counts() const { return state_->counts(); }
 
 }  // namespace prof

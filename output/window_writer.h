@@ -10,11 +10,13 @@
 #include <cstddef>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "base/log.h"
 #include "base/status.h"
 #include "output/settings.h"
 #include "profile/batch.h"
+#include "profile/profile.h"
 
 namespace prof {
 
@@ -22,12 +24,38 @@ namespace prof {
 // nothing. Returns the settings with `file` absolute and defaults filled in.
 StatusOr<OutputSettings> ResolveOutput(OutputSettings settings, const Surroundings& surroundings);
 
+// The open window at one moment, for another thread to send at its own pace. As JFR it is `header`,
+// then `pieces` or the rest of a file, then `last_bytes`. If times were not kept it is `totals`.
+struct WindowCopy {
+  // Keeps a file readable, with WindowWriter::ReadFile, for as long as it is held.
+  using FileTicket = std::shared_ptr<const void>;
+
+  std::string header;
+  std::vector<std::shared_ptr<const std::string>> pieces;
+  FileTicket file;
+  uint64_t file_end = 0;
+  std::string last_bytes;
+  std::shared_ptr<const Profile> totals;
+};
+
 class WindowWriter {
  public:
+  struct Counts {
+    size_t files =
+        0;  // Windows and dumps. A window's file counts once, however often it is published.
+    std::string last_file;  // Of a window.
+    size_t failures = 0;
+    std::string last_failure;
+    size_t bytes = 0;  // Of memory.
+  };
+
   // `settings` as returned by ResolveOutput. Stacks beyond `memory_limit` count as [overflow].
   WindowWriter(OutputSettings settings, Surroundings surroundings, size_t memory_limit, Log& log);
   // Discards whatever has not been written by Rotate or Publish.
   ~WindowWriter();
+
+  // With no file to write, also keeps each sample with its time until that takes this much memory.
+  void KeepTimesWithin(size_t bytes);
 
   // Adds to the open window, opening one if need be. Logs a failure to write and carries on.
   void Add(const Batch& batch);
@@ -43,8 +71,12 @@ class WindowWriter {
   // `request` as returned by ResolveOutput. If it names no file, returns the text instead.
   StatusOr<std::string> Dump(const OutputSettings& request);
 
-  // Windows and dumps. A window's file counts once, however often it is published.
-  size_t files_written() const;
+  // Leaves the window alone. Fails while an earlier copy's `totals` are still held.
+  StatusOr<WindowCopy> Copy();
+  StatusOr<std::string> ReadFile(const WindowCopy::FileTicket& file, uint64_t begin, uint64_t end);
+
+  Counts counts() const;
+  size_t files_written() const { return counts().files; }
 
  private:
   class State;

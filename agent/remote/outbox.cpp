@@ -1,0 +1,85 @@
+#include "agent/remote/outbox.h"
+
+#include <chrono>
+#include <utility>
+
+#include "base/clock.h"
+#include "control/messages.h"
+
+namespace prof {
+namespace {
+
+constexpr size_t kMaxWaitingForLog = 4096;
+
+std::chrono::nanoseconds Until(int64_t deadline_ns) {
+  return std::chrono::nanoseconds(deadline_ns - MonotonicNanos());
+}
+
+}  // namespace
+
+void Outbox::Write(LogLevel level, absl::string_view message) {
+  const std::lock_guard lock(mutex_);
+  if (waiting_.size() < kMaxWaitingForLog) AddLocked(EncodeLog(level, message));
+}
+
+void Outbox::Add(std::string messages) {
+  const std::lock_guard lock(mutex_);
+  AddLocked(std::move(messages));
+}
+
+void Outbox::Close(const Status& outcome) {
+  const std::lock_guard lock(mutex_);
+  AddLocked(
+      EncodeMessage(outcome.ok() ? MessageType::kDone : MessageType::kFailed, outcome.message()));
+  closed_ = true;
+}
+
+void Outbox::AddLocked(std::string messages) {
+  if (closed_ || abandoned_) return;
+  bytes_ += messages.size();
+  waiting_.push_back(std::move(messages));
+  changed_.notify_all();
+}
+
+bool Outbox::SendWaiting(absl::FunctionRef<Status(absl::string_view)> send, int64_t deadline_ns) {
+  std::unique_lock lock(mutex_);
+  changed_.wait_for(lock, Until(deadline_ns), [&] { return !waiting_.empty() || abandoned_; });
+  while (!waiting_.empty()) {
+    const std::string messages = std::move(waiting_.front());
+    waiting_.pop_front();
+    lock.unlock();
+    if (!send(messages).ok()) {
+      Abandon();
+      return false;
+    }
+    lock.lock();
+    bytes_ -= messages.size();
+  }
+  changed_.notify_all();
+  return !closed_ && !abandoned_;
+}
+
+void Outbox::Abandon() {
+  const std::lock_guard lock(mutex_);
+  abandoned_ = true;
+  waiting_.clear();
+  bytes_ = 0;
+  changed_.notify_all();
+}
+
+void Outbox::AwaitSent(int64_t deadline_ns) {
+  std::unique_lock lock(mutex_);
+  changed_.wait_for(lock, Until(deadline_ns), [&] { return bytes_ == 0; });
+}
+
+bool Outbox::closed() const {
+  const std::lock_guard lock(mutex_);
+  return closed_;
+}
+
+size_t Outbox::bytes() const {
+  const std::lock_guard lock(mutex_);
+  return bytes_;
+}
+
+}  // namespace prof

@@ -1,0 +1,211 @@
+#include "agent/report.h"
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
+
+#include <utility>
+
+#include "agent/engine_set.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "control/option_table.h"
+
+namespace prof {
+namespace {
+
+struct EventCounts {
+  const char* name;
+  Tally tally;
+  uint64_t dropped_for_buffer;
+  uint64_t dropped_for_disk;
+};
+
+// Of the kinds that have an engine or samples.
+std::vector<EventCounts> CountsOf(const AgentState& state) {
+  std::array<bool, kEventKindCount> has_engine{};
+  for (const EngineInfo& engine : state.engines)
+    has_engine[static_cast<size_t>(engine.kind)] = true;
+  std::vector<EventCounts> events;
+  for (size_t kind = 0; kind < kEventKindCount; ++kind) {
+    const Tally& tally = state.counts.tallies[kind];
+    const uint64_t for_disk = state.counts.dropped_for_disk[kind];
+    if (!has_engine[kind] && tally.taken == 0) continue;
+    events.push_back({kKindSpecs[kind].name, tally, tally.dropped - for_disk, for_disk});
+  }
+  return events;
+}
+
+std::array<std::pair<const char*, size_t>, 5> MemoryOf(const AgentState& state) {
+  return {{{"buffer", state.buffer_bytes},
+           {"collector", state.counts.collector_bytes},
+           {"backlog", state.backlog_bytes},
+           {"window", state.output.bytes},
+           {"symbols", state.counts.symbol_bytes}}};
+}
+
+std::string SecondsOf(int64_t nanos) {
+  return absl::StrCat(nanos / kSecond, ".",
+                      absl::Dec(nanos % kSecond / kMillisecond, absl::kZeroPad3));
+}
+
+std::string Quoted(absl::string_view text) {
+  return absl::StrCat(
+      "\"", absl::StrReplaceAll(ToPrintable(text), {{"\\", "\\\\"}, {"\"", "\\\""}}), "\"");
+}
+
+using Members = std::vector<std::pair<absl::string_view, std::string>>;
+
+std::string Object(const Members& members) {
+  const auto add = [](std::string* text, const auto& member) {
+    absl::StrAppend(text, "\"", member.first, "\": ", member.second);
+  };
+  return absl::StrCat("{", absl::StrJoin(members, ", ", add), "}");
+}
+
+std::string Number(uint64_t value) { return absl::StrCat(value); }
+std::string Boolean(bool value) { return value ? "true" : "false"; }
+
+std::string EnginesAsJson(const AgentState& state) {
+  const auto add = [](std::string* text, const EngineInfo& engine) {
+    const bool is_bytes = SpecOf(engine.kind).unit == WeightUnit::kBytes;
+    *text += Object({{"event", Quoted(SpecOf(engine.kind).name)},
+                     {"engine", engine.name.empty() ? "null" : Quoted(engine.name)},
+                     {"interval", Number(engine.interval)},
+                     {"unit", Quoted(is_bytes ? "bytes" : "nanoseconds")},
+                     {"live", Boolean(engine.live)},
+                     {"note", Quoted(engine.note)}});
+  };
+  return absl::StrCat("[", absl::StrJoin(state.engines, ", ", add), "]");
+}
+
+class Exposition {
+ public:
+  void Family(absl::string_view name, absl::string_view type, absl::string_view help) {
+    name_ = absl::StrCat("libprof_", name);
+    absl::StrAppend(&text_, "# HELP ", name_, " ", help, "\n# TYPE ", name_, " ", type, "\n");
+  }
+  void Value(const absl::AlphaNum& value) { absl::StrAppend(&text_, name_, " ", value, "\n"); }
+  void Value(absl::string_view labels, uint64_t value) {
+    absl::StrAppend(&text_, name_, "{", labels, "} ", value, "\n");
+  }
+  std::string Take() && { return std::move(text_); }
+
+ private:
+  std::string name_;
+  std::string text_;
+};
+
+void ExposeSamples(const std::vector<EventCounts>& events, Exposition& out) {
+  const auto each = [&](absl::string_view reason, auto count_of) {
+    for (const EventCounts& event : events) {
+      out.Value(absl::StrCat("event=", Quoted(event.name),
+                             reason.empty() ? "" : absl::StrCat(",reason=", Quoted(reason))),
+                count_of(event));
+    }
+  };
+  out.Family("samples_total", "counter", "Samples taken, with the dropped ones.");
+  each("", [](const EventCounts& event) { return event.tally.taken; });
+  out.Family("samples_dropped_total", "counter", "Samples that were taken but not kept.");
+  each("buffer_full", [](const EventCounts& event) { return event.dropped_for_buffer; });
+  each("slow_disk", [](const EventCounts& event) { return event.dropped_for_disk; });
+  out.Family("samples_incomplete_total", "counter", "Samples kept without their whole stack.");
+  each("broken", [](const EventCounts& event) { return event.tally.broken; });
+  each("overflow", [](const EventCounts& event) { return event.tally.overflowed; });
+}
+
+}  // namespace
+
+std::string StatusText(const AgentState& state) {
+  if (!state.is_running) return absl::StrCat(kNotActive, "\n");
+  std::string text =
+      absl::StrCat("Profiling is running for ", state.elapsed_ns / kSecond,
+                   " seconds\nengines: ", ToPrintable(DescribeEngines(state.engines)), "\n");
+  for (const EventCounts& event : CountsOf(state)) {
+    absl::StrAppend(&text, event.name, " samples: ", event.tally.taken, " taken, ",
+                    event.tally.dropped, " dropped, ", event.tally.broken, " broken\n");
+  }
+  size_t capped_bytes = 0;
+  for (const auto& [part, bytes] : MemoryOf(state)) capped_bytes += bytes;
+  capped_bytes -= state.counts.symbol_bytes;
+  absl::StrAppend(&text, "memory: ", capped_bytes >> 10,
+                  " KiB of memlimit=", FormatSize(state.memory_limit),
+                  "\nsymbol tables: ", state.counts.symbol_bytes >> 10, " KiB\n");
+  if (!state.file.empty()) {
+    absl::StrAppend(&text, "files: ", state.output.files, " written as ", ToPrintable(state.file),
+                    "\n");
+  }
+  if (state.output.failures > 0) {
+    absl::StrAppend(&text, "failed writes: ", state.output.failures,
+                    "; the last: ", ToPrintable(state.output.last_failure), "\n");
+  }
+  return text;
+}
+
+std::string StatusJson(const AgentState& state) {
+  Members samples;
+  for (const EventCounts& event : CountsOf(state)) {
+    samples.emplace_back(
+        event.name, Object({{"taken", Number(event.tally.taken)},
+                            {"dropped", Object({{"buffer_full", Number(event.dropped_for_buffer)},
+                                                {"slow_disk", Number(event.dropped_for_disk)}})},
+                            {"broken", Number(event.tally.broken)},
+                            {"overflow", Number(event.tally.overflowed)}}));
+  }
+  Members memory = {{"limit", Number(state.memory_limit)}};
+  for (const auto& [part, bytes] : MemoryOf(state)) memory.emplace_back(part, Number(bytes));
+  const Members files = {{"pattern", Quoted(state.file)},
+                         {"written", Number(state.output.files)},
+                         {"last", Quoted(state.output.last_file)},
+                         {"failures", Number(state.output.failures)},
+                         {"last_failure", Quoted(state.output.last_failure)}};
+  return Object({{"version", "1"},
+                 {"running", Boolean(state.is_running)},
+                 {"library", Quoted(PROF_VERSION)},
+                 {"pid", Number(state.pid)},
+                 {"seconds", SecondsOf(state.elapsed_ns)},
+                 {"options", Quoted(state.options)},
+                 {"engines", EnginesAsJson(state)},
+                 {"samples", Object(samples)},
+                 {"memory_bytes", Object(memory)},
+                 {"files", Object(files)},
+                 {"warnings", Number(state.warnings)},
+                 {"errors", Number(state.errors)}}) +
+         "\n";
+}
+
+std::string MetricsText(const AgentState& state) {
+  Exposition out;
+  out.Family("info", "gauge", "The library's version.");
+  out.Value("version=" + Quoted(PROF_VERSION), 1);
+  out.Family("running", "gauge", "1 while a recording runs.");
+  out.Value(state.is_running ? 1 : 0);
+  out.Family("recording_seconds", "gauge", "How long the running recording has run.");
+  out.Value(SecondsOf(state.elapsed_ns));
+  ExposeSamples(CountsOf(state), out);
+  out.Family("memory_bytes", "gauge", "Memory in use, roughly. The limit does not cover symbols.");
+  for (const auto& [part, bytes] : MemoryOf(state)) out.Value("part=" + Quoted(part), bytes);
+  out.Family("memory_limit_bytes", "gauge", "The value of memlimit.");
+  out.Value(state.memory_limit);
+  out.Family("files_written_total", "counter", "Finished files.");
+  out.Value(state.output.files);
+  out.Family("write_failures_total", "counter", "Failed attempts to write a window.");
+  out.Value(state.output.failures);
+  out.Family("log_messages_total", "counter", "Warnings and errors, whether shown or not.");
+  out.Value("level=\"warning\"", state.warnings);
+  out.Value("level=\"error\"", state.errors);
+  return std::move(out).Take();
+}
+
+std::string EventList(bool in_jvm) {
+  constexpr size_t kNameColumns = 12;
+  std::string text = absl::StrCat("Events for this ", in_jvm ? "JVM" : "native process", ":\n");
+  for (const EventSpec& event : EventSpecs()) {
+    absl::StrAppend(&text, "  ", event.name, std::string(kNameColumns - event.name.size(), ' '),
+                    absl::StrReplaceAll(event.help, {{"`", ""}}), "\n");
+  }
+  return text;
+}
+
+}  // namespace prof

@@ -1,0 +1,116 @@
+#include "control/channel.h"
+
+#include <poll.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstddef>
+
+#include "base/clock.h"
+
+namespace prof {
+namespace {
+
+constexpr int kSocketFlags = SOCK_CLOEXEC | SOCK_NONBLOCK;
+constexpr int kBacklog = 64;
+
+std::pair<dev_t, ino_t> IdentityOf(int descriptor) {
+  struct stat about{};
+  fstat(descriptor, &about);
+  return {about.st_dev, about.st_ino};
+}
+
+// `attach` is bind or connect. Returns 0 or an error.
+int Attach(decltype(&connect) attach, int descriptor, absl::string_view name) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  const size_t copied = name.copy(address.sun_path + 1, sizeof address.sun_path - 1);
+  const size_t length = offsetof(sockaddr_un, sun_path) + 1 + copied;
+  return attach(descriptor, reinterpret_cast<sockaddr*>(&address), length) == 0 ? 0 : errno;
+}
+
+Status Gone() { return Status("the other end has gone", EPIPE); }
+
+}  // namespace
+
+Socket::Socket(int descriptor) : descriptor_(descriptor), identity_(IdentityOf(descriptor)) {}
+
+Socket::~Socket() {
+  if (get() >= 0) close(descriptor_);
+}
+
+StatusOr<Socket> Socket::Listen(absl::string_view name) {
+  const int descriptor = socket(AF_UNIX, SOCK_STREAM | kSocketFlags, 0);
+  if (descriptor < 0) return ErrnoToStatus(errno, "socket");
+  Socket opened(descriptor);
+  if (const int error = Attach(bind, descriptor, name)) return ErrnoToStatus(error, "bind");
+  if (listen(descriptor, kBacklog) != 0) return ErrnoToStatus(errno, "listen");
+  return opened;
+}
+
+Status Socket::Connect(absl::string_view name) const {
+  return ErrnoToStatus(Attach(connect, get(), name), "connect");
+}
+
+StatusOr<Socket> Socket::Accept() const {
+  const int descriptor = accept4(get(), nullptr, nullptr, kSocketFlags);
+  if (descriptor < 0) return ErrnoToStatus(errno, "accept");
+  return Socket(descriptor);
+}
+
+StatusOr<ucred> Socket::Peer() const {
+  ucred peer{};
+  socklen_t length = sizeof peer;
+  if (getsockopt(get(), SOL_SOCKET, SO_PEERCRED, &peer, &length) != 0) {
+    return ErrnoToStatus(errno, "cannot tell who is at the other end");
+  }
+  return peer;
+}
+
+bool Socket::Await(int16_t events, int64_t deadline_ns) const {
+  while (true) {
+    pollfd wanted{.fd = get(), .events = events};
+    if (wanted.fd < 0) return true;  // The next call fails, and says so.
+    const timespec wait = ToTimespec(std::max<int64_t>(deadline_ns - MonotonicNanos(), 0));
+    const int ready = ppoll(&wanted, 1, &wait, nullptr);
+    if (ready >= 0 || errno != EINTR) return ready != 0;
+  }
+}
+
+int Socket::get() const {
+  return descriptor_ >= 0 && IdentityOf(descriptor_) == identity_ ? descriptor_ : -1;
+}
+
+Status Channel::Send(absl::string_view bytes, int64_t deadline_ns) {
+  while (!bytes.empty()) {
+    const ssize_t sent = send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    if (sent >= 0) {
+      bytes.remove_prefix(sent);
+    } else if (errno != EAGAIN && errno != EINTR) {
+      return Gone();
+    } else if (!socket_.Await(POLLOUT, deadline_ns)) {
+      return Status("the other end does not read", ETIMEDOUT);
+    }
+  }
+  return OkStatus();
+}
+
+StatusOr<std::optional<Message>> Channel::Receive(int64_t deadline_ns) {
+  while (true) {
+    StatusOr<std::optional<Message>> message = decoder_.Next();
+    if (!message.ok() || message->has_value()) return message;
+    if (!socket_.Await(POLLIN, deadline_ns)) return std::nullopt;
+    std::array<char, size_t{16} << 10> bytes;
+    const ssize_t received = recv(socket_.get(), bytes.data(), bytes.size(), 0);
+    if (received > 0) {
+      decoder_.Add({bytes.data(), static_cast<size_t>(received)});
+    } else if (received == 0 || (errno != EAGAIN && errno != EINTR)) {
+      return Gone();
+    }
+  }
+}
+
+}  // namespace prof
