@@ -1,6 +1,6 @@
 // Compares two profiles, given as streams of batches. docs/diff.md has the method.
 // Context: allocates; never in a signal handler. Threads: one at a time.
-// Memory follows distinct stacks, not samples. When full, a new stack counts under [overflow].
+// Memory follows distinct stacks, not samples. When full, further stacks count under [overflow].
 #pragma once
 
 #include <cstddef>

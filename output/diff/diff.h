@@ -35,10 +35,10 @@ enum class DiffNoise : uint8_t {
 // One cause of a change. No sample belongs to two findings.
 struct Finding {
   std::string function;
-  bool is_self = false;  // The amounts leave out its callees.
+  bool is_own = false;  // The amounts leave out the program's other functions that it calls.
   // Where most of the change came from, nearest first. Ends where no one caller has most of it.
   std::vector<std::string> callers;
-  std::string mostly_in;  // The leaf that has most of the change, if that is another function.
+  std::string mostly_in;  // A callee that has most of the change, if any.
   BothSides<double> amount;
   BothSides<double> share;  // Of the event's total, from 0 to 1.
   // amount.after, less what it would be had it moved with the rest. Positive if it grew.
