@@ -36,19 +36,25 @@ Sample SampleFor(const Profile::Row& row, int64_t time_ns) {
   const double size = row.occurrences > 0 ? static_cast<double>(row.weight) / row.occurrences : 0;
   return {.time_ns = time_ns,
           .weight = row.weight,
+          .count = row.count,
           .size = static_cast<uint64_t>(std::llround(size)),
           .stack = key.stack,
           .thread = key.thread,
           .kind = key.kind,
-          .state = key.state};
+          .state = key.state,
+          .labels = key.labels};
 }
 
 }  // namespace
 
 class JfrChunk {
  public:
-  JfrChunk(int64_t start_ns, Timing timing)
-      : timing_(timing), start_ns_(start_ns), end_ns_(start_ns) {
+  JfrChunk(int64_t start_ns, Timing timing, uint64_t repeats)
+      : timing_(timing),
+        origin_ns_(start_ns),
+        start_ns_(start_ns),
+        end_ns_(start_ns),
+        repeats_left_(repeats) {
     out_.PutEvent(Type::kFormat, kStartTicks, kWriterName, jfr::kFormatVersion,
                   timing == Timing::kAggregated);
     metadata_offset_ = size();
@@ -57,10 +63,11 @@ class JfrChunk {
 
   void Add(const Batch& batch, ByteSink sink) {
     if (batch.source != source_) PutSource(batch.source, batch.start_ns);
+    StartBatch(batch.start_ns, batch.end_ns);
     if (batch.restarts_ids) pools_.RestartIds();
     pools_.Define(batch.added, Ticks(batch.start_ns), out_);
     if (batch.is_snapshot) StartSnapshot(batch.end_ns);
-    for (const Sample& sample : batch.samples) PutSamples(sample, sample.count, sink);
+    for (const Sample& sample : batch.samples) PutSamples(sample, sink);
     PutTallies(batch.tallies, batch.start_ns, batch.end_ns, batch.is_snapshot);
     Finish(batch.end_ns, sink);
   }
@@ -72,13 +79,15 @@ class JfrChunk {
       const auto put_rows = [&](bool of_snapshot) {
         for (const Profile::Row& row : rows) {
           if (row.key.process != index || IsSnapshotKind(row.key.kind) != of_snapshot) continue;
-          PutSamples(SampleFor(row, start_ns_), row.count, sink);
+          PutSamples(SampleFor(row, start_ns_), sink);
         }
       };
       PutSource(process.source, start_ns_);
+      StartBatch(start_ns_, profile.end_ns());
       put_rows(/*of_snapshot=*/false);
       PutTallies(process.tallies, start_ns_, profile.end_ns(), /*of_snapshot=*/false);
       if (!process.snapshot_ns) continue;
+      StartBatch(*process.snapshot_ns, *process.snapshot_ns);
       StartSnapshot(*process.snapshot_ns);
       put_rows(/*of_snapshot=*/true);
       PutTallies(process.tallies, *process.snapshot_ns, *process.snapshot_ns, /*of_snapshot=*/true);
@@ -96,7 +105,7 @@ class JfrChunk {
     for (const uint64_t offset : {size(), checkpoint_offset_, metadata_offset_}) {
       header.PutBigEndian(offset, 8);
     }
-    for (const int64_t time : {start_ns_, end_ns_ - start_ns_, kStartTicks, kSecond}) {
+    for (const int64_t time : {start_ns_, end_ns_ - start_ns_, Ticks(start_ns_), kSecond}) {
       header.PutBigEndian(time, 8);
     }
     header.PutBigEndian(kFinishedWithVarints, 4);
@@ -104,13 +113,18 @@ class JfrChunk {
   }
 
   uint64_t flushed() const { return flushed_; }
+  uint64_t uncounted() const { return uncounted_; }
 
  private:
   uint64_t size() const { return flushed_ + out_.size(); }
-  int64_t Ticks(int64_t time_ns) const { return time_ns - start_ns_ + kStartTicks; }
+  int64_t Ticks(int64_t time_ns) const {
+    // Unsigned, since times from another tool's file may be anything.
+    return static_cast<int64_t>(static_cast<uint64_t>(time_ns) - origin_ns_ + kStartTicks);
+  }
 
   void PutSource(const std::shared_ptr<const Source>& source, int64_t time_ns) {
-    source_ = source;
+    const std::shared_ptr<const Source> earlier = std::exchange(source_, source);
+    if (earlier && *earlier == *source) return;
     intervals_ = {};
     for (const EngineInfo& engine : source->engines) {
       intervals_[static_cast<size_t>(engine.kind)] = engine.interval;
@@ -119,18 +133,42 @@ class JfrChunk {
     jfr::PutSourceEvents(out_, Ticks(time_ns), *source, start_ns_);
   }
 
+  void StartBatch(int64_t start_ns, int64_t end_ns) {
+    if (start_ns > 0 && (start_ns_ == 0 || start_ns < start_ns_)) start_ns_ = start_ns;
+    end_ns_ = std::max(end_ns_, start_ns_);
+    out_.PutEvent(Type::kBatch, Ticks(start_ns), std::max<int64_t>(end_ns - start_ns, 0));
+    label_set_ = 0;
+  }
+
   void StartSnapshot(int64_t time_ns) {
     snapshot_ticks_ = Ticks(time_ns);
     out_.PutEvent(Type::kSnapshot, snapshot_ticks_);
   }
 
-  void PutSamples(const Sample& sample, uint64_t count, ByteSink sink) {
-    const jfr::Circumstances circumstances{count, Ticks(sample.time_ns), snapshot_ticks_,
-                                           intervals_[static_cast<size_t>(sample.kind)],
-                                           timing_ == Timing::kAggregated};
+  void PutSamples(const Sample& sample, ByteSink sink) {
+    if (sample.count == 0 && sample.weight == 0) return;
+    if (const uint32_t set = pools_.LabelSetKey(sample.labels); set != label_set_) {
+      label_set_ = set;
+      out_.PutEvent(Type::kSampleLabels, Ticks(sample.time_ns), set);
+    }
+    const jfr::Circumstances circumstances{
+        Ticks(sample.time_ns), snapshot_ticks_, intervals_[static_cast<size_t>(sample.kind)],
+        timing_ == Timing::kAggregated, /*is_folded=*/!MayRepeat(sample)};
     jfr::PutSampleEvents(out_, pools_, sample, circumstances, [&] {
       if (out_.size() >= kSinkPieceBytes) Flush(sink);
     });
+  }
+
+  bool MayRepeat(const Sample& sample) {
+    const uint64_t events = jfr::EventsFor(sample);
+    if (events == 0) return false;
+    repeats_left_ += kJfrRepeatsPerSample;
+    if (events - 1 > repeats_left_) {
+      uncounted_ += sample.count - 1;
+      return false;
+    }
+    repeats_left_ -= events - 1;
+    return true;
   }
 
   // An engine's first is written even if all zero, so that every file states its drops.
@@ -173,8 +211,12 @@ class JfrChunk {
   }
 
   const Timing timing_;
-  const int64_t start_ns_;
+  const int64_t origin_ns_;  // The time of kStartTicks.
+  int64_t start_ns_;
   int64_t end_ns_;
+  uint64_t repeats_left_;
+  uint64_t uncounted_ = 0;
+  uint32_t label_set_ = 0;  // As last stated in this batch.
   jfr::Encoder out_;
   jfr::Pools pools_;
   uint64_t flushed_ = kHeaderBytes;
@@ -187,13 +229,14 @@ class JfrChunk {
   std::optional<uint64_t> dropped_;  // As last stated.
 };
 
-JfrWriter::JfrWriter(int64_t start_ns)
-    : chunk_(std::make_unique<JfrChunk>(start_ns, Timing::kPerSample)) {}
+JfrWriter::JfrWriter(int64_t start_ns, uint64_t repeats)
+    : chunk_(std::make_unique<JfrChunk>(std::max<int64_t>(start_ns, 0), Timing::kPerSample,
+                                        repeats)) {}
 JfrWriter::~JfrWriter() = default;
 
 void JfrWriter::Add(const Batch& batch, ByteSink sink) {
   if (!batch.is_snapshot) return chunk_->Add(batch, sink);
-  snapshot_ = batch;
+  snapshots_[{batch.source->host, batch.source->pid, batch.source->program}] = batch;
   // The file may have nothing else yet.
   chunk_->Add({.source = batch.source,
                .start_ns = batch.start_ns,
@@ -203,22 +246,25 @@ void JfrWriter::Add(const Batch& batch, ByteSink sink) {
 }
 
 JfrWriter::Ending JfrWriter::End() const {
-  if (!snapshot_) return {.header = Header()};
+  if (snapshots_.empty()) return {.header = Header()};
   Ending ending;
   JfrChunk longer = *chunk_;
-  longer.Add(*snapshot_,
-             [&](absl::string_view piece) { absl::StrAppend(&ending.last_bytes, piece); });
+  for (const auto& [process, snapshot] : snapshots_) {
+    longer.Add(snapshot,
+               [&](absl::string_view piece) { absl::StrAppend(&ending.last_bytes, piece); });
+  }
   ending.header = longer.Header();
   return ending;
 }
 
 uint64_t JfrWriter::size() const { return chunk_->flushed(); }
+uint64_t JfrWriter::uncounted() const { return chunk_->uncounted(); }
 std::string JfrWriter::Header() const { return chunk_->Header(); }
 
 void WriteJfr(const Profile& profile, const TextStyle& /*style*/, ByteSink sink) {
   const std::vector<Profile::Row> rows = profile.Rows();
   const auto write_body = [&](ByteSink body_sink) {
-    JfrChunk chunk(profile.start_ns(), Timing::kAggregated);
+    JfrChunk chunk(profile.start_ns(), Timing::kAggregated, kJfrRepeats);
     chunk.Add(profile, rows, body_sink);
     return chunk.Header();
   };

@@ -1,14 +1,16 @@
 // Writes JFR, a batch at a time, as one chunk. docs/formats.md describes the file.
 // Context: allocates; never in a signal handler. Threads: one at a time.
-// It keeps names and frames until ids restart, but no stack or sample beyond the latest snapshot.
+// It keeps names and frames until ids restart, but no stack or sample beyond each process's latest
+// snapshot. Batches of several streams may be added, one stream after another.
 #pragma once
 
 #include <absl/strings/string_view.h>
 
 #include <cstdint>
+#include <map>
 #include <memory>
-#include <optional>
 #include <string>
+#include <tuple>
 
 #include "output/byte_sink.h"
 #include "output/settings.h"
@@ -19,9 +21,16 @@ namespace prof {
 
 class JfrChunk;
 
+// Other tools count events, so a sample that counts for several is repeated. A file may have this
+// many repeats, and kJfrRepeatsPerSample more for each sample. One that would pass that is folded
+// into a single event: its count is kept for our reader, and its weight for all.
+inline constexpr uint64_t kJfrRepeats = 20'000'000;
+inline constexpr uint64_t kJfrRepeatsPerSample = 16;
+
 class JfrWriter {
  public:
-  explicit JfrWriter(int64_t start_ns);
+  // The file starts at `start_ns` or with its earliest batch. A time of 0 is unknown.
+  explicit JfrWriter(int64_t start_ns, uint64_t repeats = kJfrRepeats);
   ~JfrWriter();
 
   // Gives `sink` the bytes to append. They follow the header. A snapshot is held back for End().
@@ -31,9 +40,11 @@ class JfrWriter {
   std::string Header() const;
   // Of the header and the bytes so far.
   uint64_t size() const;
+  // The samples that other tools will not count, because they were folded.
+  uint64_t uncounted() const;
 
-  // What makes the bytes so far a file with the latest snapshot in it. Later batches go on from the
-  // bytes without it, so that no file holds two.
+  // What makes the bytes so far a file with the latest snapshots in it. Later batches go on from
+  // the bytes without them, so that no file holds two of one process.
   struct Ending {
     std::string header;
     std::string last_bytes;
@@ -42,7 +53,8 @@ class JfrWriter {
 
  private:
   std::unique_ptr<JfrChunk> chunk_;
-  std::optional<Batch> snapshot_;
+  // By host, pid and program.
+  std::map<std::tuple<std::string, uint32_t, std::string>, Batch> snapshots_;
 };
 
 // A Profile has no times, so every sample is dated at its start. The style is ignored.

@@ -296,7 +296,8 @@ void DeclareOwnEvents(Schema& schema) {
   schema.Event(kLibrary, "libprof.Library", "Native Library", kGroup,
                {Pooled("library", kClass), {"buildId", kString}});
   schema.Event(kFunction, "libprof.Function", "Function Details", kGroup,
-               {Pooled("method", kMethod), Pooled("kind", kSymbol), Pooled("signature", kSymbol)});
+               {Pooled("method", kMethod), Pooled("kind", kSymbol), Pooled("signature", kSymbol),
+                Pooled("file", kSymbol)});
   schema.Event(kSnapshot, "libprof.Snapshot", "Live Snapshot", kGroup, {});
   schema.Event(kNativeLiveBlock, "libprof.NativeLiveBlock", "Live Native Block", kGroup,
                {kEventThread,
@@ -311,6 +312,13 @@ void DeclareOwnEvents(Schema& schema) {
       {"samples", kLong}, kWaitTime,    kOwner};
   schema.Event(kLockHolder, "libprof.LockHolder", "Java Lock Holder", kGroup, holder);
   schema.Event(kNativeLockHolder, "libprof.NativeLockHolder", "Native Lock Holder", kGroup, holder);
+  schema.Event(kBatch, "libprof.Batch", "Recorded Period", kGroup, {kDuration});
+  schema.Event(kSourceLabel, "libprof.SourceLabel", "Process Label", kGroup,
+               {{"key", kString}, {"value", kString}});
+  schema.Event(kLabelOfSet, "libprof.Label", "Label", kGroup,
+               {{"set", kLong}, {"key", kString}, {"value", kString}});
+  schema.Event(kSampleLabels, "libprof.SampleLabels", "Sample Labels", kGroup, {{"set", kLong}});
+  schema.Event(kSampleCount, "libprof.SampleCount", "Sample Count", kGroup, {{"samples", kLong}});
 }
 
 }  // namespace

@@ -75,6 +75,11 @@ enum class Type : uint8_t {
   kNativeLiveBlock,
   kLockHolder,
   kNativeLockHolder,
+  kBatch,
+  kSourceLabel,
+  kLabelOfSet,
+  kSampleLabels,
+  kSampleCount,
 };
 
 void PutMetadataEvent(Encoder& out, int64_t ticks);

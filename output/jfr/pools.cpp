@@ -8,14 +8,6 @@
 namespace prof::jfr {
 namespace {
 
-// Indexed by FrameType, and by FunctionKind.
-constexpr const char* kFrameTypeNames[] = {"Interpreted", "JIT compiled", "Inlined",    "Native",
-                                           "C++",         "Kernel",       "C1 compiled"};
-constexpr const char* kKindNames[] = {"java", "native", "kernel", "synthetic"};
-
-// What async-profiler's files give for functions that are not Java's.
-constexpr char kNativeDescriptor[] = "()L;";
-constexpr char kKernelDescriptor[] = "(Lk;)L;";
 constexpr uint16_t kNativeModifier = 0x100;
 
 constexpr uint32_t kNull = 0;
@@ -28,7 +20,8 @@ constexpr size_t kMaxTidKeys = 50'000;
 bool HasJavaDescriptor(const Function& function) {
   const std::string& signature = function.signature;
   return function.kind == FunctionKind::kJava && absl::StartsWith(signature, "(") &&
-         absl::StrContains(signature, ')');
+         absl::StrContains(signature, ')') && signature != kNativeDescriptor &&
+         signature != kKernelDescriptor;
 }
 
 absl::string_view DescriptorOf(const Function& function) {
@@ -36,10 +29,12 @@ absl::string_view DescriptorOf(const Function& function) {
   return function.kind == FunctionKind::kKernel ? kKernelDescriptor : kNativeDescriptor;
 }
 
-// Whether a reader can tell the kind and the signature from the descriptor alone.
+// Whether a reader can tell the kind, the signature and the file from the descriptor alone.
 bool DescriptorTellsAll(const Function& function) {
+  if (!function.file.empty()) return false;
   if (function.kind == FunctionKind::kJava) return HasJavaDescriptor(function);
-  return function.kind != FunctionKind::kSynthetic && function.signature.empty();
+  return (function.kind == FunctionKind::kNative || function.kind == FunctionKind::kKernel) &&
+         function.signature.empty();
 }
 
 }  // namespace
@@ -62,8 +57,14 @@ void Pools::RestartIds() { known_ = {}; }
 void Pools::Define(const Definitions& added, int64_t ticks, Encoder& events) {
   for (const Function& function : added.functions) DefineMethod(function, ticks, events);
   known_.frames.insert(known_.frames.end(), added.frames.begin(), added.frames.end());
-  for (size_t i = 0; i < added.stacks.size(); ++i) DefineStack(added.stacks[i]);
+  for (size_t i = 0; i < added.stacks.size(); ++i) DefineStack(added.stacks[i], ticks, events);
   for (const Thread& thread : added.threads) known_.threads.push_back(DefineThread(thread));
+  for (const Labels& labels : added.labels) {
+    known_.label_sets.push_back(++last_label_set_);
+    for (const auto& [key, value] : labels) {
+      events.PutEvent(Type::kLabelOfSet, ticks, last_label_set_, key, value);
+    }
+  }
 }
 
 uint32_t Pools::StackKey(StackId id) const {
@@ -77,6 +78,10 @@ uint32_t Pools::ClassKey(StackId id) const {
 
 uint32_t Pools::ThreadKey(ThreadId id) const {
   return id < known_.threads.size() ? known_.threads[id] : kNull;
+}
+
+uint32_t Pools::LabelSetKey(LabelsId id) const {
+  return id < known_.label_sets.size() ? known_.label_sets[id] : kNull;
 }
 
 bool Pools::HasNew() const {
@@ -131,21 +136,26 @@ uint32_t Pools::Class(const Function& function, int64_t ticks, Encoder& events) 
 void Pools::DefineMethod(const Function& function, int64_t ticks, Encoder& events) {
   const uint32_t type = Class(function, ticks, events);
   if (function.kind == FunctionKind::kClass) return known_.methods.push_back({.class_key = type});
+  known_.methods.push_back({.key = AddMethod(function, type, ticks, events),
+                            .marks_truncation = function.kind == FunctionKind::kSynthetic &&
+                                                function.name == kTruncatedFrame});
+}
+
+uint32_t Pools::AddMethod(const Function& function, uint32_t type, int64_t ticks, Encoder& events) {
   const uint32_t name = Symbol(function.name);
   const uint32_t descriptor = Symbol(DescriptorOf(function));
   const bool is_java = function.kind == FunctionKind::kJava;
   const uint32_t key = pools_[kMethods].Add(
       type, name, descriptor, is_java ? function.modifiers : kNativeModifier, /*hidden=*/false);
   if (!DescriptorTellsAll(function)) {
-    const uint32_t kind = Symbol(kKindNames[static_cast<size_t>(function.kind)]);
-    events.PutEvent(Type::kFunction, ticks, key, kind, Symbol(function.signature));
+    const uint32_t kind = Symbol(kFunctionKindNames[static_cast<size_t>(function.kind)]);
+    const uint32_t signature = Symbol(function.signature);
+    events.PutEvent(Type::kFunction, ticks, key, kind, signature, Symbol(function.file));
   }
-  known_.methods.push_back({.key = key,
-                            .marks_truncation = function.kind == FunctionKind::kSynthetic &&
-                                                function.name == kTruncatedFrame});
+  return key;
 }
 
-void Pools::DefineStack(std::span<const FrameId> stack) {
+void Pools::DefineStack(std::span<const FrameId> stack, int64_t ticks, Encoder& events) {
   const uint32_t leaf_class =
       stack.empty() ? kNull : known_.methods[known_.frames[stack[0]].function].class_key;
   known_.leaf_classes.push_back(leaf_class);
@@ -156,7 +166,12 @@ void Pools::DefineStack(std::span<const FrameId> stack) {
   pool.Add(truncated, stack.size());
   for (const FrameId id : stack) {
     const Frame& frame = known_.frames[id];
-    pool.entries.Put(known_.methods[frame.function].key, frame.line, frame.bci, frame.type);
+    Method& method = known_.methods[frame.function];
+    // A class that is not the leaf has to pass for a method.
+    if (method.key == kNull) {
+      method.key = AddMethod({.kind = FunctionKind::kClass}, method.class_key, ticks, events);
+    }
+    pool.entries.Put(method.key, frame.line, frame.bci, frame.type);
   }
 }
 

@@ -16,6 +16,16 @@
 
 namespace prof::jfr {
 
+// Indexed by FrameType, and by FunctionKind.
+inline constexpr absl::string_view kFrameTypeNames[] = {
+    "Interpreted", "JIT compiled", "Inlined", "Native", "C++", "Kernel", "C1 compiled"};
+inline constexpr absl::string_view kFunctionKindNames[] = {"java", "native", "kernel", "synthetic",
+                                                           "class"};
+
+// What async-profiler's files give for functions that are not Java's.
+inline constexpr char kNativeDescriptor[] = "()L;";
+inline constexpr char kKernelDescriptor[] = "(Lk;)L;";
+
 // STATE_DEFAULT, the only state that jfrconv counts as CPU time.
 inline constexpr uint32_t kOnCpuState = 0;
 constexpr uint32_t StateKey(ThreadState state) { return static_cast<uint32_t>(state) + 1; }
@@ -34,6 +44,7 @@ class Pools {
   // Of the class that is the stack's leaf, which JFR has in a field of the event instead.
   uint32_t ClassKey(StackId id) const;
   uint32_t ThreadKey(ThreadId id) const;
+  uint32_t LabelSetKey(LabelsId id) const;
 
   bool HasNew() const;
   // Moves the new entries to `out`, as the body of a checkpoint.
@@ -70,7 +81,8 @@ class Pools {
 
   struct Method {
     uint32_t key = 0;
-    uint32_t class_key = 0;  // Only for a function that stands for a class, which has no `key`.
+    uint32_t class_key =
+        0;  // Only for a function that stands for a class, which may have no `key`.
     bool marks_truncation = false;
   };
   // Everything that lasts only until ids restart.
@@ -82,17 +94,20 @@ class Pools {
     std::vector<Frame> frames;                                    // By FrameId.
     std::vector<uint32_t> threads;                                // By ThreadId.
     std::vector<uint32_t> leaf_classes;                           // By StackId.
+    std::vector<uint32_t> label_sets;                             // By LabelsId.
   };
 
   uint32_t Symbol(absl::string_view text);
   uint32_t Package(absl::string_view class_name);
   uint32_t Class(const Function& function, int64_t ticks, Encoder& events);
   void DefineMethod(const Function& function, int64_t ticks, Encoder& events);
-  void DefineStack(std::span<const FrameId> stack);
+  uint32_t AddMethod(const Function& function, uint32_t type, int64_t ticks, Encoder& events);
+  void DefineStack(std::span<const FrameId> stack, int64_t ticks, Encoder& events);
   uint32_t DefineThread(const Thread& thread);
 
   std::vector<Pool> pools_;  // By PoolIndex.
   Known known_;
+  uint32_t last_label_set_ = 0;
   // A hash of the thread that each tid stands for as a key.
   HashMap<uint32_t, size_t> tid_keys_;
 };

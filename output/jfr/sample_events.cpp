@@ -88,7 +88,7 @@ class SampleEvents {
  private:
   // When something began that lasted until the sample's time.
   int64_t Before(uint64_t span) const {
-    return given_.ticks - (given_.is_aggregated ? 0 : static_cast<int64_t>(span));
+    return static_cast<int64_t>(given_.ticks - (given_.is_aggregated ? 0 : span));
   }
 
   Encoder& out_;
@@ -110,9 +110,13 @@ uint64_t MostSamplesInOneEvent(EventKind kind) {
 
 }  // namespace
 
+uint64_t EventsFor(const Sample& sample) {
+  return sample.count == 0 ? 0 : (sample.count - 1) / MostSamplesInOneEvent(sample.kind) + 1;
+}
+
 void PutSampleEvents(Encoder& out, const Pools& pools, const Sample& sample,
                      const Circumstances& circumstances, absl::FunctionRef<void()> after_each) {
-  uint64_t count = circumstances.count;
+  uint64_t count = sample.count;
   uint64_t weight = sample.weight;
   const bool has_no_weight_field =
       sample.kind == EventKind::kCpu || sample.kind == EventKind::kWall;
@@ -120,6 +124,11 @@ void PutSampleEvents(Encoder& out, const Pools& pools, const Sample& sample,
     out.PutEvent(kSampleWeight, circumstances.ticks, count, weight);
   }
   const SampleEvents events(out, pools, sample, circumstances);
+  if (circumstances.is_folded) {
+    out.PutEvent(kSampleCount, circumstances.ticks, count);
+    events.Put(std::clamp<uint64_t>(count, 1, MostSamplesInOneEvent(sample.kind)), weight);
+    return after_each();
+  }
   while (count > 0) {
     const uint64_t part = std::min(count, MostSamplesInOneEvent(sample.kind));
     const uint64_t share = part == count ? weight : weight / count * part;

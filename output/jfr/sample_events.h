@@ -14,12 +14,15 @@ namespace prof::jfr {
 
 // What a sample's events need beyond the sample.
 struct Circumstances {
-  uint64_t count = 1;  // In place of the sample's own, which is too narrow for a sum.
-  int64_t ticks = 0;   // Of the sample's time.
+  int64_t ticks = 0;  // Of the sample's time.
   int64_t snapshot_ticks = 0;
   uint64_t interval = 0;       // Of the engine.
   bool is_aggregated = false;  // Then every event starts at `ticks`.
+  bool is_folded = false;      // Then one event stands for all, and only our reader knows how many.
 };
+
+// How many events other tools need to see its count.
+uint64_t EventsFor(const Sample& sample);
 
 // Calls `after_each` between events, of which there may be very many.
 void PutSampleEvents(Encoder& out, const Pools& pools, const Sample& sample,

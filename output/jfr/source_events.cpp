@@ -29,6 +29,8 @@ void PutOwnEvents(Encoder& out, int64_t ticks, const Source& source) {
                  event.unit == WeightUnit::kBytes ? "bytes" : "ns", engine.note, engine.event,
                  engine.live);
   }
+  for (const auto& [key, value] : source.labels)
+    out.PutEvent(Type::kSourceLabel, ticks, key, value);
 }
 
 // By the names, and on the events, that async-profiler's files use.
@@ -77,8 +79,7 @@ void PutSettings(Encoder& out, int64_t ticks, const Source& source) {
 void PutSourceEvents(Encoder& out, int64_t ticks, const Source& source, int64_t start_ns) {
   PutOwnEvents(out, ticks, source);
   PutSettings(out, ticks, source);
-  out.PutEvent(Type::kActiveRecording, ticks, /*id=*/1,
-               absl::StrCat("libprof ", source.profiler_version), /*destination=*/"",
+  out.PutEvent(Type::kActiveRecording, ticks, /*id=*/1, "libprof " PROF_VERSION, /*destination=*/"",
                /*maxAge=*/kForever, /*maxSize=*/0, start_ns / kMillisecond,
                /*recordingDuration=*/kForever);
   out.PutEvent(Type::kOsInformation, ticks, source.os);

@@ -9,7 +9,10 @@
 #include <absl/functional/function_ref.h>
 #include <absl/strings/string_view.h>
 
+#include <cstdint>
+#include <optional>
 #include <string>
+#include <utility>
 
 #include "base/log.h"
 #include "base/status.h"
@@ -27,5 +30,9 @@ Status ReadProfile(absl::string_view bytes, absl::string_view name, BatchSink si
 
 // The same, without holding the whole of a JFR file in memory. Also reads a pipe.
 Status ReadProfileFile(const std::string& path, BatchSink sink, Log& log);
+
+// The start and the end of a JFR file, since the epoch, from its headers alone. Nothing for another
+// format, a compressed file, a pipe, or a file that does not say.
+std::optional<std::pair<int64_t, int64_t>> PeekTimeRange(const std::string& path);
 
 }  // namespace prof

@@ -1,0 +1,103 @@
+// Decodes JFR's numbers and strings from bytes that are not trusted.
+// Context: allocates; never in a signal handler.
+// Reading past the end gives zeros and clears ok(), so that one check can follow several reads.
+#pragma once
+
+#include <absl/strings/string_view.h>
+
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <string>
+
+namespace prof::jfr_in {
+
+// A longer text is cut.
+inline constexpr size_t kMaxTextBytes = size_t{64} << 10;
+
+enum class StringTag : uint8_t { kNull, kEmpty, kPooled, kUtf8, kUtf16, kLatin1 };
+
+class Cursor {
+ public:
+  explicit Cursor(absl::string_view bytes) : at_(bytes.data()), end_(at_ + bytes.size()) {}
+
+  bool ok() const { return ok_; }
+  size_t left() const { return end_ - at_; }
+  absl::string_view rest() const { return {at_, left()}; }
+
+  void Fail() {
+    ok_ = false;
+    at_ = end_;
+  }
+
+  uint8_t Byte() {
+    if (at_ != end_) return static_cast<uint8_t>(*at_++);
+    Fail();
+    return 0;
+  }
+
+  // Seven bits a byte, low ones first; a ninth byte holds eight.
+  uint64_t Varint() {
+    uint64_t value = 0;
+    for (int shift = 0; shift < 56; shift += 7) {
+      const uint64_t byte = Byte();
+      value |= (byte & 0x7f) << shift;
+      if (byte < 0x80) return value;
+    }
+    return value | uint64_t{Byte()} << 56;
+  }
+
+  uint64_t BigEndian(int bytes) {
+    uint64_t value = 0;
+    while (bytes-- > 0) value = value << 8 | Byte();
+    return value;
+  }
+
+  // Of items that take a byte or more each.
+  size_t Count() {
+    const uint64_t count = Varint();
+    if (count <= left()) return count;
+    Fail();
+    return 0;
+  }
+
+  absl::string_view Take(size_t size) {
+    if (size > left()) {
+      Fail();
+      return {};
+    }
+    at_ += size;
+    return {at_ - size, size};
+  }
+
+  // Eight bytes at a time, since stacks, which are most of a file, are nothing but varints.
+  void SkipVarints(size_t count) {
+    static_assert(std::endian::native == std::endian::little);
+    constexpr uint64_t kLowBits = 0x0101010101010101;
+    while (count >= 8 && left() >= 8) {
+      uint64_t word = 0;
+      std::memcpy(&word, at_, 8);
+      const uint64_t last_bytes = ~word >> 7 & kLowBits;
+      if (last_bytes == 0) {
+        Take(9);
+        --count;
+      } else {
+        at_ += 8 - std::countl_zero(last_bytes) / 8;
+        count -= last_bytes * kLowBits >> 56;
+      }
+    }
+    for (; count > 0 && ok_; --count) Varint();
+  }
+
+  void SkipString();
+  // What follows `tag`, as UTF-8 that may be invalid. Empty for a pooled string, whose key is next.
+  std::string String(StringTag tag);
+  StringTag Tag() { return static_cast<StringTag>(Byte()); }
+
+ private:
+  const char* at_;
+  const char* end_;
+  bool ok_ = true;
+};
+
+}  // namespace prof::jfr_in

@@ -1,0 +1,241 @@
+#include "output/read/jfr/names.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <algorithm>
+
+#include "output/jfr/pools.h"
+
+namespace prof::jfr_in {
+namespace {
+
+constexpr char kUnknownMethodFrame[] = "[unknown method]";
+constexpr char kFailedFrame[] = "[broken: the JDK could not walk it]";
+
+// The type of the frames in a stack trace, or one with no fields.
+const Type& FrameTypeOf(const Schema& schema) {
+  for (const Field& field : schema.Named("jdk.types.StackTrace").fields) {
+    if (field.name == "frames" && field.is_array && field.encoding == Encoding::kStruct) {
+      return *field.type;
+    }
+  }
+  return schema.Named("no such type");
+}
+
+// Java's int, where a negative number means unknown.
+uint32_t KnownOrZero(uint64_t value) { return std::max(static_cast<int32_t>(value), 0); }
+
+}  // namespace
+
+Names::Names(const Chunk& chunk, Allowance& allowance)
+    : allowance_(allowance),
+      is_own_(chunk.schema().Has("libprof.Format")),
+      is_damaged_(!chunk.damage().empty()),
+      thread_(chunk.schema(), chunk.schema().Named("java.lang.Thread")),
+      class_(chunk.schema(), chunk.schema().Named("java.lang.Class")),
+      method_(chunk.schema(), chunk.schema().Named("jdk.types.Method")),
+      stack_(chunk.schema(), chunk.schema().Named("jdk.types.StackTrace")),
+      frame_(chunk.schema(), FrameTypeOf(chunk.schema())),
+      frames_field_(stack_.IndexOf("frames")),
+      truncated_field_(stack_.IndexOf("truncated")),
+      method_field_(frame_.IndexOf("method")),
+      line_field_(frame_.IndexOf("lineNumber")),
+      bci_field_(frame_.IndexOf("bytecodeIndex")),
+      frame_type_field_(frame_.IndexOf("type")) {
+  const Schema& schema = chunk.schema();
+  const auto for_each_name = [&](absl::string_view type_name, auto visit) {
+    const Type& type = schema.Named(type_name);
+    for (const auto& [key, bytes] : type.pool) {
+      if (allowance_.IsSpent()) return;
+      const std::string name = schema.TextOf(type, bytes);
+      allowance_.Spend(name.size());
+      visit(key, name);
+    }
+  };
+  for_each_name("jdk.types.FrameType", [&](uint64_t key, const std::string& name) {
+    const auto* const known = std::ranges::find(jfr::kFrameTypeNames, name);
+    if (known == std::end(jfr::kFrameTypeNames)) return;
+    frame_types_[key] = static_cast<FrameType>(known - jfr::kFrameTypeNames);
+  });
+  for_each_name("jdk.types.ThreadState", [&](uint64_t key, const std::string& name) {
+    if (name == "STATE_DEFAULT") return;
+    states_[key] = name == "STATE_RUNNABLE" ? ThreadState::kRunning
+                   : name == "STATE_PARKED" ? ThreadState::kParked
+                                            : ThreadState::kBlocked;
+  });
+}
+
+void Names::Describe(const Record& event) {
+  const absl::string_view type = event.type().name;
+  if (type == "libprof.Library") {
+    build_ids_[event.Number("library")] = Text(event, "buildId");
+  } else if (type == "libprof.Label") {
+    label_sets_[event.Number("set")][Text(event, "key")] = Text(event, "value");
+  } else {
+    Details details{.signature = Text(event, "signature"), .file = Text(event, "file")};
+    const auto* const known = std::ranges::find(jfr::kFunctionKindNames, Text(event, "kind"));
+    if (known != std::end(jfr::kFunctionKindNames)) {
+      details.kind = static_cast<FunctionKind>(known - jfr::kFunctionKindNames);
+    }
+    details_[event.Number("method")] = std::move(details);
+  }
+}
+
+bool Names::Load(Record& record, uint64_t key) {
+  const auto found = record.type().pool.find(key);
+  if (found == record.type().pool.end() || allowance_.IsSpent()) return false;
+  allowance_.Spend(found->second.size());
+  Cursor in(found->second);
+  return record.Read(in);
+}
+
+std::string Names::Text(const Record& record, absl::string_view field) {
+  std::string text = record.Text(field);
+  allowance_.Spend(text.size());
+  return text;
+}
+
+StackId Names::DefineStack(uint64_t key, uint64_t class_key) {
+  scratch_.clear();
+  bool is_whole = true;
+  if (class_key != 0) {
+    const FrameId leaf = ClassFrame(class_key);
+    is_whole = leaf != kLost;
+    if (is_whole) scratch_.push_back(leaf);
+  }
+  is_whole = AppendFrames(key) && is_whole;
+  const bool is_lost = (is_damaged_ && !is_whole) || allowance_.IsSpent();
+  return ids_.stacks[{key, class_key}] = is_lost ? kLost : AddScratch();
+}
+
+// Returns whether the chunk defines them all.
+bool Names::AppendFrames(uint64_t key) {
+  // Samples that never had a stack are no use where all the others have lost theirs.
+  if (!Load(stack_, key)) return key == 0 && !stack_.type().pool.empty();
+  bool is_whole = true;
+  Cursor in(stack_.Bytes(frames_field_));
+  const size_t depth = frame_.type().fields.empty() ? 0 : in.Count();
+  for (size_t i = 0; i < std::min(depth, kMaxDepth) && frame_.Read(in); ++i) {
+    const FrameKey frame{frame_[method_field_], uint64_t{KnownOrZero(frame_[line_field_])} << 32 |
+                                                    (KnownOrZero(frame_[bci_field_]) & 0xffff)
+                                                        << 16 |
+                                                    (frame_[frame_type_field_] & 0xffff)};
+    const auto known = ids_.frames.find(frame);
+    const FrameId id = known != ids_.frames.end() ? known->second : DefineFrame(frame);
+    is_whole = is_whole && id != kLost;
+    scratch_.push_back(id != kLost ? id : SyntheticFrame(kUnknownMethodFrame));
+  }
+  // Our own stacks have the frame as well as the flag.
+  if (depth > kMaxDepth || (stack_[truncated_field_] != 0 && !is_own_)) {
+    scratch_.push_back(SyntheticFrame(kTruncatedFrame));
+  }
+  return is_whole;
+}
+
+FrameId Names::DefineFrame(const FrameKey& key) {
+  const auto type = frame_types_.find(key.place & 0xffff);
+  const Frame frame{Method(key.method), static_cast<uint32_t>(key.place >> 32),
+                    static_cast<uint16_t>(key.place >> 16),
+                    type == frame_types_.end() ? FrameType::kNative : type->second};
+  return ids_.frames[key] = frame.function == kLost ? kLost : Add(frame);
+}
+
+FunctionId Names::Method(uint64_t key) {
+  if (const auto known = ids_.methods.find(key); known != ids_.methods.end()) return known->second;
+  if (!Load(method_, key)) return kLost;
+  Function function{.kind = FunctionKind::kJava,
+                    .name = Text(method_, "name"),
+                    .signature = Text(method_, "descriptor")};
+  const uint64_t class_key = method_.Number("type");
+  function.owner = ClassName(class_key);
+  if (const auto found = build_ids_.find(class_key); found != build_ids_.end()) {
+    function.build_id = found->second;
+  }
+  if (const auto found = details_.find(key); found != details_.end()) {
+    function.kind = found->second.kind;
+    function.signature = found->second.signature;
+    function.file = found->second.file;
+  } else if (function.signature == jfr::kNativeDescriptor) {
+    function.kind = FunctionKind::kNative;
+    function.signature.clear();
+  } else if (function.signature == jfr::kKernelDescriptor) {
+    function.kind = FunctionKind::kKernel;
+    function.signature.clear();
+  }
+  if (function.kind == FunctionKind::kJava) {
+    function.modifiers = static_cast<uint16_t>(method_.Number("modifiers"));
+  }
+  // Ours define symbols before their use. Other writers put them last.
+  const bool lacks_name =
+      function.name.empty() || (function.kind == FunctionKind::kJava &&
+                                (function.owner.empty() || function.signature.empty()));
+  if (is_damaged_ && !is_own_ && lacks_name) return ids_.methods[key] = kLost;
+  return ids_.methods[key] = Add(std::move(function));
+}
+
+FrameId Names::ClassFrame(uint64_t key) {
+  if (const auto known = ids_.classes.find(key); known != ids_.classes.end()) return known->second;
+  std::string name = ClassName(key);
+  if (name.empty()) return kLost;
+  const FunctionId type = Add({.kind = FunctionKind::kClass, .owner = std::move(name)});
+  return ids_.classes[key] = Add(Frame{type});
+}
+
+FrameId Names::SyntheticFrame(const std::string& name) {
+  const auto [known, is_new] = ids_.synthetic.try_emplace(name);
+  if (is_new) known.value() = Add(Frame{Add({.name = name})});
+  return known->second;
+}
+
+StackId Names::FailedStack() {
+  if (!ids_.failed_stack) {
+    scratch_ = {SyntheticFrame(kFailedFrame)};
+    ids_.failed_stack = AddScratch();
+  }
+  return *ids_.failed_stack;
+}
+
+ThreadId Names::DefineThread(uint64_t key) {
+  prof::Thread thread;
+  if (Load(thread_, key)) {
+    thread = {static_cast<uint32_t>(thread_.Number("osThreadId")), Text(thread_, "osName"),
+              Text(thread_, "javaName"), static_cast<int64_t>(thread_.Number("javaThreadId"))};
+    // What async-profiler calls a thread whose name it missed.
+    if (!is_own_ && thread.os_name == absl::StrCat("[tid=", thread.tid, "]")) thread.os_name = "";
+  }
+  allowance_.Spend(sizeof thread);
+  added_.threads.push_back(std::move(thread));
+  const auto id = static_cast<ThreadId>(ids_.threads.size());
+  return ids_.threads[key] = id;
+}
+
+LabelsId Names::LabelSet(uint64_t key) {
+  if (const auto known = ids_.labels.find(key); known != ids_.labels.end()) return known->second;
+  const auto found = label_sets_.find(key);
+  if (found == label_sets_.end()) return kNoLabels;
+  for (const auto& label : found->second) {
+    allowance_.Spend(sizeof label + label.first.size() + label.second.size());
+  }
+  added_.labels.push_back(found->second);
+  const auto id = static_cast<LabelsId>(ids_.labels.size());
+  return ids_.labels[key] = id;
+}
+
+FunctionId Names::Add(Function function) {
+  allowance_.Spend(sizeof function + function.signature.size() + function.build_id.size() +
+                   function.file.size());
+  added_.functions.push_back(std::move(function));
+  return ids_.function_count++;
+}
+
+FrameId Names::Add(const Frame& frame) {
+  added_.frames.push_back(frame);
+  return ids_.frame_count++;
+}
+
+StackId Names::AddScratch() {
+  added_.stacks.Add(scratch_);
+  return ids_.stack_count++;
+}
+
+}  // namespace prof::jfr_in

@@ -1,0 +1,226 @@
+#include "output/read/jfr/schema.h"
+
+#include <absl/strings/numbers.h>
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+namespace prof::jfr_in {
+namespace {
+
+// Of elements in the metadata, and of values in one another. Real files need 5.
+constexpr int kMaxNesting = 12;
+// The JDK declares about 300 types, in 2,000 strings.
+constexpr size_t kMaxTypes = size_t{1} << 16;
+constexpr size_t kMaxStrings = size_t{1} << 20;
+constexpr size_t kMaxNameBytes = 1024;
+// Texts are reached through at most a symbol and the string pool.
+constexpr int kMaxTextHops = 6;
+
+Encoding EncodingOf(absl::string_view type) {
+  if (type == "long" || type == "int" || type == "short" || type == "char") {
+    return Encoding::kVarint;
+  }
+  if (type == "boolean" || type == "byte") return Encoding::kByte;
+  if (type == "float") return Encoding::kFloat;
+  if (type == "double") return Encoding::kDouble;
+  return type == "java.lang.String" ? Encoding::kString : Encoding::kStruct;
+}
+
+void SkipField(const Field& field, Cursor& in, int depth);
+
+void Skip(const Type& type, Encoding encoding, size_t count, Cursor& in, int depth) {
+  switch (encoding) {
+    case Encoding::kVarint:
+      return in.SkipVarints(count);
+    case Encoding::kByte:
+      in.Take(count);
+      return;
+    case Encoding::kFloat:
+      in.Take(count * 4);
+      return;
+    case Encoding::kDouble:
+      in.Take(count * 8);
+      return;
+    case Encoding::kString:
+      for (; count > 0 && in.ok(); --count) in.SkipString();
+      return;
+    case Encoding::kStruct:
+      if (count == 0) return;
+      // Values that take no bytes could be nested into any amount of work.
+      if (depth > kMaxNesting || (depth > 0 && type.fields.empty())) return in.Fail();
+      if (type.is_all_varints) return in.SkipVarints(count * type.fields.size());
+      for (; count > 0; --count) {
+        for (const Field& field : type.fields) {
+          SkipField(field, in, depth + 1);
+          if (!in.ok()) return;
+        }
+      }
+  }
+}
+
+void SkipField(const Field& field, Cursor& in, int depth) {
+  Skip(*field.type, field.encoding, field.is_array ? in.Count() : 1, in, depth);
+}
+
+}  // namespace
+
+void SkipValue(const Type& type, Cursor& in) { Skip(type, type.encoding, 1, in, 0); }
+
+class Schema::Parser {
+ public:
+  Parser(Schema& schema, absl::string_view event) : schema_(schema), in_(event) {}
+
+  bool Parse() {
+    in_.SkipVarints(3);  // The time, the duration and the id.
+    const size_t count = in_.Count();
+    if (count > kMaxStrings) return false;
+    for (size_t i = 0; i < count && in_.ok(); ++i) {
+      schema_.strings_.push_back(in_.String(in_.Tag()).substr(0, kMaxNameBytes));
+    }
+    ParseElement(nullptr, 0);
+    return in_.ok() && LinkFields();
+  }
+
+ private:
+  struct Attributes {
+    absl::string_view name;
+    std::optional<uint64_t> id;  // Of a class, or of a field's class.
+    bool is_pooled = false;
+    bool is_array = false;
+  };
+
+  absl::string_view NextString() {
+    const uint64_t index = in_.Varint();
+    if (index < schema_.strings_.size()) return schema_.strings_[index];
+    in_.Fail();
+    return {};
+  }
+
+  Attributes ParseAttributes() {
+    Attributes attributes;
+    for (size_t count = in_.Count(); count > 0 && in_.ok(); --count) {
+      const absl::string_view key = NextString();
+      const absl::string_view value = NextString();
+      uint64_t number = 0;
+      if (key == "name") {
+        attributes.name = value;
+      } else if ((key == "id" || key == "class") && absl::SimpleAtoi(value, &number)) {
+        attributes.id = number;
+      } else if (key == "constantPool") {
+        attributes.is_pooled = true;
+      } else if (key == "dimension") {
+        attributes.is_array = value != "0";
+      }
+    }
+    return attributes;
+  }
+
+  // `owner` is the type that the parent element declares, if any.
+  void ParseElement(Type* owner, int depth) {
+    if (depth > kMaxNesting) return in_.Fail();
+    const absl::string_view element = NextString();
+    const Attributes attributes = ParseAttributes();
+    Type* declared = nullptr;
+    if (element == "class" && owner == nullptr) {
+      if (!attributes.id || schema_.types_.size() == kMaxTypes) return in_.Fail();
+      declared = &schema_.types_.emplace_back(
+          Type{*attributes.id, attributes.name, EncodingOf(attributes.name)});
+      schema_.by_id_.try_emplace(declared->id, declared);
+      schema_.by_name_.try_emplace(declared->name, declared);
+    } else if (element == "field" && owner != nullptr) {
+      if (!attributes.id) return in_.Fail();
+      links_.push_back({owner, owner->fields.size(), *attributes.id});
+      owner->fields.push_back({.name = attributes.name,
+                               .is_pooled = attributes.is_pooled,
+                               .is_array = attributes.is_array});
+    }
+    for (size_t count = in_.Count(); count > 0 && in_.ok(); --count) {
+      ParseElement(declared, depth + 1);
+    }
+  }
+
+  bool LinkFields() {
+    for (const Link& link : links_) {
+      Field& field = link.owner->fields[link.index];
+      field.type = schema_.Find(link.type_id);
+      if (field.type == nullptr) return false;
+      field.encoding = field.is_pooled ? Encoding::kVarint : field.type->encoding;
+    }
+    for (Type& type : schema_.types_) {
+      type.is_all_varints = std::ranges::all_of(type.fields, &Field::IsVarint);
+    }
+    return true;
+  }
+
+  struct Link {
+    Type* owner;
+    size_t index;
+    uint64_t type_id;
+  };
+
+  Schema& schema_;
+  Cursor in_;
+  std::vector<Link> links_;
+};
+
+Status Schema::Parse(absl::string_view event) {
+  *this = {};
+  return Parser(*this, event).Parse() ? OkStatus() : Failure("its metadata is corrupt");
+}
+
+const Type& Schema::Named(absl::string_view name) const {
+  const auto found = by_name_.find(name);
+  return found == by_name_.end() ? absent_ : *found->second;
+}
+
+std::string Schema::TextOf(const Type& type, absl::string_view bytes, int depth) const {
+  if (depth > kMaxTextHops) return {};
+  if (type.encoding == Encoding::kStruct && type.fields.size() == 1) {
+    return TextOf(type.fields[0], bytes, depth + 1);
+  }
+  if (type.encoding != Encoding::kString) return {};
+  Cursor in(bytes);
+  const StringTag tag = in.Tag();
+  if (tag == StringTag::kPooled)
+    return TextOf({.type = &type, .is_pooled = true}, in.rest(), depth);
+  return in.String(tag);
+}
+
+std::string Schema::TextOf(const Field& field, absl::string_view bytes, int depth) const {
+  if (field.is_array) return {};
+  if (field.is_pooled) {
+    const auto found = field.type->pool.find(Cursor(bytes).Varint());
+    if (found == field.type->pool.end()) return {};
+    bytes = found->second;
+  }
+  return TextOf(*field.type, bytes, depth + 1);
+}
+
+bool Record::ReadMixed(Cursor& in) {
+  const std::vector<Field>& fields = type_->fields;
+  for (size_t i = 0; i < fields.size() && in.ok(); ++i) {
+    const Field& field = fields[i];
+    starts_[i] = in.rest();
+    if (field.IsVarint()) {
+      numbers_[i] = in.Varint();
+    } else if (field.encoding == Encoding::kByte && !field.is_array) {
+      numbers_[i] = in.Byte();
+    } else if (i + 1 < fields.size() || !field.is_array) {
+      // A last array is left to whoever reads it, which saves a pass over the frames of a stack.
+      SkipField(field, in, 1);
+    }
+  }
+  return in.ok();
+}
+
+size_t Record::IndexOf(absl::string_view name) const {
+  return std::ranges::find(type_->fields, name, &Field::name) - type_->fields.begin();
+}
+
+std::string Record::Text(size_t index) const {
+  return Has(index) ? schema_->TextOf(type_->fields[index], starts_[index]) : std::string();
+}
+
+}  // namespace prof::jfr_in
