@@ -1,16 +1,18 @@
 // The table of commands. A new one is a file of its own, and a row here.
 
 #include "cli/command.h"
+#include "cli/convert.h"
 #include "cli/help.h"
 #include "cli/jvm_commands.h"
+#include "cli/manual/completion.h"
+#include "cli/run/run.h"
 
 namespace prof {
 
 std::span<const Command* const> Commands() {
   static constexpr const Command* kCommands[] = {
-      &kJcmdCommand,
-      &kLoadCommand,
-      &kHelpCommand,
+      &kRunCommand,  &kTopCommand,        &kConvertCommand, &kJcmdCommand,
+      &kLoadCommand, &kCompletionCommand, &kHelpCommand,
   };
   return kCommands;
 }

@@ -6,41 +6,18 @@
 #include <absl/time/time.h>
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "base/log.h"
 #include "base/status.h"
 #include "cli/command.h"
+#include "cli/input/input_files.h"
+#include "cli/input/selection.h"
 #include "output/read/reader.h"
-#include "output/settings.h"
 
 namespace prof {
-
-inline constexpr Flag kSelectionFlags[] = {
-    {"event", 'e', "EVENT", "Only these events, such as cpu, wall, alloc, live or lock"},
-    {"from", 0, "TIME", "Start here: 14:05, 2026-03-01T14:05:30, or -10m from the inputs' end"},
-    {"to", 0, "TIME", "End here"},
-    {"thread", 0, "THREAD", "Only these threads: an id, or a name with * at either end"},
-    {"process", 0, "PROCESS", "Only these processes: a pid, or a program's name"},
-    {"label", 0, "KEY=VALUE", "Only samples with this label"},
-};
-
-// Since the epoch; the end is not part of it.
-struct TimeRange {
-  int64_t start_ns = INT64_MIN;
-  int64_t end_ns = INT64_MAX;
-};
-
-// An empty list keeps everything.
-struct Selection {
-  std::vector<std::string> events;
-  TimeRange time;
-  std::vector<std::string> threads;
-  std::vector<std::string> processes;
-  Labels labels;
-  TextStyle style;  // Its include and exclude, and the spelling that they match against.
-};
 
 class Inputs {
  public:
@@ -55,10 +32,26 @@ class Inputs {
   // From kSelectionFlags and kStyleFlags.
   StatusOr<Selection> Select(const Arguments& arguments, absl::TimeZone zone) const;
 
+  // Leaves out what an earlier run wrote as `output` in a folder of inputs. Such a file is told
+  // from an input by its suffix, which no other has.
+  void LeaveOutResults(const std::string& output, Log& log);
+  // Whether `path` leads to one of the files.
+  bool Has(const std::string& path) const;
+
   // Emits the selected samples, file by file in order of time, with each batch's time cut to the
-  // selection. Names each bad file in a warning, once. On failure it has said why, for an empty
-  // selection with what the inputs do cover, and returns kNoInput or kNoSamples.
+  // selection; and last, each process's latest snapshot in it. Names each bad file in a warning,
+  // once. On failure it has said why, for an empty selection with what the inputs do cover, and
+  // returns kNoInput or kNoSamples.
   ExitCode Read(const Selection& selection, BatchSink sink, Log& log);
+
+ private:
+  class Reading;
+
+  void WarnOfMixedFolders(Log& log);
+  bool IsReplacedByAnother(const InputFile& file) const;
+
+  std::vector<InputFile> files_;
+  std::set<std::string> warnings_;  // Those that have been given.
 };
 
 }  // namespace prof

@@ -26,15 +26,11 @@ size_t WidthOf(int descriptor) {
 
 bool IsDumb() { return absl::NullSafeStringView(getenv("TERM")) == "dumb"; }
 
-void ToStderr(const std::string& text) {
-  fflush(stdout);
-  fputs(text.c_str(), stderr);
-}
-
 }  // namespace
 
-StandardTerminal::StandardTerminal()
-    : width_(WidthOf(STDOUT_FILENO)),
+StandardTerminal::StandardTerminal(FILE* out)
+    : out_(out),
+      width_(WidthOf(fileno(out))),
       message_width_(WidthOf(STDERR_FILENO)),
       has_colour_(width_ > 0 && !IsDumb() && absl::NullSafeStringView(getenv("NO_COLOR")).empty()) {
 }
@@ -55,7 +51,7 @@ void StandardTerminal::Write(LogLevel level, absl::string_view message) {
 
 void StandardTerminal::Out(absl::string_view bytes) {
   ClearProgress();
-  if (!bytes.empty()) fwrite(bytes.data(), 1, bytes.size(), stdout);
+  if (!bytes.empty() && fwrite(bytes.data(), 1, bytes.size(), out_) < bytes.size()) error_ = errno;
 }
 
 void StandardTerminal::Progress(absl::string_view line) {
@@ -74,9 +70,18 @@ std::string StandardTerminal::Paint(Style style, absl::string_view text) const {
 
 Status StandardTerminal::Finish() {
   ClearProgress();
-  errno = EIO;
-  if (fflush(stdout) == 0 && ferror(stdout) == 0) return OkStatus();
-  return ErrnoToStatus(errno, "cannot write to stdout");
+  Flush();
+  // A reader such as `head` has had enough. Where SIGPIPE is not ignored, it has ended us already.
+  return ErrnoToStatus(error_ == EPIPE ? 0 : error_, "cannot write to stdout");
+}
+
+void StandardTerminal::Flush() {
+  if (fflush(out_) != 0) error_ = errno;
+}
+
+void StandardTerminal::ToStderr(const std::string& text) {
+  Flush();
+  fputs(text.c_str(), stderr);
 }
 
 void StandardTerminal::ClearProgress() {

@@ -13,10 +13,9 @@ target_include_directories(prof::jni INTERFACE "${PROF_JNI_INCLUDE}" "${PROF_JNI
 find_path(PROF_ROBIN_MAP_INCLUDE tsl/robin_map.h REQUIRED)
 include_directories(SYSTEM "${PROF_ROBIN_MAP_INCLUDE}")
 
-find_path(PROF_CLI11_INCLUDE CLI/CLI.hpp REQUIRED)
 find_path(PROF_JSON_INCLUDE nlohmann/json.hpp REQUIRED)
 find_path(PROF_PROTOZERO_INCLUDE protozero/pbf_reader.hpp REQUIRED)
-include_directories(SYSTEM "${PROF_CLI11_INCLUDE}" "${PROF_JSON_INCLUDE}" "${PROF_PROTOZERO_INCLUDE}")
+include_directories(SYSTEM "${PROF_JSON_INCLUDE}" "${PROF_PROTOZERO_INCLUDE}")
 
 find_library(PROF_ZLIB libz.a REQUIRED)
 add_library(prof::zlib INTERFACE IMPORTED)

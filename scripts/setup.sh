@@ -65,11 +65,11 @@ need() {
 # shellcheck disable=SC2034 # For the scripts that source this.
 BUILD_NEEDS=('g++=c++' cmake=cmake ninja-build=ninja default-jdk-headless=javac
   'libabsl-dev=<absl/strings/str_cat.h>' 'robin-map-dev=<tsl/robin_map.h>'
-  'libcli11-dev=<CLI/CLI.hpp>' 'nlohmann-json3-dev=<nlohmann/json.hpp>'
+  'nlohmann-json3-dev=<nlohmann/json.hpp>'
   'libprotozero-dev=<protozero/pbf_reader.hpp>' 'zlib1g-dev=<zlib.h>')
 # shellcheck disable=SC2034
 TEST_NEEDS=("${BUILD_NEEDS[@]}" 'catch2=<catch2/catch.hpp>|<catch2/catch_test_macros.hpp>'
-  redis-tools=redis-benchmark google-perftools=google-pprof)
+  redis-tools=redis-benchmark google-perftools=google-pprof groff-base=groff python3=python3)
 
 # Debian's redis-server package starts a service, now and at every boot. The program itself is in
 # redis-tools, and is the server when it is called by that name.

@@ -1,0 +1,116 @@
+// PrintRankings, which cli/report/ranking.h declares.
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_format.h>
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+#include "cli/input/coverage.h"
+#include "cli/input/times.h"
+#include "cli/report/ranking.h"
+
+namespace prof {
+namespace {
+
+constexpr size_t kMostProcessesNamed = 3;
+constexpr size_t kLeastNameColumns = 16;
+
+bool ContinuesCharacter(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
+
+// Keeps the end, where a function's own name is. From U+3000 on, characters are mostly two wide.
+std::string CutName(const std::string& name, size_t columns) {
+  constexpr absl::string_view kDots = "...";
+  size_t used = 0;
+  size_t start = name.size();
+  for (size_t at = name.size(); at-- > 0;) {
+    if (ContinuesCharacter(name[at])) continue;
+    used += static_cast<unsigned char>(name[at]) >= 0xe3 ? 2 : 1;
+    if (used + kDots.size() <= columns) start = at;
+    if (used > columns) return absl::StrCat(kDots, name.substr(start));
+  }
+  return name;
+}
+
+std::string CountOf(uint64_t count, absl::string_view noun) {
+  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
+}
+
+std::string Header(const Profile& profile, absl::TimeZone zone) {
+  std::vector<std::string> names;
+  for (const Source* source : SampledProcesses(profile)) {
+    if (std::string name = DescribeProcess(*source); !name.empty())
+      names.push_back(std::move(name));
+  }
+  if (names.size() > kMostProcessesNamed) {
+    const size_t more = names.size() - kMostProcessesNamed;
+    names.resize(kMostProcessesNamed);
+    absl::StrAppend(&names.back(), " and ", more, " more");
+  }
+  std::string text = names.empty() ? "" : absl::StrCat(absl::StrJoin(names, ", "), "\n");
+  if (profile.start_ns() == 0) return text;
+  return absl::StrCat(text, DescribeTimeRange({profile.start_ns(), profile.end_ns()}, zone), " (",
+                      ReadableDuration(static_cast<double>(profile.end_ns() - profile.start_ns())),
+                      ")\n");
+}
+
+std::string Summary(const Ranking& ranking) {
+  const FunctionTotals::Amount& all = ranking.totals.all;
+  std::string text = CountOf(all.count, "sample");
+  if (ranking.has_weights) {
+    text = absl::StrCat(ReadableWeight(ranking.kind, static_cast<double>(all.weight)),
+                        IsSnapshotKind(ranking.kind) ? " still allocated," : "", " in ", text);
+  }
+  if (ranking.tally.dropped > 0) absl::StrAppend(&text, ", ", ranking.tally.dropped, " dropped");
+  if (ranking.tally.broken > 0) {
+    absl::StrAppend(&text, ", ", ranking.tally.broken, " with a broken stack");
+  }
+  return text;
+}
+
+std::string Cell(const Ranking& ranking, const FunctionTotals::Amount& amount) {
+  if (amount.count == 0) return absl::StrFormat("%9s %6s  ", "-", "");
+  return absl::StrFormat("%9s %5.1f%%  ",
+                         ranking.is_by_weight
+                             ? ReadableWeight(ranking.kind, static_cast<double>(amount.weight))
+                             : absl::StrCat(amount.count),
+                         100 * ranking.ShareOf(amount));
+}
+
+void PrintTable(const Ranking& ranking, Grouping by, Terminal& terminal) {
+  const bool has_self = by == Grouping::kFunction;
+  std::string noun(kGroupingNames[static_cast<size_t>(by)]);
+  noun.front() = absl::ascii_toupper(noun.front());
+  const std::string titles = absl::StrCat(has_self ? absl::StrFormat("%16s  ", "Self") : "",
+                                          absl::StrFormat("%16s  ", "Total"), noun);
+  terminal.Out(absl::StrCat(terminal.Paint(Style::kBold, ranking.event), ": ", Summary(ranking),
+                            "\n", terminal.Paint(Style::kDim, titles), "\n"));
+  for (const FunctionTotals::Row& row : ranking.totals.rows) {
+    const std::string cells =
+        absl::StrCat(has_self ? Cell(ranking, row.self) : "", Cell(ranking, row.total));
+    const size_t room = std::max(terminal.width(), cells.size() + kLeastNameColumns) - cells.size();
+    terminal.Out(
+        absl::StrCat(cells, terminal.width() == 0 ? row.name : CutName(row.name, room), "\n"));
+  }
+  if (ranking.rows_left_out == 0) return;
+  const std::string more = absl::StrCat("and ", ranking.rows_left_out, " more");
+  terminal.Out(absl::StrCat(std::string(titles.size() - noun.size(), ' '),
+                            terminal.Paint(Style::kDim, more), "\n"));
+}
+
+}  // namespace
+
+void PrintRankings(const Profile& profile, const RankingOptions& options, absl::TimeZone zone,
+                   Terminal& terminal) {
+  const std::string header = Header(profile, zone);
+  terminal.Out(header);
+  absl::string_view gap = header.empty() ? "" : "\n";
+  for (const Ranking& ranking : Rank(profile, options)) {
+    terminal.Out(std::exchange(gap, "\n"));
+    PrintTable(ranking, options.by, terminal);
+  }
+}
+
+}  // namespace prof
