@@ -1,5 +1,5 @@
 // Loads the library into a running native process, by ptrace and dlopen, as a debugger would.
-// Context: waits, and forks a child; never in a signal handler.
+// Context: waits; never in a signal handler. Signals are blocked while the target is touched.
 #pragma once
 
 #include <string>

@@ -7,6 +7,7 @@
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 #include <dirent.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -42,6 +43,13 @@ std::string ProgramPathOf(pid_t pid) {
   const ssize_t size = readlink(ProcPath(pid, "exe").c_str(), path.data(), path.size());
   if (size <= 0) return {};
   return std::string(absl::StripSuffix(absl::string_view(path.data(), size), kDeleted));
+}
+
+bool IsSameFile(const std::string& one, const std::string& other) {
+  struct stat first{};
+  struct stat second{};
+  return stat(one.c_str(), &first) == 0 && stat(other.c_str(), &second) == 0 &&
+         first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
 std::vector<pid_t> ListIds(const std::string& folder) {

@@ -21,6 +21,9 @@ std::vector<std::string> ReadProcList(pid_t pid, absl::string_view name);
 // The path of its program, as it sees it; empty if we may not know.
 std::string ProgramPathOf(pid_t pid);
 
+// Whether both paths lead to one file.
+bool IsSameFile(const std::string& one, const std::string& other);
+
 // The entries of a folder whose names are numbers, in order.
 std::vector<pid_t> ListIds(const std::string& folder);
 // The kernel keeps the first 15 bytes of each.

@@ -1,0 +1,97 @@
+// What borrowing a thread needs to know about the processor. Context: never in a signal handler.
+#pragma once
+
+#include <absl/strings/string_view.h>
+#include <sys/user.h>
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/registers.h"
+#include "cli/attach/native/system_calls.h"
+
+namespace prof {
+
+// x86-64.
+inline constexpr absl::string_view kProcessorName = "x86-64";
+inline constexpr uintptr_t kRedZone = 128;
+// The register set that holds all floating-point and vector state: NT_X86_XSTATE.
+inline constexpr int kVectorRegisterSet = 0x202;
+
+// A thread's general registers, as ptrace has them.
+using ThreadRegisters = user_regs_struct;
+
+Registers ForUnwinding(const ThreadRegisters& registers);
+SystemCall SystemCallIn(const ThreadRegisters& registers);
+void SetSystemCall(const SystemCall& call, ThreadRegisters& registers);
+
+// Whether the thread with this /proc/PID/status would be killed for a return that we arranged.
+bool ChecksReturns(absl::string_view status);
+
+// Where the function at `address` may end by jumping to another. Some of the answers are noise.
+std::vector<uintptr_t> TailCallsIn(absl::string_view code, uintptr_t address);
+
+// Pieces of libc's code, for use before the process has any of ours.
+struct Gadgets {
+  static std::optional<Gadgets> FindIn(absl::string_view code, uintptr_t address);
+
+  uintptr_t system_call = 0;  // Makes one, and returns.
+  uintptr_t after_system_call = 0;
+  uintptr_t sigreturn = 0;
+};
+
+// A signal frame, to be written at `address` on the thread's stack. A thread that returns into it
+// gets back its registers and signal mask, and repeats the system call that it was in.
+struct ReturnFrame {
+  // Nothing if `vector_state` has an unknown form.
+  static std::optional<ReturnFrame> Make(const ThreadRegisters& registers,
+                                         absl::string_view vector_state, uint64_t signal_mask,
+                                         const Gadgets& gadgets);
+  uintptr_t address = 0;
+  std::string bytes;
+};
+
+// Registers that make `call` and then return into `frame`.
+ThreadRegisters ToMakeSystemCall(ThreadRegisters registers, const SystemCall& call,
+                                 const Gadgets& gadgets, uintptr_t frame);
+
+// The data of the guest code, in the other process. `prof` asks for a call by filling in `function`
+// and `arguments` and then raising `asked`; the guest thread answers by raising `answered`.
+struct Mailbox {
+  static constexpr uint64_t kLeave = ~uint64_t{0};  // For `asked`: unmap `region`, and end.
+
+  uint64_t asked = 0;
+  uint64_t function = 0;
+  std::array<uint64_t, 4> arguments{};
+  uint64_t answered = 0;
+  uint64_t result = 0;
+  int64_t error = 0;  // The guest thread's errno.
+
+  uint64_t errno_location = 0;  // These four are functions of libc.
+  uint64_t pthread_create = 0;
+  uint64_t pthread_detach = 0;
+  uint64_t munmap = 0;
+  uint64_t region = 0;
+  uint64_t region_size = 0;
+  uint64_t thread = 0;
+  int64_t start_error = 0;  // What pthread_create returned.
+};
+
+// Code that runs at any address. On a borrowed thread it starts the guest thread, keeping errno,
+// makes one harmless system call as a sign, and returns into a frame. The guest thread serves the
+// mailbox, and ends if nothing is asked for ten seconds.
+struct GuestCode {
+  static GuestCode Get();
+
+  absl::string_view bytes;
+  size_t after_sign = 0;
+};
+
+// Registers that run the guest code at `code`, on the stack that ends at `stack`.
+ThreadRegisters ToStartGuest(ThreadRegisters registers, uintptr_t code, uintptr_t mailbox,
+                             uintptr_t stack, uintptr_t frame);
+
+}  // namespace prof

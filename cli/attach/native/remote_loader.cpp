@@ -1,0 +1,138 @@
+#include "cli/attach/native/remote_loader.h"
+
+#include <absl/strings/str_cat.h>
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <cerrno>
+
+#include "base/text.h"
+#include "cli/attach/other_process.h"
+
+namespace prof {
+namespace {
+
+// Every copy has this as its soname, whatever its file is called.
+constexpr char kSoname[] = "libprof.so";
+
+StatusOr<std::string> ReadLibrary(const std::string& path) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat status{};
+  if (!file || fstat(file.get(), &status) != 0) return FileError("read", path);
+  std::string contents(status.st_size, '\0');
+  if (read(file.get(), contents.data(), contents.size()) != status.st_size) {
+    return FileError("read", path);
+  }
+  return contents;
+}
+
+}  // namespace
+
+RemoteLoader::RemoteLoader(GuestThread& guest, const ProcessImage& image, pid_t tid, Log& log)
+    : guest_(guest),
+      image_(image),
+      tid_(tid),
+      log_(log),
+      has_dlopen_(image.Find(ModuleRole::kLibc, "dlopen").end != 0) {}
+
+RemoteLoader::~RemoteLoader() { RemoveCopy(); }
+
+StatusOr<uintptr_t> RemoteLoader::Load(const std::string& library) {
+  const auto entry_in = [this](uintptr_t handle) -> uintptr_t {
+    if (handle == 0) return 0;
+    const uintptr_t entry = guest_.Call(has_dlopen_ ? "dlsym" : "__libc_dlsym",
+                                        {handle, guest_.Put("libprof_instance_v1")});
+    if (entry == 0) Note(Failure("it is not the profiler's library"));
+    return entry;
+  };
+  if (image_.Find(ModuleRole::kProfiler, "libprof_instance_v1").end != 0) {
+    if (const uintptr_t entry = entry_in(Open(kSoname, RTLD_NOLOAD))) return entry;
+  }
+  uintptr_t handle = IsSameFile(library, ProcPath(tid_, "root") + library) ? Open(library) : 0;
+  if (handle == 0) {
+    const StatusOr<std::string> contents = ReadLibrary(library);
+    if (!contents.ok()) return contents.status();
+    cause_ = OkStatus();  // That of the first copy says more.
+    handle = OpenInMemory(*contents);
+    for (const char* folder : {"/tmp", "/dev/shm", "/var/tmp", "."}) {
+      if (handle == 0) handle = OpenInFolder(folder, *contents);
+    }
+  }
+  if (const uintptr_t entry = entry_in(handle)) return entry;
+  if (!guest_.status().ok()) return guest_.status();
+  return Failure(absl::StrCat("it cannot load ", ToPrintable(library), ": ", cause_.message()));
+}
+
+uintptr_t RemoteLoader::Open(const std::string& path, int flags) {
+  // Before glibc 2.34, dlopen is in libdl, which the process may not have.
+  constexpr uint64_t kAsDlopen = 0x80000000;
+  const uint64_t mode = RTLD_NOW | RTLD_LOCAL | flags;
+  const uintptr_t handle =
+      has_dlopen_ ? guest_.Call("dlopen", {guest_.Put(path), mode})
+                  : guest_.Call("__libc_dlopen_mode", {guest_.Put(path), mode | kAsDlopen});
+  if (handle != 0) {
+    log_.Debug(absl::StrCat("the process loaded ", ToPrintable(path)));
+    return handle;
+  }
+  const uintptr_t message = has_dlopen_ ? guest_.Call("dlerror") : 0;
+  Note(Failure(message != 0 ? ToPrintable(image_.memory().LoadString(message))
+                            : "the library may need a newer glibc; build it on that system"));
+  return 0;
+}
+
+uintptr_t RemoteLoader::OpenInMemory(const std::string& contents) {
+  // The loader knows a library by its path for ever, and with the guest thread's id in it, no other
+  // will have the same. Nor will it lead a debugger to a descriptor of its own, as "self" would.
+  constexpr uint64_t kMaxLink = 64;
+  const uintptr_t link = guest_.Put(std::string("/proc/thread-self").append(2 * kMaxLink, '\0'));
+  if (static_cast<int64_t>(guest_.Call("readlink", {link, link + kMaxLink, kMaxLink})) <= 0) {
+    log_.Debug("the process has no /proc");
+    return 0;
+  }
+  const std::string thread = image_.memory().LoadString(link + kMaxLink);
+  copy_ = static_cast<int>(
+      guest_.Call("syscall", {SYS_memfd_create, guest_.Put(kSoname), MFD_CLOEXEC}));
+  const uintptr_t handle = Fill(contents) ? Open(absl::StrCat("/proc/", thread, "/fd/", copy_)) : 0;
+  if (handle == 0) RemoveCopy();
+  return handle;
+}
+
+uintptr_t RemoteLoader::OpenInFolder(const std::string& folder, const std::string& contents) {
+  const uintptr_t path = guest_.Put(absl::StrCat(folder, "/libprof-XXXXXX"));
+  copy_ = static_cast<int>(guest_.Call("mkostemp", {path, O_CLOEXEC}));
+  if (copy_ >= 0) copy_path_ = image_.memory().LoadString(path);
+  const uintptr_t handle = Fill(contents) ? Open(copy_path_) : 0;
+  if (handle == 0) RemoveCopy();
+  return handle;
+}
+
+bool RemoteLoader::Fill(const std::string& contents) {
+  absl::string_view rest = contents;
+  while (copy_ >= 0 && !rest.empty()) {
+    const absl::string_view piece = rest.substr(0, GuestThread::kBufferSize);
+    const uint64_t written =
+        guest_.Call("write", {static_cast<uint64_t>(copy_), guest_.Put(piece), piece.size()});
+    if (written == 0 || written > piece.size()) break;
+    rest.remove_prefix(written);
+  }
+  if (copy_ >= 0 && rest.empty()) return true;
+  Note(ErrnoToStatus(guest_.error(), "it has nowhere to put a copy"));
+  return false;
+}
+
+void RemoteLoader::RemoveCopy() {
+  if (copy_ >= 0) guest_.Call("close", {static_cast<uint64_t>(copy_)});
+  if (!copy_path_.empty()) guest_.Call("unlink", {guest_.Put(copy_path_)});
+  copy_ = -1;
+  copy_path_.clear();
+}
+
+void RemoteLoader::Note(const Status& failure) {
+  if (guest_.status().ok()) log_.Debug(failure.message());
+  cause_.Update(failure);
+}
+
+}  // namespace prof

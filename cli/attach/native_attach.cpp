@@ -1,0 +1,265 @@
+#include "cli/attach/native_attach.h"
+
+#include <absl/strings/match.h>
+#include <absl/strings/str_cat.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <cinttypes>
+#include <csignal>
+#include <cstdio>
+#include <future>
+#include <map>
+#include <optional>
+
+#include "base/clock.h"
+#include "base/proc_text.h"
+#include "cli/attach/native/guest_thread.h"
+#include "cli/attach/native/obstacles.h"
+#include "cli/attach/native/process_image.h"
+#include "cli/attach/native/remote_loader.h"
+#include "cli/attach/native/safe_moment.h"
+#include "cli/attach/native/seccomp_filter.h"
+#include "cli/attach/native/tracee.h"
+#include "cli/attach/other_process.h"
+
+namespace prof {
+namespace {
+
+constexpr int64_t kSearchTime = 5 * kSecond;
+constexpr int64_t kImageLifetime = 100 * kMillisecond;
+constexpr int64_t kMaxHold = 500 * kMillisecond;
+constexpr uint64_t kNativeAttachEntry = 3;
+
+// Before Linux 5.1, a tracer cannot see the mask that a thread gets back after ppoll and its like.
+bool KernelShowsSavedMask() {
+  utsname system{};
+  std::pair version{0, 0};
+  return uname(&system) == 0 &&
+         sscanf(system.release, "%d.%d", &version.first, &version.second) == 2 &&
+         version >= std::pair{5, 1};
+}
+
+// From /proc/TID/syscall. Nothing if the thread is running, or waits for something else.
+std::optional<SystemCall> BlockedIn(const std::string& line) {
+  SystemCall call;
+  auto& [a, b, c, d, e, f] = call.arguments;
+  const int count =
+      sscanf(line.c_str(),
+             "%" SCNd64 " %" SCNx64 " %" SCNx64 " %" SCNx64 " %" SCNx64 " %" SCNx64 " %" SCNx64,
+             &call.number, &a, &b, &c, &d, &e, &f);
+  return count == 7 ? std::optional(call) : std::nullopt;
+}
+
+// Ctrl+C and its like wait for as long as this lives.
+class SignalsHeld {
+ public:
+  SignalsHeld() {
+    sigset_t held;
+    sigfillset(&held);
+    sigdelset(&held, SIGSEGV);
+    sigdelset(&held, SIGBUS);
+    pthread_sigmask(SIG_BLOCK, &held, &previous_);
+  }
+  SignalsHeld(const SignalsHeld&) = delete;
+  SignalsHeld& operator=(const SignalsHeld&) = delete;
+  ~SignalsHeld() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
+
+ private:
+  sigset_t previous_{};
+};
+
+StatusOr<ProcessImage> Inspect(pid_t pid, ProcessImage* earlier) {
+  StatusOr<ProcessImage> image = ProcessImage::Read(pid, earlier);
+  const int error = image.status().error();
+  if (error == EACCES || error == EPERM) return ExplainRefusal(TracingRights::Over(pid));
+  if (!image.ok()) return image.status();
+  if (Status status = CheckProgram(pid, *image); !status.ok()) return status;
+  return image;
+}
+
+// Looks at one thread after another until one can be borrowed, and then does the work.
+class Attachment {
+ public:
+  Attachment(pid_t pid, const std::string& library, const std::string& options, Log& log)
+      : pid_(pid), library_(library), options_(options), log_(log) {}
+
+  Status Run() {
+    const int64_t deadline_ns = MonotonicNanos() + kSearchTime;
+    do {
+      if (Status status = Refresh(); !status.ok()) return status;
+      if (const std::optional<Status> outcome = TryThreads(deadline_ns)) return *outcome;
+      const timespec pause = ToTimespec(kMillisecond);
+      nanosleep(&pause, nullptr);
+    } while (MonotonicNanos() < deadline_ns);
+
+    if (Status status = CheckState(pid_); !status.ok()) return status;
+    const auto commonest = std::ranges::max_element(
+        objections_, [](const auto& a, const auto& b) { return a.second < b.second; });
+    return Failure(
+        absl::StrCat("no safe moment came in 5 s, so nothing was loaded: its threads were mostly ",
+                     commonest != objections_.end() ? commonest->first : "starting up",
+                     "; try again, or ", kPreloadInstead));
+  }
+
+ private:
+  Status Refresh() {
+    if (moments_ && MonotonicNanos() < refreshed_ns_ + kImageLifetime) return OkStatus();
+    // A tracer may be another `prof`, which is soon done.
+    if (Status status = CheckState(pid_); !status.ok() && status.error() != EBUSY) return status;
+    moments_.reset();
+    image_ = Inspect(pid_, image_.ok() ? &*image_ : nullptr);
+    if (!image_.ok()) return image_.status();
+    const std::vector<AddressRange> libc = image_->LibcCode();
+    if (libc.empty()) return OkStatus();
+    if (libc.front().begin != gadgets_source_) {
+      std::string code(libc.front().end - libc.front().begin, '\0');
+      if (!image_->memory().Read(libc.front().begin, code.data(), code.size())) return OkStatus();
+      const std::optional<Gadgets> gadgets = Gadgets::FindIn(code, libc.front().begin);
+      if (!gadgets) return Failure(absl::StrCat("its libc is unusual; ", kPreloadInstead));
+      gadgets_ = *gadgets;
+      gadgets_source_ = libc.front().begin;
+    }
+    image_->PrepareWalks();
+    moments_.emplace(*image_);
+    refreshed_ns_ = MonotonicNanos();
+    return OkStatus();
+  }
+
+  // These return nothing if the search goes on. Threads that wait come first: they miss no work.
+  std::optional<Status> TryThreads(int64_t deadline_ns) {
+    if (!moments_) return std::nullopt;
+    const std::vector<pid_t> threads = ListIds(ProcPath(pid_, "task"));
+    for (const bool waiting : {true, false}) {
+      for (const pid_t tid : threads) {
+        if (MonotonicNanos() >= deadline_ns) break;
+        std::string line = ReadProc(tid, "syscall");
+        const std::optional<SystemCall> call = BlockedIn(line);
+        if (line.empty() || call.has_value() != waiting) continue;
+        // Each stop would begin the timeout of some calls anew, so one look at a wait must do.
+        if (const auto seen = seen_.find(tid);
+            call && seen != seen_.end() && seen->second.line == line) {
+          Object(seen->second.objection);
+        } else if (call && !call->CanBeInterrupted()) {
+          Object("in a system call that a stop could cut short, such as a write");
+        } else {
+          const SignalsHeld signals_held;
+          // The end of a tracing thread is the only way to let go of a tracee that is not stopped.
+          std::optional<Status> outcome =
+              std::async(std::launch::async, &Attachment::TryThread, this, tid, threads.size())
+                  .get();
+          if (outcome) return outcome;
+          if (is_lasting_) seen_[tid] = {std::move(line), last_objection_};
+        }
+      }
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Status> TryThread(pid_t tid, size_t thread_count) {
+    Tracee tracee(tid);
+    is_lasting_ = false;
+    if (const Status status = tracee.Stop(); !status.ok()) {
+      if (status.error() == EPERM && IsRefusal(tid))
+        return ExplainRefusal(TracingRights::Over(pid_));
+      return Object("taking signals, or not to be stopped");
+    }
+    const Registers registers = ForUnwinding(tracee.registers());
+    const SystemCall call = SystemCallIn(tracee.registers());
+    const MemoryMapping* const stack = image_->MappingAt(registers.sp());
+    if (stack == nullptr || !stack->is_writable) return Object("starting up");
+    is_lasting_ = call.was_interrupted();
+    if (const auto objection = moments_->Objection(image_->Walk(registers), call)) {
+      return Object(*objection);
+    }
+    if (call.SwapsSignalMask() && !KernelShowsSavedMask()) {
+      return Object("in a call that changes the signal mask, which needs Linux 5.1");
+    }
+    if (tracee.InRestartableSequence(image_->memory())) return Object("in a restartable sequence");
+    if (Status status = CheckSeccompFilters(tid); !status.ok()) return status;
+    const std::optional<uintptr_t> frame =
+        tracee.Borrow(image_->memory(), stack->range.begin, gadgets_);
+    if (!frame) return Object("short of stack");
+
+    GuestThread guest(*image_);
+    if (Status status = guest.Start(tracee, *frame, gadgets_); !status.ok()) return status;
+    log_.Debug(
+        absl::StrCat("borrowed thread ", tid, " after ", looks_, " looks at unsafe moments"));
+    // A program with one thread does not expect another in the loader when it forks, or opening
+    // files when it counts on a descriptor's number. So it waits, unless it is in the loader's way.
+    if (thread_count > 1) tracee.Release();
+    guest.WhileWaiting([&tracee, until_ns = MonotonicNanos() + kMaxHold] {
+      if (MonotonicNanos() >= until_ns) tracee.Release();
+    });
+    return Load(guest, tid);
+  }
+
+  Status Load(GuestThread& guest, pid_t tid) {
+    RemoteLoader loader(guest, *image_, tid, log_);
+    const StatusOr<uintptr_t> entry = loader.Load(library_);
+    if (!entry.ok()) return entry.status();
+    const auto result = static_cast<int>(
+        guest.Call("the profiler", *entry, {kNativeAttachEntry, guest.Put(options_), 0}));
+    if (!guest.status().ok()) return guest.status();
+    return result == 0 ? OkStatus() : Failure("the profiler was loaded, but could not start");
+  }
+
+  // EPERM also means that the thread has ended, or has a tracer, if only for a moment.
+  bool IsRefusal(pid_t tid) {
+    constexpr int kEnough = 20;
+    const std::string status = ReadProc(tid, "status");
+    return StatusField(status, "TracerPid") == "0" &&
+           !absl::StartsWith(StatusField(status, "State"), "Z") && ++refusals_ == kEnough;
+  }
+
+  std::nullopt_t Object(absl::string_view objection) {
+    last_objection_ = objection;
+    ++objections_[objection];
+    ++looks_;
+    return std::nullopt;
+  }
+
+  struct Seen {
+    std::string line;
+    absl::string_view objection;
+  };
+
+  const pid_t pid_;
+  const std::string& library_;
+  const std::string& options_;
+  Log& log_;
+
+  StatusOr<ProcessImage> image_;
+  std::optional<SafeMoments> moments_;  // Once the process has its libc.
+  int64_t refreshed_ns_ = 0;
+  Gadgets gadgets_;
+  uintptr_t gadgets_source_ = 0;
+
+  std::map<pid_t, Seen> seen_;
+  std::map<absl::string_view, int> objections_;
+  absl::string_view last_objection_;
+  bool is_lasting_ = false;  // Whether that holds for as long as the thread's call does.
+  int looks_ = 0;
+  int refusals_ = 0;
+};
+
+Status About(const Target& target, const Status& status) {
+  if (status.ok()) return status;
+  return Status(absl::StrCat("cannot attach to process ", target.pid, ": ", status.message()),
+                status.error());
+}
+
+}  // namespace
+
+Status AttachNative(const Target& target, const std::string& library, const std::string& options,
+                    Log& log) {
+  return About(target, Attachment(target.pid, library, options, log).Run());
+}
+
+Status CheckNativeAttach(const Target& target) {
+  Status status = Inspect(target.pid, nullptr).status();
+  status.Update(CheckState(target.pid));
+  return About(target, status);
+}
+
+}  // namespace prof
