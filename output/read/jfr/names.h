@@ -17,7 +17,7 @@
 namespace prof::jfr_in {
 
 // A deeper stack keeps this many of its top frames, under [truncated].
-inline constexpr size_t kMaxDepth = 32768;
+inline constexpr size_t kMaxDepth = 65536;
 
 class Names {
  public:
