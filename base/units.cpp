@@ -3,7 +3,6 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
-#include <absl/strings/str_format.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 
@@ -148,7 +147,7 @@ std::string Readable(double value, std::span<const ReadableUnit> units) {
   while (at + 1 < units.size() && std::abs(value) / units[at].scale >= 999.5) ++at;
   const double scaled = value / units[at].scale;
   const int decimals = at == 0 || std::abs(scaled) >= 99.95 ? 0 : std::abs(scaled) >= 9.995 ? 1 : 2;
-  return absl::StrFormat("%.*f %s", decimals, scaled, units[at].symbol);
+  return absl::StrCat(WithDecimals(scaled, decimals), " ", units[at].symbol);
 }
 
 }  // namespace
@@ -168,6 +167,16 @@ std::string FormatDuration(int64_t nanos) {
 }
 
 std::string FormatSize(uint64_t bytes) { return bytes == 0 ? "0" : Format(bytes, kSize); }
+
+std::string WithDecimals(double value, int decimals) {
+  double shifted = std::abs(value);
+  for (int i = 0; i < decimals; ++i) shifted *= 10;
+  const int64_t scaled = std::llround(std::min(shifted, 0x1p62));
+  std::string digits = absl::StrCat(scaled);
+  if (std::ssize(digits) <= decimals) digits.insert(0, decimals + 1 - digits.size(), '0');
+  if (decimals > 0) digits.insert(digits.size() - decimals, ".");
+  return absl::StrCat(value < 0 && scaled != 0 ? "-" : "", digits);
+}
 
 std::string ReadableDuration(double nanos) {
   constexpr ReadableUnit kUnits[] = {{"ns", 1},  {"us", 1e3},   {"ms", 1e6},

@@ -21,6 +21,9 @@ StatusOr<uint64_t> ParseSize(absl::string_view text);
 std::string FormatDuration(int64_t nanos);
 std::string FormatSize(uint64_t bytes);
 
+// As "%.2f", whatever the host's locale. Debian's absl::StrFormat cannot link into the library.
+std::string WithDecimals(double value, int decimals);
+
 // Rounded to three digits, for people: "1.25 s", "340 ms", "3.40 MB". A kB is 1024 bytes here too.
 std::string ReadableDuration(double nanos);
 std::string ReadableSize(double bytes);

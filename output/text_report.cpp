@@ -1,7 +1,6 @@
 #include "output/text_report.h"
 
 #include <absl/strings/str_cat.h>
-#include <absl/strings/str_format.h>
 
 #include <algorithm>
 #include <map>
@@ -21,6 +20,10 @@ namespace {
 using Amount = FunctionTotals::Amount;
 
 constexpr uint32_t kUsualRows = 200;
+
+std::string Padded(absl::string_view text, size_t width) {
+  return absl::StrCat(std::string(width - std::min(width, text.size()), ' '), text);
+}
 
 std::string Counted(uint64_t count, absl::string_view noun) {
   return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
@@ -69,8 +72,8 @@ class Section {
       const Amount amount{stack.count, stack.weight};
       std::string text = absl::StrCat("\n--- ", Share(amount), ": ", Describe(amount), "\n");
       for (size_t depth = 0; depth < stack.frames.size(); ++depth) {
-        absl::StrAppendFormat(&text, "  [%2d] %s\n", depth,
-                              stack.frames[stack.frames.size() - 1 - depth]);
+        absl::StrAppend(&text, "  [", Padded(absl::StrCat(depth), 2), "] ",
+                        stack.frames[stack.frames.size() - 1 - depth], "\n");
       }
       leaders.emplace(rank, std::move(text));
     });
@@ -108,15 +111,17 @@ class Section {
 
   std::string Share(const Amount& amount) const {
     const auto field = has_weights() ? &Amount::weight : &Amount::count;
-    return absl::StrFormat("%.2f%%", 100 * static_cast<double>(amount.*field) /
-                                         static_cast<double>(totals_.all.*field));
+    return WithDecimals(
+               100 * static_cast<double>(amount.*field) / static_cast<double>(totals_.all.*field),
+               2) +
+           "%";
   }
 
   void WriteRow(absl::string_view self, absl::string_view self_share, absl::string_view total,
                 absl::string_view total_share, absl::string_view samples,
                 absl::string_view name) const {
-    sink_(absl::StrFormat("%10s %8s %10s %8s %9s  %s\n", self, self_share, total, total_share,
-                          samples, name));
+    sink_(absl::StrCat(Padded(self, 10), Padded(self_share, 9), " ", Padded(total, 10),
+                       Padded(total_share, 9), " ", Padded(samples, 9), "  ", name, "\n"));
   }
 
   const Profile& profile_;

@@ -6,6 +6,7 @@
 
 #include <string>
 
+#include "base/text.h"
 #include "output/files.h"
 #include "output/proto/tables.h"
 #include "output/read/frame_names.h"
@@ -31,11 +32,15 @@ ParsedFrame OwnFrame(absl::string_view name, absl::string_view system_name,
         std::string(system_name);
     return {std::move(function), special->type};
   }
-  // The name may have its library before it. What the system name adds is the signature.
-  absl::ConsumePrefix(&name, absl::StrCat(mapping, "`"));
-  if (!absl::StartsWith(system_name, name)) name = system_name;
-  ParsedFrame frame = NativeOrSyntheticFrame(name);
-  frame.function.signature = std::string(system_name.substr(name.size()));
+  // The name is printable, and may have its library before it. The system name adds the signature.
+  absl::ConsumePrefix(&name, ToPrintable(absl::StrCat(mapping, "`")));
+  const std::string whole = ToPrintable(system_name);
+  absl::string_view signature = whole;
+  if (!absl::ConsumePrefix(&signature, name) || !absl::ConsumeSuffix(&system_name, signature)) {
+    signature = "";
+  }
+  ParsedFrame frame = NativeOrSyntheticFrame(system_name);
+  frame.function.signature = std::string(signature);
   if (!frame.function.signature.empty()) frame.type = FrameType::kCpp;
   return frame;
 }
