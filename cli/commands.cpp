@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/convert.h"
+#include "cli/diff_command.h"
 #include "cli/help.h"
 #include "cli/jvm_commands.h"
 #include "cli/manual/completion.h"
@@ -11,8 +12,8 @@ namespace prof {
 
 std::span<const Command* const> Commands() {
   static constexpr const Command* kCommands[] = {
-      &kRunCommand,  &kTopCommand,        &kConvertCommand, &kJcmdCommand,
-      &kLoadCommand, &kCompletionCommand, &kHelpCommand,
+      &kRunCommand,  &kTopCommand,  &kDiffCommand,       &kConvertCommand,
+      &kJcmdCommand, &kLoadCommand, &kCompletionCommand, &kHelpCommand,
   };
   return kCommands;
 }
