@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/convert.h"
 #include "cli/diff_command.h"
+#include "cli/doctor/doctor.h"
 #include "cli/help.h"
 #include "cli/jvm_commands.h"
 #include "cli/manual/completion.h"
@@ -12,7 +13,7 @@ namespace prof {
 
 std::span<const Command* const> Commands() {
   static constexpr const Command* kCommands[] = {
-      &kRunCommand,  &kTopCommand,  &kDiffCommand,       &kConvertCommand,
+      &kRunCommand,  &kTopCommand,  &kDiffCommand,       &kConvertCommand, &kDoctorCommand,
       &kJcmdCommand, &kLoadCommand, &kCompletionCommand, &kHelpCommand,
   };
   return kCommands;

@@ -91,7 +91,7 @@ StatusOr<int> LoadJvmAgent(const Target& target, const JvmAgent& agent) {
           MonotonicNanos() + kLoadPatience, [&](absl::string_view piece) {
             absl::StrAppend(&reply, piece.substr(0, kMaxLoadReply - reply.size()));
           });
-  if (!result.ok()) return result;
+  if (!result.ok()) return result.status();
   // JDK 8 gives the bare number. From 21 on the first line is 0 even for a failure.
   const absl::string_view text = absl::StripAsciiWhitespace(reply);
   if (int code = 0;

@@ -140,7 +140,8 @@ Status CheckMaySignal(const JvmState& jvm) {
   const bool is_safe = jvm.handles_sigquit && !jvm.is_embedded;
   if (jvm.has_listener && !(is_safe && ReopensItsSocket(jvm.version))) {
     return Failure(
-        "has lost its attach socket, and cannot open another; restart it, and keep whatever cleans "
+        "has lost its attach socket, and cannot safely be asked for another; restart it, and keep "
+        "whatever cleans "
         "/tmp away from .java_pid*");
   }
   if (is_safe) return OkStatus();
