@@ -109,7 +109,7 @@ Status EngineSet::Make(const Config& config, bool in_jvm) {
     const char* const event = row.event(request);
     if (event == nullptr) continue;
     MadeEngine made = row.make(request, context_);
-    members_.push_back({row.kind, event, made.ok() ? *std::move(made) : nullptr, made.status()});
+    members_.push_back({row.kind, event, made.ok() ? std::move(*made) : nullptr, made.status()});
   }
   return Verdict();
 }

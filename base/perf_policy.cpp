@@ -21,7 +21,8 @@ Version ParseRelease(absl::string_view release) {
   size_t place = 0;
   for (const absl::string_view part :
        absl::StrSplit(release.substr(0, release.find_first_not_of("0123456789.")), '.')) {
-    if (place == version.size() || !absl::SimpleAtoi(part, &version[place++])) break;
+    if (place == version.size() || !absl::SimpleAtoi(part, &version[place])) break;
+    ++place;
   }
   return version;
 }

@@ -30,7 +30,7 @@ void CheckPlantedProblems(const TempFolder& folder) {
   for (const auto& [event, problem] : planted) {
     const Stacks requests = ReadEvent(folder, event).WithRoot("[request-*");
     for (const auto& other : planted) {
-      INFO(event + ": " + problem + " against " + other.second);
+      INFO(event << ": " << problem << " against " << other.second);
       if (other.second != problem) CHECK(requests.Share(problem) > requests.Share(other.second));
     }
     CHECK(requests.Share(problem) > 0.4);
@@ -48,9 +48,9 @@ TEST_CASE("one rotating recording answers all four questions about the native se
 
 TEST_CASE("one rotating recording answers all four questions about the Java service", "[java]") {
   const TempFolder folder;
+  const std::string jar = PROF_EXAMPLES "/example-service.jar";
   const Outcome run =
-      Run(folder, EachJdk().Java({AgentPath(kFourEngines), "-jar",
-                                  PROF_EXAMPLES "/example-service.jar", "--load", "4"}));
+      Run(folder, EachJdk().Java({AgentPath(kFourEngines), "-jar", jar, "--load", "4"}));
   REQUIRE(run.status == 0);
   CheckPlantedProblems(folder);
 }
