@@ -10,8 +10,10 @@ set(PROF_SANITIZE "" CACHE STRING "Value for -fsanitize=, for the unit tests")
 
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Precompiled.cmake)
 include(cmake/Folders.cmake)
 
+prof_precompile(source_headers prof::abseil)
 prof_folder(base)
 prof_folder(binary USES base)
 prof_folder(control USES base)

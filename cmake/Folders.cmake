@@ -23,6 +23,7 @@ function(prof_folder name)
   set_target_properties(prof_${name} PROPERTIES LINKER_LANGUAGE CXX ARCHIVE_OUTPUT_DIRECTORY lib
                                                 OPTIMIZE_DEPENDENCIES ON)
   target_include_directories(prof_${name} PUBLIC "${PROJECT_SOURCE_DIR}")
+  prof_use_precompiled(prof_${name} source_headers)
   list(TRANSFORM arg_USES PREPEND prof_)
   target_link_libraries(prof_${name} PUBLIC ${arg_USES})
 endfunction()

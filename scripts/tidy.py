@@ -45,11 +45,11 @@ def run(command: Sequence[str | Path]) -> subprocess.CompletedProcess[str]:
 
 
 def flags_of(entry: dict[str, str]) -> tuple[str, ...]:
-    """The flags that change what the code means. Warnings are the compiler's job."""
+    """The flags that change what the code means. Not warnings, nor a precompiled header."""
     words = iter(shlex.split(entry["command"])[1:])
     flags = []
     for word in words:
-        if word in ("-o", "-c"):
+        if word in ("-o", "-c", "-include"):
             next(words)
         elif not word.startswith("-W"):
             flags.append(word)
