@@ -6,6 +6,7 @@
 #include "cli/doctor/doctor.h"
 #include "cli/help.h"
 #include "cli/jvm_commands.h"
+#include "cli/live/live_commands.h"
 #include "cli/manual/completion.h"
 #include "cli/run/run.h"
 
@@ -13,8 +14,10 @@ namespace prof {
 
 std::span<const Command* const> Commands() {
   static constexpr const Command* kCommands[] = {
-      &kRunCommand,  &kTopCommand,  &kDiffCommand,       &kConvertCommand, &kDoctorCommand,
-      &kJcmdCommand, &kLoadCommand, &kCompletionCommand, &kHelpCommand,
+      &kCollectCommand,    &kStartCommand,   &kResumeCommand, &kStopCommand, &kDumpCommand,
+      &kStatusCommand,     &kMetricsCommand, &kListCommand,   &kRunCommand,  &kTopCommand,
+      &kDiffCommand,       &kConvertCommand, &kDoctorCommand, &kJcmdCommand, &kLoadCommand,
+      &kCompletionCommand, &kHelpCommand,
   };
   return kCommands;
 }

@@ -1,0 +1,119 @@
+#include "cli/live/connection.h"
+
+#include <absl/strings/match.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_split.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "base/clock.h"
+#include "cli/attach/load_agent.h"
+#include "cli/attach/namespaces.h"
+#include "cli/attach/other_process.h"
+
+namespace prof {
+namespace {
+
+constexpr int64_t kHelloWait = 10 * kSecond;
+// A preloaded agent listens once its process is a second old.
+constexpr int64_t kYoungAgentWait = 1500 * kMillisecond;
+constexpr useconds_t kRetryMicros = 50'000;
+
+Status NoSocket() { return Status("no control socket answers", ENOENT); }
+
+bool HasThread(const Target& target, absl::string_view name) {
+  const std::vector<std::string> names = ThreadNamesOf(target.pid);
+  return std::find(names.begin(), names.end(), name) != names.end();
+}
+
+// Anyone may have made one of these.
+std::set<std::string> SocketNamesFor(const Target& target) {
+  const std::string wanted = absl::StrCat("@", kSocketPrefix, target.inner_pid, ".");
+  const std::string table = ReadProc(target.pid, "net/unix");
+  std::set<std::string> names;
+  for (const absl::string_view word : absl::StrSplit(table, absl::ByAnyChar(" \n"))) {
+    if (absl::StartsWith(word, wanted)) names.emplace(word.substr(1));
+  }
+  return names;
+}
+
+// The user is the one who began to listen, so it may be a root that the process has since left.
+bool IsTarget(const ucred& peer, const Target& target) {
+  if (peer.pid != target.pid) return false;
+  if (peer.uid == target.uid || peer.uid == 0) return true;
+  const std::string map = ReadProc(target.pid, "uid_map");
+  const std::vector<absl::string_view> fields = absl::StrSplit(map, ' ', absl::SkipEmpty());
+  uid_t its_root = 0;
+  return fields.size() > 2 && fields[0] == "0" && absl::SimpleAtoi(fields[1], &its_root) &&
+         peer.uid == its_root;
+}
+
+StatusOr<Channel> AwaitHello(Socket socket) {
+  Channel channel(std::move(socket), kMaxReplyBytes);
+  const StatusOr<std::optional<Message>> hello = channel.Receive(MonotonicNanos() + kHelloWait);
+  if (!hello.ok()) return hello.status().error() == EPIPE ? NoSocket() : hello.status();
+  if (!hello->has_value()) {
+    return Failure("its profiler does not answer; if the process is stopped, let it continue");
+  }
+  if ((*hello)->type != MessageType::kHello) return Status((*hello)->body, EACCES);
+  return channel;
+}
+
+StatusOr<Channel> ConnectTo(const std::string& name, const Target& target, bool as_its_user) {
+  const StatusOr<Descriptor> near = UnixSocketNear(target, SOCK_STREAM | SOCK_NONBLOCK);
+  if (!near.ok()) return near.status();
+  Socket socket(fcntl(near->get(), F_DUPFD_CLOEXEC, 0));
+  const auto connect = [&] { return socket.Connect(name); };
+  if (!(as_its_user ? AsUserOf(target, connect) : connect()).ok()) return NoSocket();
+  const StatusOr<ucred> peer = socket.Peer();
+  if (!peer.ok() || !IsTarget(*peer, target)) return NoSocket();
+  return AwaitHello(std::move(socket));
+}
+
+// The error is ENOENT if there is nobody to refuse us.
+StatusOr<Channel> Connect(const Target& target) {
+  for (const std::string& name : SocketNamesFor(target)) {
+    StatusOr<Channel> channel = ConnectTo(name, target, /*as_its_user=*/false);
+    // In a user namespace that does not map root, root is a stranger.
+    if (channel.status().error() == EACCES && geteuid() == 0 && target.uid != 0) {
+      return ConnectTo(name, target, /*as_its_user=*/true);
+    }
+    if (channel.status().error() != ENOENT) return channel;
+  }
+  return NoSocket();
+}
+
+StatusOr<Channel> Named(const Target& target, StatusOr<Channel> channel) {
+  if (channel.ok()) return channel;
+  return Failure(absl::StrCat("process ", Describe(target), ": ", channel.status().message()));
+}
+
+}  // namespace
+
+bool HasAgent(const Target& target) {
+  return HasThread(target, "prof-command") || HasThread(target, "prof-collector") ||
+         HasThread(target, "prof-writer");
+}
+
+StatusOr<Channel> ConnectToAgent(const Target& target, const std::string& library, Log& log) {
+  const int64_t deadline_ns = MonotonicNanos() + kYoungAgentWait;
+  while (true) {
+    StatusOr<Channel> channel = Connect(target);
+    if (channel.status().error() != ENOENT) return Named(target, std::move(channel));
+    if (MonotonicNanos() > deadline_ns || !HasThread(target, "prof-collector")) break;
+    usleep(kRetryMicros);
+  }
+  const StatusOr<std::string> path = FindLibrary(library);
+  if (!path.ok()) return path.status();
+  if (const Status loaded = LoadAgent(target, *path, "listen", log); !loaded.ok()) return loaded;
+  return Named(target, Connect(target));
+}
+
+}  // namespace prof

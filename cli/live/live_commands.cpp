@@ -1,0 +1,162 @@
+#include "cli/live/live_commands.h"
+
+#include "cli/common_flags.h"
+#include "cli/live/live_run.h"
+
+namespace prof {
+namespace {
+
+constexpr Flag kTimingFlags[] = {
+    {"duration", 'd', "TIME", "How long to record: seconds, 5m or hh:mm:ss; 60 for collect"},
+    {"loop", 0, "WHEN", "Start, and have the process write a file after each such time", "loop"},
+    {"timeout", 0, "WHEN", "Start, and have the process stop after this time", "timeout"},
+};
+
+constexpr Flag kOtherFlags[] = {
+    {"json", 0, "", "Give the status as JSON", "json"},
+    {"libpath", 0, "PATH", "The libprof.so to load, if not the one beside prof"},
+    {"log", 0, "FILE", "Write the profiler's messages here", "log"},
+    {"loglevel", 'L', "LEVEL", "The least that is shown: debug, info, warn, error or none",
+     "loglevel"},
+};
+
+// The option table says what becomes of each.
+constexpr Flag kAsprofFlags[] = {
+    {"all-user", 0, "", "Leave out kernel time", "alluser"},
+    {"begin", 0, "FUNCTION", "Sample only after this call", "begin"},
+    {"end", 0, "FUNCTION", "Sample only until this call", "end"},
+    {"nostop", 0, "", "Only mark the time between those calls", "nostop"},
+    {"ttsp", 0, "", "Sample the time to safepoint", "ttsp"},
+    {"chunksize", 0, "SIZE", "The size of a JFR chunk", "chunksize"},
+    {"chunktime", 0, "TIME", "The length of a JFR chunk", "chunktime"},
+    {"clock", 0, "CLOCK", "The clock for JFR times", "clock"},
+    {"jfropts", 0, "OPTIONS", "Options of the JFR writer", "jfropts"},
+    {"jfrsync", 0, "SETTINGS", "Run the JDK's recorder too", "jfrsync"},
+    {"ratelimit", 0, "LIMITS", "The most events in a second", "ratelimit"},
+    {"fdtransfer", 0, "", "Open perf events from outside", "fdtransfer"},
+    {"nobatch", 0, "", "Write each wall sample apart", "nobatch"},
+    {"proc", 0, "TIME", "Record statistics of other processes", "proc"},
+    {"record-cpu", 0, "", "Record the CPU of each sample", "record-cpu"},
+    {"target-cpu", 0, "N", "Sample only this CPU", "target-cpu"},
+    {"sched", 0, "", "Group by scheduling policy", "sched"},
+    {"tlab", 0, "", "Sample allocations at TLAB refills", "tlab"},
+    {"trace", 0, "METHOD", "Time calls of this method", "trace"},
+};
+
+// One array for all, which is how Dispatch knows that the action may follow the flags.
+constexpr FlagGroup kGroups[] = {
+    {"When", kTimingFlags},   {"What to record", kRecordingFlags},
+    {"Output", kOutputFlags}, {"Names and stacks", kStyleFlags},
+    {"Other", kOtherFlags},   {"From asprof, and not supported yet", kAsprofFlags},
+};
+
+template <const Command& kCommand>
+ExitCode Run(const Arguments& arguments, Terminal& terminal) {
+  return LiveRun::Run(kCommand.name, arguments, terminal);
+}
+
+constexpr Example kCollectExamples[] = {
+    {"prof -d 30 -f cpu.html 4242", "A flame graph of 30 seconds of CPU time"},
+    {"prof -d 10 -e wall redis-server", "Where a program waits, as a table"},
+    {"prof -d 5m -e cpu,alloc,lock -f %p-%t.jfr jps", "Three events of the only JVM, in one file"},
+};
+constexpr Example kStartExamples[] = {
+    {"prof start -e alloc 4242", "Record in the process's memory until prof stop"},
+    {"prof start --loop 1m -f /var/log/prof/%t.jfr 4242", "Have it write a file each minute"},
+};
+constexpr Example kResumeExamples[] = {{"prof resume 4242", "Go on as before the stop"}};
+constexpr Example kStopExamples[] = {
+    {"prof stop -f out.html 4242", "Stop, and write a report here"},
+    {"prof stop -o collapsed 4242", "Stop, and print collapsed stacks"},
+};
+constexpr Example kDumpExamples[] = {{"prof dump -f now.html 4242", "A report of the time so far"}};
+constexpr Example kStatusExamples[] = {{"prof status --json 4242", "The status, for a script"}};
+constexpr Example kMetricsExamples[] = {
+    {"prof metrics 4242 >libprof.prom", "A file for Prometheus's node exporter"}};
+constexpr Example kListExamples[] = {{"prof list 4242", "What -e takes for this process"}};
+
+}  // namespace
+
+constexpr Command kCollectCommand{
+    .name = "collect",
+    .operands = "TARGET",
+    .summary = "Profile a running process for a while",
+    .description =
+        "TARGET is a pid, the name of a program or a main class, or jps for the only JVM. The "
+        "library is loaded into it if need be. The profile comes back to prof, which writes the "
+        "file, or prints a table if there is no -f or -o. In a file's name, %p is the pid, %e the "
+        "program and %t the time.\n\n"
+        "Ctrl+C ends early and still writes; a second one gives up. If the process is recording "
+        "those events already, prof shares that recording and leaves it running.",
+    .groups = kGroups,
+    .examples = kCollectExamples,
+    .run = Run<kCollectCommand>};
+
+constexpr Command kStartCommand{
+    .name = "start",
+    .operands = "TARGET",
+    .summary = "Start recording, and leave it running",
+    .description =
+        "Earlier samples are discarded. Without -f, samples stay in the process's memory for stop "
+        "or dump. With -f, the process itself writes that file, as its own user.",
+    .groups = kGroups,
+    .examples = kStartExamples,
+    .run = Run<kStartCommand>};
+
+constexpr Command kResumeCommand{.name = "resume",
+                                 .operands = "TARGET",
+                                 .summary = "Start recording again, and keep earlier samples",
+                                 .description = "With no flags, it records as it did before.",
+                                 .groups = kGroups,
+                                 .examples = kResumeExamples,
+                                 .run = Run<kResumeCommand>};
+
+constexpr Command kStopCommand{
+    .name = "stop",
+    .operands = "TARGET",
+    .summary = "Stop recording, and give the profile",
+    .description =
+        "Prints a table if there is no -f or -o. The process also finishes its own file, if it was "
+        "started with one.",
+    .groups = kGroups,
+    .examples = kStopExamples,
+    .run = Run<kStopCommand>};
+
+constexpr Command kDumpCommand{
+    .name = "dump",
+    .operands = "TARGET",
+    .summary = "Give the profile so far, and go on recording",
+    .description =
+        "Under loop, that is the time since the last file, and the files are left as they would "
+        "be. After a stop, it gives that recording again.",
+    .groups = kGroups,
+    .examples = kDumpExamples,
+    .run = Run<kDumpCommand>};
+
+constexpr Command kStatusCommand{.name = "status",
+                                 .operands = "TARGET",
+                                 .summary = "Say what a process is recording",
+                                 .description = "Does not load the library into the process.",
+                                 .groups = kGroups,
+                                 .examples = kStatusExamples,
+                                 .run = Run<kStatusCommand>};
+
+constexpr Command kMetricsCommand{.name = "metrics",
+                                  .operands = "TARGET",
+                                  .summary = "Give the profiler's own counts, as Prometheus text",
+                                  .description =
+                                      "Samples, drops by reason, memory, files and errors. Does "
+                                      "not load the library into the process.",
+                                  .groups = kGroups,
+                                  .examples = kMetricsExamples,
+                                  .run = Run<kMetricsCommand>};
+
+constexpr Command kListCommand{.name = "list",
+                               .operands = "TARGET",
+                               .summary = "List the events that can be recorded",
+                               .description = "Loads the library into the process if need be.",
+                               .groups = kGroups,
+                               .examples = kListExamples,
+                               .run = Run<kListCommand>};
+
+}  // namespace prof

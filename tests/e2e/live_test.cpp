@@ -1,0 +1,376 @@
+// `prof` and the control socket, against hosts that have the library already.
+
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstddef>
+#include <list>
+
+#include "tests/e2e/harness/harness.h"
+
+namespace prof {
+namespace {
+
+constexpr double kPhaseMs = 200;
+constexpr char kOut[] = "out.collapsed";
+
+bool Has(const std::string& text, const std::string& part) { return text.find(part) != text.npos; }
+
+Words Phases(const std::string& options) { return Preloaded(options, {Workload("phases"), "0.2"}); }
+
+// A process that works only when told to, in a folder apart from prof's.
+class Host {
+ public:
+  explicit Host(const Words& command) : process_(home_, command) { process_.AwaitOutput("ready"); }
+
+  Process& process() { return process_; }
+  const TempFolder& home() const { return home_; }
+  const TempFolder& here() const { return here_; }
+  std::string pid() const { return std::to_string(process_.pid()); }
+
+  void Do(const std::string& phase) const {
+    process_.SendLine(phase);
+    process_.AwaitOutput("finished " + phase);
+  }
+  Words Line(const Words& words) const { return Words{kProf} + words + Words{pid()}; }
+  Outcome Try(const Words& words) const { return Run(here_, Line(words)); }
+  std::string Prof(const Words& words) const {
+    const Outcome outcome = Try(words);
+    REQUIRE(outcome.status == 0);
+    return outcome.out;
+  }
+  void AwaitStatus(const std::string& text) const {
+    process_.Await(text, [&] { return Has(Prof({"status"}), text); });
+  }
+  Stacks Written(const std::string& name = kOut) const { return Stacks::Read(here_ / name); }
+
+  // Empty if it has none.
+  std::string SocketName() const {
+    const std::string table = ReadFile("/proc/" + pid() + "/net/unix");
+    const size_t at = table.find("@libprof." + pid() + ".");
+    return at == table.npos ? "" : table.substr(at + 1, table.find('\n', at) - at - 1);
+  }
+
+  // It ends well, and no message has reached its stderr.
+  void CheckUnharmed() {
+    const Outcome outcome = process_.Finish();
+    CHECK(outcome.status == 0);
+    CHECK(outcome.Messages().empty());
+  }
+
+ private:
+  TempFolder home_;
+  TempFolder here_;
+  Process process_;
+};
+
+// `prof collect` in the background, from the moment that its samples are being taken.
+class Collecting {
+ public:
+  explicit Collecting(const Host& host, const Words& flags = {})
+      : prof_(host.here(),
+              host.Line(Words{"-d", "200", "-i", "1ms", "--log", "log", "-f", kOut} + flags)) {
+    const std::string log = host.here() / "log";
+    prof_.Await("the start",
+                [&] { return std::filesystem::exists(log) && Has(ReadFile(log), "recording"); });
+    host.Prof({"status"});  // Which closes a batch, after which a tap has joined.
+  }
+
+  void Signal(int signal) const { REQUIRE(kill(prof_.pid(), signal) == 0); }
+  Outcome Finish() { return prof_.Finish(); }
+  Outcome Interrupt() {
+    Signal(SIGINT);
+    return Finish();
+  }
+
+ private:
+  Process prof_;
+};
+
+// A client that says only what the test has it say.
+class RawClient {
+ public:
+  explicit RawClient(const std::string& name)
+      : socket_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
+    sockaddr_un address{.sun_family = AF_UNIX};
+    const size_t length =
+        offsetof(sockaddr_un, sun_path) + 1 + name.copy(address.sun_path + 1, name.size());
+    REQUIRE(connect(socket_, reinterpret_cast<sockaddr*>(&address), length) == 0);
+  }
+  RawClient(const RawClient&) = delete;
+  RawClient& operator=(const RawClient&) = delete;
+  ~RawClient() { close(socket_); }
+
+  void Send(const std::string& bytes) const {
+    send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+  }
+  std::string ReadToEnd() const {
+    std::string all;
+    std::array<char, 4096> bytes{};
+    for (ssize_t size = 0; (size = read(socket_, bytes.data(), bytes.size())) > 0;)
+      all.append(bytes.data(), size);
+    return all;
+  }
+
+ private:
+  int socket_;
+};
+
+TEST_CASE("collect ends by itself, and writes where prof runs") {
+  Host host(Phases("listen"));
+  host.Prof({"-d", "0.5", "-e", "wall", "-i", "10ms", "-f", "new/%e-%p.collapsed"});
+  // Its one thread waits throughout. The deadline is kept by a thread that may be woken late.
+  const double samples =
+      host.Written("new/phases-" + host.pid() + ".collapsed").With("main").total();
+  CHECK(samples >= 25);
+  CHECK(samples <= 150);
+  CHECK(host.Prof({"status"}) == "Profiler is not active\n");
+  CHECK(FilesIn(host.home().path()).empty());
+  host.CheckUnharmed();
+}
+
+TEST_CASE("Ctrl+C ends a collection early, and it is still written") {
+  Host host(Phases("listen"));
+  host.Do("first");
+  Collecting collecting(host);
+  host.Do("second");
+  CHECK(collecting.Interrupt().status == 0);
+  CHECK(host.Written().With("first").total() == 0);
+  CHECK(host.Written().With("second").total() == AboutCpuMs(kPhaseMs));
+  CHECK(host.Prof({"status"}) == "Profiler is not active\n");
+  host.CheckUnharmed();
+}
+
+TEST_CASE("a second Ctrl+C gives up on a process that does not answer") {
+  Host host(Phases("listen"));
+  Collecting collecting(host);
+  REQUIRE(kill(host.process().pid(), SIGSTOP) == 0);
+  host.process().Await(
+      "the stop", [&] { return Has(ReadFile("/proc/" + host.pid() + "/status"), "(stopped)"); });
+  for (int i = 0; i < 5; ++i) {  // Two that are pending together count as one.
+    collecting.Signal(SIGINT);
+    usleep(50'000);
+  }
+  CHECK(collecting.Finish().status == 128 + SIGINT);
+  REQUIRE(kill(host.process().pid(), SIGCONT) == 0);
+  host.AwaitStatus("not active");
+  host.CheckUnharmed();
+}
+
+TEST_CASE("a killed prof leaves nothing running, and its samples can still be had") {
+  Host host(Phases("listen"));
+  Collecting collecting(host);
+  host.Do("first");
+  collecting.Signal(SIGKILL);
+  host.AwaitStatus("not active");
+  host.Prof({"dump", "-f", kOut});
+  CHECK(host.Written().With("first").total() == AboutCpuMs(kPhaseMs));
+  host.CheckUnharmed();
+}
+
+TEST_CASE("the deadline is kept while prof is stopped") {
+  Host host(Phases("listen"));
+  Collecting collecting(host, {"-d", "1"});
+  collecting.Signal(SIGSTOP);
+  host.AwaitStatus("not active");
+  collecting.Signal(SIGCONT);
+  collecting.Finish();
+  CHECK(std::filesystem::exists(host.here() / kOut));
+}
+
+TEST_CASE("a target that ends meanwhile still yields what was taken") {
+  const bool is_killed = GENERATE(false, true);
+  Host host(Phases("listen"));
+  Collecting collecting(host);
+  host.Do("first");
+  if (is_killed) {
+    // Each closes a batch, so all that was taken before the first has been sent, or is about to be.
+    for (int i = 0; i < 3; ++i) host.Prof({"status"});
+    REQUIRE(kill(host.process().pid(), SIGKILL) == 0);
+  }
+  host.process().Finish();
+  CHECK(collecting.Finish().status == 0);
+  CHECK_THAT(ReadFile(host.here() / "log"), HasText(is_killed ? "has ended" : "is exiting"));
+  CHECK(host.Written().With("first").total() == AboutCpuMs(kPhaseMs));
+}
+
+void CheckCommands(Host& host) {
+  CHECK(host.Prof({"-e", "cpu", "-i", "1ms", "start"}) == "Profiling started\n");
+  CHECK_THAT(host.Try({"start"}).err, HasText("Profiler already started"));
+  host.Do("first");
+  host.Prof({"dump", "-f", "dump.jfr"});
+  CHECK_THAT(host.Prof({"stop"}), HasText("urn"));
+  CHECK(host.Try({"stop"}).status == 1);
+  host.Do("second");
+  host.Prof({"resume"});
+  host.Do("third");
+  WriteFile(host.here() / kOut, host.Prof({"stop", "-o", "collapsed"}));
+
+  CHECK(host.Written().With("*first").total() == AboutCpuMs(kPhaseMs));
+  CHECK(host.Written().With("*second").total() == 0);
+  CHECK(host.Written().With("*third").total() == AboutCpuMs(kPhaseMs));
+}
+
+TEST_CASE("start, dump, stop and resume work on a native process") {
+  Host host(Phases("listen"));
+  CheckCommands(host);
+  host.CheckUnharmed();
+}
+
+TEST_CASE("start, dump, stop, resume and every event work on a JVM", "[java]") {
+  const Jdk jdk = EachJdk();
+  Host host(jdk.Java({AgentPath("listen"), "Phases", "0.2"}));
+  CheckCommands(host);
+  const JfrFile dump(jdk, host.here() / "dump.jfr");
+  CHECK(dump.CpuStacks().With("Phases.first*").total() == AboutCpuMs(kPhaseMs));
+  const std::vector<JfrEvent> samples = dump.Events(kCpuSample);
+  CHECK(samples.front().fields.at("startTime") != samples.back().fields.at("startTime"));
+
+  host.Prof({"start", "--all"});
+  CHECK_THAT(host.Prof({"status"}),
+             HasText("alloc every") && HasText("lock from") && !HasText(" no "));
+  host.Prof({"stop", "-f", "all.jfr"});
+  host.CheckUnharmed();
+}
+
+TEST_CASE("dumps and a tap take nothing from a loop's files") {
+  Host host(Phases("start,listen,quiet,cpu=1ms,wall,loop=150ms,file=%n.jfr"));
+  host.Do("first");
+  Collecting collecting(host);
+  host.process().SendLine("second");
+  for (int i = 0; i < 5; ++i) host.Try({"dump", "-f", "dump.jfr"});
+  host.process().AwaitOutput("finished second");
+  CHECK(collecting.Interrupt().status == 0);
+  host.Do("third");
+  CHECK(host.Written().With("second").total() == AboutCpuMs(kPhaseMs));
+  CHECK(host.Written().Share("second") > 0.9);
+
+  const Outcome refused = host.Try({"-d", "1", "-e", "cpu,alloc"});
+  CHECK(refused.status == 1);
+  CHECK_THAT(refused.err,
+             HasText("without alloc: it records cpu every 1ms") && HasText("prof stop"));
+  host.CheckUnharmed();
+
+  std::string all;
+  const Words files = FilesIn(host.home().path());
+  for (size_t n = 0; n < files.size(); ++n)
+    all += ReadFile(host.home() / (std::to_string(n) + ".jfr"));
+  WriteFile(host.here() / "all.jfr", all);
+  const Stacks stacks = JfrFile(BuildJdk(), host.here() / "all.jfr").CpuStacks();
+  for (const char* phase : {"*first*", "*second*", "*third*"})
+    CHECK(stacks.With(phase).total() == AboutCpuMs(kPhaseMs));
+}
+
+TEST_CASE("a file given at the start is written by the process, under prof's folder") {
+  Host host(Phases("listen"));
+  host.Prof({"start", "-i", "1ms", "-f", kOut});
+  host.Do("first");
+  host.Prof({"stop", "-f", kOut});
+  CHECK(FilesIn(host.here().path()) == Words{host.here() / kOut});
+  CHECK(host.Written().With("first").total() == AboutCpuMs(kPhaseMs));
+  CHECK_THAT(host.Prof({"metrics"}), HasText("\nlibprof_files_written_total 1\n"));
+  CHECK_THAT(host.Prof({"status", "--json"}), HasText("\"running\": false") && HasText(kOut));
+  CHECK_THAT(host.Prof({"list"}), HasText("nativemem"));
+  CHECK_THAT(host.Prof({"-v"}), HasText("libprof "));
+  host.CheckUnharmed();
+}
+
+TEST_CASE("bad requests are answered to prof, not to the host") {
+  Host host(Phases("listen"));
+  CHECK(host.Try({"-d", "soon"}).status == 2);
+  CHECK(host.Try({"-e", "cpus"}).status == 2);
+  CHECK(host.Try({"-o", "colapsed"}).status == 2);
+  CHECK(host.Try({"-f", "/dev/null/x.jfr"}).status == 1);
+  CHECK_THAT(host.Try({"start", "-f", "/dev/null/x.jfr"}).err, HasText("/dev/null"));
+  CHECK_THAT(host.Try({"dump"}).err, HasText("not active"));
+  CHECK(host.Try({"start", "--ttsp"}).err ==
+        "prof: warning: option \"ttsp\" is not supported yet\n");
+  host.CheckUnharmed();
+}
+
+TEST_CASE("silent, foreign and oversized requests hold up nobody") {
+  Host host(Phases("listen"));
+  const std::string name = host.SocketName();
+  std::list<RawClient> silent;
+  for (int i = 0; i < 8; ++i) silent.emplace_back(name);
+  const auto answer_to = [&](const std::string& bytes) {
+    const RawClient client(name);
+    client.Send(bytes);
+    return client.ReadToEnd();
+  };
+  CHECK(Has(answer_to("GET / HTTP/1.1\r\n"), "not a message"));
+  CHECK(Has(answer_to("LP\1\2\xff\xff\xff\x7f"), "the limit is 8192"));
+  CHECK(Has(answer_to(std::string("LP\1\x63\0\0\0\0", 8)), "does not know"));
+  RawClient(name).Send(std::string("LP\1\2\4\0\0\0help", 12));  // And leaves at once.
+  CHECK_THAT(host.Prof({"status"}), HasText("not active"));
+  CHECK(Has(silent.front().ReadToEnd(), "no request came in time"));
+  for (const std::string& path : FilesIn("/proc/" + host.pid() + "/fd")) {
+    CHECK((std::stoi(path.substr(path.rfind('/') + 1)) <= 2 || !std::filesystem::is_socket(path)));
+  }
+  host.CheckUnharmed();
+}
+
+TEST_CASE("a preloaded process listens once it is a second old, unless that is off or unsafe") {
+  Host plain(Phases("start"));
+  Host off(Phases("start,nolisten"));
+  Host filtered(Words{Workload("confine"), "kill-perf"} + Phases("start"));
+  CHECK_THAT(plain.Prof({"status"}), HasText("Profiling is running"));
+  for (Host* host : {&off, &filtered}) {
+    host->process().Await("a second", [&] { return Has(host->process().err(), "profiling"); });
+    CHECK(host->SocketName().empty());
+  }
+}
+
+TEST_CASE("a host that forbids sockets later is not killed by a client") {
+  Host host(Phases("listen"));
+  const std::string name = host.SocketName();
+  host.Do("sandbox");
+  CHECK(RawClient(name).ReadToEnd().empty());
+  CHECK(host.SocketName().empty());
+  host.CheckUnharmed();
+}
+
+TEST_CASE("another user is refused, until the host becomes that user") {
+  if (geteuid() != 0) {
+    WARN("only root can act as two users");
+    return;
+  }
+  Host host(Phases("listen"));
+  const Words as_nobody = {Workload("confine"), "non-root", CopyForAnyone(kProf, host.here()),
+                           "status", host.pid()};
+  const Outcome refused = Run(host.here(), as_nobody);
+  CHECK(refused.status == 4);
+  CHECK_THAT(refused.err, HasText("own user and root"));
+  host.Do("setuid");
+  CHECK(Run(host.here(), as_nobody).status == 0);
+  CHECK(host.Try({"status"}).status == 0);
+  host.CheckUnharmed();
+}
+
+TEST_CASE("a process with its own pids, network and read-only files can be profiled") {
+  const Words unshare = {"unshare", "--pid", "--net", "--mount-proc", "--kill-child"};
+  const TempFolder folder;
+  if (Run(folder, unshare + Words{"true"}).status != 0) {
+    WARN("namespaces are not permitted");
+    return;
+  }
+  const Words read_only = {
+      "sh", "-c",
+      R"(for d in / /tmp; do mount --bind $d $d; mount -o remount,bind,ro $d; done; exec "$@")",
+      "sh"};
+  Host host(unshare + read_only + Phases("listen"));
+  const std::string children =
+      ReadFile("/proc/" + host.pid() + "/task/" + host.pid() + "/children");
+  const std::string pid = std::to_string(std::stoi(children));
+  REQUIRE(Run(folder, {kProf, "start", "-i", "1ms", pid}).status == 0);
+  host.Do("first");
+  REQUIRE(Run(folder, {kProf, "stop", "-f", kOut, pid}).status == 0);
+  CHECK(Stacks::Read(folder / kOut).With("first").total() == AboutCpuMs(kPhaseMs));
+  host.CheckUnharmed();
+}
+
+}  // namespace
+}  // namespace prof

@@ -1,0 +1,46 @@
+// Works only when told to, a line at a time, and then prints "finished LINE". Ends with its input.
+// first, second, third: burns CPU in that function. sandbox: forbids sockets, on pain of death.
+// setuid: becomes the user nobody. Usage: phases CPU_SECONDS_EACH
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stddef.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "tests/workloads/workload.h"
+
+OWN_FRAME static void first(double until) { BurnUntil(until); }
+OWN_FRAME static void second(double until) { BurnUntil(until); }
+OWN_FRAME static void third(double until) { BurnUntil(until); }
+
+static bool Sandbox(void) {
+  struct sock_filter rules[] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_socket, 1, 0),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_accept4, 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+  };
+  const struct sock_fprog program = {.len = sizeof rules / sizeof rules[0], .filter = rules};
+  return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+         syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program) == 0;
+}
+
+int main(int argc, char** argv) {
+  enum { kNobody = 65534 };
+  const double seconds = NumberArgument(argc, argv, 1);
+  setvbuf(stdout, NULL, _IOLBF, 0);
+  puts("ready");
+  bool good = true;
+  for (char line[32]; fgets(line, sizeof line, stdin) != NULL;) {
+    const double until = ThreadCpuSeconds() + seconds;
+    if (Equal(line, "first\n")) first(until);
+    if (Equal(line, "second\n")) second(until);
+    if (Equal(line, "third\n")) third(until);
+    if (Equal(line, "sandbox\n")) good &= Sandbox();
+    if (Equal(line, "setuid\n")) good &= setgid(kNobody) == 0 && setuid(kNobody) == 0;
+    printf("finished %s", line);
+  }
+  return Report(good, "cpu_ms=%.1f", ThreadCpuSeconds() * 1e3);
+}
