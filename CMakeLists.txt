@@ -30,6 +30,7 @@ target_compile_definitions(prof_base PUBLIC PROF_VERSION="${PROJECT_VERSION}")
 target_link_libraries(prof_host PUBLIC prof::jni ${CMAKE_DL_LIBS} rt)
 target_link_libraries(prof_output PUBLIC prof::zlib)
 
+include(cmake/Viewer.cmake)
 include(cmake/AgentLibrary.cmake)
 include(cmake/CommandLine.cmake)
 

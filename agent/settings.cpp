@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <climits>
 
+#include "control/page_options.h"
 #include "host/proc_files.h"
 
 namespace prof {
@@ -85,7 +86,8 @@ Source DescribeProcess(const Config& config, const Surroundings& surroundings) {
                 .os = absl::StrCat(system.sysname, " ", system.release, " ", system.machine),
                 .cpus = static_cast<uint32_t>(CPU_COUNT(&cpus)),
                 .options = config.text,
-                .profiler_version = PROF_VERSION};
+                .profiler_version = PROF_VERSION,
+                .labels = ServiceLabels(config, surroundings.environment)};
   if (config.record_command_line) {
     source.command_line = ReadProcFile("/proc/self/cmdline").value_or("");
     source.command_line.erase(source.command_line.find_last_not_of('\0') + 1);

@@ -34,6 +34,14 @@ inline constexpr Flag kOutputFlags[] = {
     {"file", 'f', "FILE", "Where to write; the suffix picks the format", "file"},
     {"output", 'o', "FORMAT",
      "flamegraph, tree, jfr, pprof, otlp, collapsed, flat[=N] or traces[=N]", kBareOption},
+    {"title", 0, "TEXT", "The heading of an HTML report", "title"},
+    {"minwidth", 0, "PERCENT", "Do not draw frames narrower than this", "minwidth"},
+    {"reverse", 0, "", "Merge the flame graph's stacks from the leaf", "reverse"},
+    {"inverted", 0, "", "Draw the flame graph the other way up", "inverted"},
+    {"source", 0, "URL", "Link frames to an address with {file}, {line} and {commit}", "source"},
+    {"commit", 0, "ID", "The commit that the service was built from", "commit"},
+    {"service", 0, "NAME", "The name of the service", "service"},
+    {"service-version", 0, "TEXT", "The version of the service", "version"},
 };
 
 // How frames are spelled, and which stacks are kept.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -61,6 +62,18 @@ enum class NativeStacks : uint8_t {
   kNone,           // cstack=no
 };
 
+// How the HTML report opens.
+struct PageOptions {
+  std::string title;
+  double min_width_percent = 0;
+  bool reverse = false;
+  bool inverted = false;
+  bool by_samples = false;  // `samples` was given.
+  std::string source_url;   // A template.
+
+  bool operator==(const PageOptions&) const = default;
+};
+
 struct Config {
   Action action = Action::kNone;
   std::string text;  // The options in normal form, for profiles and status.
@@ -103,7 +116,9 @@ struct Config {
   bool fold_idle = false;
   std::optional<uint32_t> flat;  // The most rows of each, in the text format.
   std::optional<uint32_t> traces;
-  bool record_command_line = false;  // cmdline
+  bool record_command_line = false;           // cmdline
+  std::map<std::string, std::string> labels;  // Of the process: service, version and commit.
+  PageOptions page;
 
   bool listen = false;  // Even where that may not be safe.
   bool no_listen = false;

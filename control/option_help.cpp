@@ -38,6 +38,8 @@ absl::string_view TitleOf(OptionGroup group) {
       return "Output";
     case OptionGroup::kText:
       return "Text formats";
+    case OptionGroup::kPage:
+      return "The HTML report";
     case OptionGroup::kMessages:
       return "Messages";
   }

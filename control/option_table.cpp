@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "control/engine_options.h"
 #include "control/option_values.h"
+#include "control/page_options.h"
 
 namespace prof {
 namespace {
@@ -77,6 +78,8 @@ Applied AddToReport(absl::string_view value, Draft& draft) {
   draft.config.*kField = *rows;
   return value.empty() ? "" : absl::StrCat(*rows);
 }
+constexpr absl::string_view kFlameGraph = "flamegraph";
+constexpr absl::string_view kTree = "tree";
 
 template <bool Config::* kField, bool kWhenOn = true>
 Applied SetSwitch(absl::string_view value, Draft& draft) {
@@ -181,6 +184,17 @@ Applied AddFeatures(absl::string_view value, Draft& draft) {
   return absl::StrJoin(names, "+");
 }
 
+Applied SetVersion(absl::string_view value, Draft& draft) {
+  if (value.empty()) return SetAction<Action::kVersion>(value, draft);
+  return draft.config.labels["version"] = std::string(value);
+}
+
+Applied SetSamples(absl::string_view value, Draft& draft) {
+  Applied normal = SetSwitch<&Config::total, false>(value, draft);
+  draft.config.page.by_samples = !draft.config.total;
+  return normal;
+}
+
 using enum OptionGroup;
 
 constexpr OptionSpec kOptions[] = {
@@ -201,7 +215,9 @@ constexpr OptionSpec kOptions[] = {
      "the program's own"},
     {kAction, "nolisten", "", SetSwitch<&Config::no_listen>,
      "With `start`, leave the control socket closed"},
-    {kAction, "version", "", SetAction<Action::kVersion>, "Give the version"},
+    {kAction, "version", "[=TEXT]", SetVersion,
+     "Give the version of libprof. With a value it is no action, and records the version of the "
+     "service; by default `service.version` in `OTEL_RESOURCE_ATTRIBUTES`"},
     {kAction, "help", "", SetAction<Action::kHelp>, "List the options"},
 
     {kSampling, "event", "=NAME", AddEvents, "What to sample. Repeat it, or join names with `+`",
@@ -267,10 +283,19 @@ constexpr OptionSpec kOptions[] = {
      "Write a text report of the N largest stacks, or of all. With `flat`, it has both"},
     {kOutput, kReport, "", SetFormat<kReport>,
      "Write a text report as for `flat=200,traces=200`, whatever the suffix"},
+    {kOutput, kFlameGraph, "", SetFormat<kFlameGraph>,
+     "Write the HTML report, whatever the suffix"},
+    {kOutput, kTree, "", SetFormat<kTree>, "Write the HTML report, opening on its call tree"},
+    {kOutput, "service", "=NAME", SetService,
+     "Record the name of the service; by default `OTEL_SERVICE_NAME`, or `service.name` in "
+     "`OTEL_RESOURCE_ATTRIBUTES`"},
+    {kOutput, "commit", "=ID", SetCommit,
+     "Record the commit that the service was built from; by default `vcs.ref.head.revision` in "
+     "`OTEL_RESOURCE_ATTRIBUTES`"},
     {kOutput, "cmdline", "", SetSwitch<&Config::record_command_line>,
      "Record the command line, which may hold secrets"},
 
-    {kText, "samples", "", SetSwitch<&Config::total, false>, "Count samples, as by default"},
+    {kText, "samples", "", SetSamples, "Count samples, as all but the HTML report do by default"},
     {kText, "total", "", SetSwitch<&Config::total>, "Count weight instead: nanoseconds or bytes"},
     {kText, "threads", "", SetSwitch<&Config::threads>, "Give each thread a root frame of its own"},
     {kText, "holders", "", SetSwitch<&Config::holders>,
@@ -289,6 +314,15 @@ constexpr OptionSpec kOptions[] = {
      "Keep only stacks with such a frame. Repeatable; `*` may stand at either end"},
     {kText, "exclude", "=FRAME", AddText<&Config::exclude>,
      "Drop stacks with such a frame. Repeatable; `*` may stand at either end"},
+
+    {kPage, "title", "=TEXT", SetTitle, "The heading; by default the service or the program"},
+    {kPage, "minwidth", "=PERCENT", SetMinWidth, "Do not draw frames narrower than this", "0"},
+    {kPage, "reverse", "", SetReverse,
+     "Merge stacks from the leaf, and draw them from the top down"},
+    {kPage, "inverted", "", SetInverted, "Draw the flame graph the other way up"},
+    {kPage, "source", "=URL", SetSourceUrl,
+     "Link frames to their source: an http or https address with `{file}`, and perhaps `{line}` "
+     "and `{commit}`"},
 
     {kMessages, "log", "=PATH", SetText<&Config::log_file>, "Write messages here, not to stderr"},
     {kMessages, "loglevel", "=LEVEL", SetChoice<&Config::log_level, kLogLevels>,
@@ -319,12 +353,6 @@ constexpr AbsentOption kAbsentOptions[] = {
     {"end"},
     {"nostop"},
     {"ttsp"},
-    {"flamegraph"},
-    {"tree"},
-    {"title"},
-    {"minwidth"},
-    {"reverse"},
-    {"inverted"},
     {"chunksize"},
     {"chunktime"},
     {"clock"},

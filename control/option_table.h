@@ -38,6 +38,7 @@ enum class OptionGroup : uint8_t {
   kStacks,
   kOutput,
   kText,
+  kPage,
   kMessages
 };
 

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "output/collapsed.h"
 #include "output/files.h"
+#include "output/html/page.h"
 #include "output/jfr/jfr_writer.h"
 #include "output/proto/otlp_writer.h"
 #include "output/proto/pprof_writer.h"
@@ -32,6 +33,20 @@ constexpr Format kFormats[] = {
      WritePprofOfAllEvents},
     {"otlp", {".otlp"}, /*is_text=*/false, /*holds_one_event=*/false, WriteOtlp},
     {kTextFormat, {".txt"}, /*is_text=*/true, /*holds_one_event=*/false, WriteTextReport},
+    {"flamegraph",
+     {".html"},
+     /*is_text=*/true,
+     /*holds_one_event=*/false,
+     WriteFlameGraphPage,
+     /*write_all_events=*/nullptr,
+     TimeAxis::kKept},
+    {"tree",
+     {".html"},
+     /*is_text=*/true,
+     /*holds_one_event=*/false,
+     WriteTreePage,
+     /*write_all_events=*/nullptr,
+     TimeAxis::kKept},
 };
 
 // "jfr (.jfr), collapsed (.collapsed, .folded)"

@@ -21,6 +21,7 @@ struct Format {
   void (*write)(const Profile& profile, const TextStyle& style, ByteSink sink);
   // Optional: takes every event at once, where there cannot be several files.
   void (*write_all_events)(const Profile& profile, const TextStyle& style, ByteSink sink) = nullptr;
+  TimeAxis time_axis = TimeAxis::kNone;  // What the profile must keep for it.
 };
 
 inline constexpr const char* kJfrFormat = "jfr";

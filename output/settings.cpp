@@ -21,7 +21,9 @@ OutputSettings OutputSettingsFor(const Config& config) {
                     .holders = config.holders,
                     .fold_idle = config.fold_idle,
                     .flat = config.flat,
-                    .traces = config.traces}};
+                    .traces = config.traces,
+                    .page = config.page,
+                    .labels = config.labels}};
 }
 
 }  // namespace prof

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "control/config.h"
 #include "profile/event.h"
 
 namespace prof {
@@ -31,6 +32,8 @@ struct TextStyle {
   // The most functions and stacks in a text report.
   std::optional<uint32_t> flat;
   std::optional<uint32_t> traces;
+  PageOptions page;
+  std::map<std::string, std::string> labels;  // For the page: they replace each process's own.
 };
 
 // What file patterns expand from. Captured at start, since a host may change its directory, name
@@ -54,7 +57,6 @@ struct OutputSettings {
   uint64_t folder_limit = 0;
 };
 
-struct Config;
 OutputSettings OutputSettingsFor(const Config& config);
 
 }  // namespace prof

@@ -31,7 +31,8 @@ struct Part {
 };
 
 struct Window {
-  explicit Window(size_t memory_limit) : profile(memory_limit) {}
+  explicit Window(size_t memory_limit, TimeAxis time_axis = TimeAxis::kNone)
+      : profile(memory_limit, time_axis) {}
 
   // Kept whatever the format, since a dump may ask for another.
   Profile profile;
@@ -53,6 +54,13 @@ struct Target {
   std::string event;
   std::optional<TextStyle> style;  // Empty for a stream or a reply, which takes every event.
 };
+
+TimeAxis TimeAxisFor(const OutputSettings& settings) {
+  // Without a file, the format is not known until a dump names it.
+  if (settings.file.empty()) return TimeAxis::kKept;
+  const StatusOr<const Format*> format = FormatNamed(settings.format);
+  return format.ok() ? (*format)->time_axis : TimeAxis::kNone;
+}
 
 StatusOr<std::vector<Target>> TargetsOf(const Window& window, const OutputSettings& request,
                                         const FileName& name) {
@@ -110,7 +118,7 @@ class WindowWriter::State {
   void Add(const Batch& batch) {
     std::erase_if(lent_files_, [](const LentFile& lent) { return lent.ticket.expired(); });
     const bool opens = !window_;
-    if (opens) window_ = std::make_unique<Window>(memory_limit_);
+    if (opens) window_ = std::make_unique<Window>(memory_limit_, TimeAxisFor(settings_));
     Window& window = *window_;
     window.profile.Add(batch);
     window.is_up_to_date = false;

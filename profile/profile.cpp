@@ -9,6 +9,7 @@
 
 #include "base/hash_map.h"
 #include "profile/dictionary.h"
+#include "profile/timeline.h"
 
 namespace prof {
 namespace {
@@ -126,6 +127,7 @@ struct Amount {
   uint64_t count = 0;
   uint64_t weight = 0;
   double occurrences = 0;
+  uint32_t id = 0;
 };
 using Amounts = HashMap<Profile::Key, Amount, KeyHash>;
 
@@ -257,7 +259,10 @@ class Profile::Tables {
       key.thread = kOverflowThread;
       key.labels = kNoLabels;
     }
-    Amount& amount = amounts[key];
+    const auto [entry, is_new] = amounts.try_emplace(key);
+    Amount& amount = entry.value();
+    if (is_new) amount.id = next_row_id++;
+    if (timeline) timeline->Add(sample, amount.id);
     amount.count += sample.count;
     amount.weight += sample.weight;
     amount.occurrences +=
@@ -270,6 +275,8 @@ class Profile::Tables {
   size_t memory_limit = 0;
   Translator ids;
   Amounts amounts;
+  uint32_t next_row_id = 0;
+  std::optional<Timeline> timeline;
   size_t forgotten_rows = 0;  // Whose definitions may still be in `ids`.
   std::vector<EngineInfo> engines;
   std::vector<Process> processes;
@@ -278,7 +285,11 @@ class Profile::Tables {
   int64_t end_ns = 0;
 };
 
-Profile::Profile(size_t memory_limit) : tables_(std::make_unique<Tables>()) {
+Profile::Profile(size_t memory_limit, TimeAxis time_axis) : tables_(std::make_unique<Tables>()) {
+  if (time_axis == TimeAxis::kKept) {
+    tables_->timeline.emplace(memory_limit / 4);
+    memory_limit -= memory_limit / 4;
+  }
   tables_->memory_limit = memory_limit;
   tables_->ids.Define(OverflowDefinitions(), std::numeric_limits<size_t>::max());
   tables_->ids.Restart();
@@ -307,6 +318,7 @@ void Profile::Add(const Batch& batch) {
   if (batch.restarts_ids) tables.ids.Restart();
   const size_t for_amounts = std::min(limit, BucketBytes(tables.amounts));
   tables.ids.Define(batch.added, limit - for_amounts);
+  if (tables.timeline) tables.timeline->Begin(batch);
   for (const Sample& sample : batch.samples) tables.Count(sample, process, limit);
 }
 
@@ -316,7 +328,7 @@ std::vector<Profile::Row> Profile::Rows() const {
   std::vector<Row> rows;
   rows.reserve(tables_->amounts.size());
   for (const auto& [key, amount] : tables_->amounts) {
-    rows.push_back({key, amount.count, amount.weight, amount.occurrences});
+    rows.push_back({key, amount.count, amount.weight, amount.occurrences, amount.id});
   }
   std::sort(rows.begin(), rows.end(),
             [](const Row& left, const Row& right) { return left.key < right.key; });
@@ -332,8 +344,15 @@ Tally Profile::TallyOf(EventKind kind) const {
   return sum;
 }
 
+const Timeline* Profile::timeline() const {
+  const std::optional<Timeline>& timeline = tables_->timeline;
+  return timeline ? &*timeline : nullptr;
+}
+
 int64_t Profile::start_ns() const { return tables_->start_ns; }
 int64_t Profile::end_ns() const { return tables_->end_ns; }
-size_t Profile::bytes() const { return tables_->bytes(); }
+size_t Profile::bytes() const {
+  return tables_->bytes() + (timeline() != nullptr ? timeline()->bytes() : 0);
+}
 
 }  // namespace prof

@@ -19,6 +19,10 @@ constexpr bool IsSnapshotKind(EventKind kind) {
   return kind == EventKind::kLive || kind == EventKind::kNativeLive;
 }
 
+class Timeline;
+
+enum class TimeAxis : uint8_t { kNone, kKept };
+
 class Profile {
  public:
   // What samples must share to be added together.
@@ -38,6 +42,7 @@ class Profile {
     uint64_t weight = 0;
     // The estimated number of objects or waits. A sample without a size stands for its count.
     double occurrences = 0;
+    uint32_t id = 0;  // What the timeline knows it by.
   };
   struct Process {
     std::shared_ptr<const Source> source;  // The latest that was seen.
@@ -47,7 +52,8 @@ class Profile {
 
   // Tables grow by doubling, so the step that crosses `memory_limit` may end well above it.
   // A snapshot comes last, yet must not be crowded out, so it may go half as far again.
-  explicit Profile(size_t memory_limit);
+  // A time axis has a quarter of the limit to itself.
+  explicit Profile(size_t memory_limit, TimeAxis time_axis = TimeAxis::kNone);
   Profile(Profile&&) noexcept;
   Profile& operator=(Profile&&) noexcept;
   ~Profile();
@@ -65,6 +71,9 @@ class Profile {
   const std::vector<EngineInfo>& engines() const;
   // Of all processes together.
   Tally TallyOf(EventKind kind) const;
+
+  // Null unless the time axis is kept.
+  const Timeline* timeline() const;
 
   // The earliest start and the latest end, since the epoch. 0 before the first batch.
   int64_t start_ns() const;

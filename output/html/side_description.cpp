@@ -1,0 +1,105 @@
+#include "output/html/side_description.h"
+
+#include <absl/strings/match.h>
+
+#include <algorithm>
+
+#include "output/frame_spelling.h"
+
+namespace prof {
+namespace {
+
+// Indexed by FunctionKind.
+constexpr const char* kFunctionKinds[] = {"java", "native", "kernel", "synthetic", "class"};
+
+// "java/util/" for java/util/HashMap. A hidden class's name may have a slash of its own.
+absl::string_view FolderOfClass(absl::string_view name) {
+  return name.substr(0, name.substr(0, name.find('$')).rfind('/') + 1);
+}
+
+// The package, or the library.
+std::string GroupOf(const Function& function) {
+  if (function.kind == FunctionKind::kClass) return "";
+  if (function.kind != FunctionKind::kJava) return function.owner;
+  const absl::string_view folder = FolderOfClass(function.owner);
+  std::string package(folder.substr(0, folder.size() - 1));
+  std::replace(package.begin(), package.end(), '/', '.');
+  return package;
+}
+
+// A class file names its source without the folders, if at all.
+std::string SourceFileOf(const Function& function) {
+  if (function.kind != FunctionKind::kJava || absl::StrContains(function.file, '/')) {
+    return function.file;
+  }
+  if (!function.file.empty()) return absl::StrCat(FolderOfClass(function.owner), function.file);
+  // The JVM makes a lambda's class itself; the lambda's body is a method of the outer class.
+  if (function.owner.empty() || absl::StrContains(function.owner, "$$Lambda")) return "";
+  return absl::StrCat(function.owner.substr(0, function.owner.find('$')), ".java");
+}
+
+const EngineInfo* EngineFor(const Profile& profile, EventKind kind) {
+  const EngineInfo* found = nullptr;
+  for (const EngineInfo& engine : profile.engines()) {
+    if (engine.kind == kind) return &engine;
+    if (engine.kind == SpecOf(kind).engine) found = &engine;
+  }
+  return found;
+}
+
+}  // namespace
+
+JsonText DescribeFunction(const Function& function, const TextStyle& style) {
+  const std::string file = SourceFileOf(function);
+  return std::vector<JsonText>{SpellFunction(function, style),
+                               kFunctionKinds[static_cast<size_t>(function.kind)],
+                               GroupOf(function), file, !file.empty() && function.file.empty()};
+}
+
+JsonText DescribeThread(const Thread& thread) {
+  return JsonText::Object({{"name", thread.java_name.empty() ? thread.os_name : thread.java_name},
+                           {"tid", thread.tid},
+                           {"frame", SpellThread(thread)}});
+}
+
+JsonText DescribeProcess(const Profile::Process& process, const TextStyle& style) {
+  const Source& source = *process.source;
+  Labels labels = style.labels;
+  labels.insert(source.labels.begin(), source.labels.end());
+  return JsonText::Object({{"program", source.program},
+                           {"pid", source.pid},
+                           {"host", source.host},
+                           {"os", source.os},
+                           {"cpus", source.cpus},
+                           {"jvmName", source.jvm_name},
+                           {"jvmVersion", source.jvm_version},
+                           {"commandLine", source.command_line},
+                           {"options", source.options},
+                           {"profilerVersion", source.profiler_version},
+                           {"labels", labels},
+                           {"snapshotMs", process.snapshot_ns.value_or(0) / kMillisecond}});
+}
+
+bool WasAskedFor(const Profile& profile, EventKind kind) {
+  const EngineInfo* const engine = EngineFor(profile, kind);
+  return engine != nullptr && (engine->kind == kind || (IsSnapshotKind(kind) && engine->live));
+}
+
+JsonText DescribeEvent(const Profile& profile, EventKind kind, int64_t slot_ns) {
+  const EngineInfo* const known = EngineFor(profile, kind);
+  const EngineInfo engine = known != nullptr ? *known : EngineInfo{};
+  const Tally tally = profile.TallyOf(kind);
+  return JsonText::Object({{"kind", SpecOf(kind).name},
+                           {"unit", SpecOf(kind).unit == WeightUnit::kBytes ? "bytes" : "ns"},
+                           {"askedAs", engine.event},
+                           {"engine", engine.name},
+                           {"interval", engine.interval},
+                           {"note", engine.note},
+                           {"taken", tally.taken},
+                           {"dropped", tally.dropped},
+                           {"broken", tally.broken},
+                           {"overflowed", tally.overflowed},
+                           {"slotMs", slot_ns / kMillisecond}});
+}
+
+}  // namespace prof
