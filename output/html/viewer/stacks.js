@@ -65,6 +65,8 @@ export class Stacks {
     this.unit = unit;
     this.isComparison = slices.length > 1;
     this.hasThreadRoots = state.byThread;
+    // Whether it means anything that a thread was blocked.
+    this.hasStates = state.event === 'wall' || state.event.endsWith('holder');
     for (const slice of slices) {
       this.firstAfter = this.size;
       this.#addSlice(slice, state);
