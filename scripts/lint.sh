@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs clang-format, shellcheck and clang-tidy on every file that git does not ignore.
+# Runs the formatter, the linters and the type checkers on every file that git does not ignore.
 set -euo pipefail
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
@@ -24,6 +24,9 @@ stage "clang-format" clang-format-19 --dry-run --Werror "${sources[@]}"
 stage "shellcheck" shellcheck --external-sources "${scripts[@]}"
 stage "flake8" flake8 bench scripts
 stage "mypy" mypy --strict --cache-dir=/dev/null bench scripts/tidy.py
+provide_node_modules
+stage "tsc" node_modules/.bin/tsc
+stage "ESLint" node_modules/.bin/eslint .
 cmake --preset test --log-level=WARNING >/dev/null
 stage "clang-tidy" python3 scripts/tidy.py --build build --cache "$LIBPROF_CACHE/tidy" \
   "${sources[@]}"

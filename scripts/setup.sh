@@ -81,6 +81,13 @@ provide_redis_server() {
   PATH=$PWD/build/tools:$PATH
 }
 
+# The tools that check the HTML report's viewer. Building needs none of them.
+provide_node_modules() {
+  need nodejs=node npm=npm
+  if [[ node_modules/.package-lock.json -nt package-lock.json ]]; then return; fi
+  npm ci --ignore-scripts --no-audit --no-fund --loglevel=error || die "could not fetch with npm"
+}
+
 # stage NAME COMMAND...: runs the command, and says how long it took.
 stage() {
   local name=$1 began=$SECONDS

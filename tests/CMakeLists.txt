@@ -28,3 +28,4 @@ add_custom_target(unit_tests DEPENDS ${unit_tests})
 
 add_subdirectory(workloads)
 add_subdirectory(e2e)
+add_subdirectory(page)

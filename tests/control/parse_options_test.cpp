@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "control/option_table.h"
 #include "control/option_values.h"
+#include "control/page_options.h"
 #include "tests/support/catch.h"
 #include "tests/support/temp_folder.h"
 
@@ -42,6 +43,34 @@ std::string WarningsOf(const std::string& text) {
   CAPTURE(text, parsed.status.message());
   REQUIRE(parsed.status.ok());
   return absl::StrJoin(parsed.warnings, "\n");
+}
+
+TEST_CASE("the report's options are checked") {
+  CHECK(Accepted("title='a, b',minwidth=0.5%,reverse,inverted,samples").page ==
+        PageOptions{"a, b", 0.5, true, true, true});
+  CHECK(Accepted("source=HTTPS://git.test/{commit}/{file}#L{line}").page.source_url ==
+        "HTTPS://git.test/{commit}/{file}#L{line}");
+  for (const char* bad :
+       {"minwidth=101", "minwidth=nan", "source=javascript:alert(1)//{file}",
+        "source=file:///{file}", "source=https://{file}", "source=https://git.test/",
+        "source=https://me:secret@git.test/{file}", "source=https://git.test/{file}{row}"}) {
+    CAPTURE(bad);
+    CHECK_FALSE(ErrorOf(bad).empty());
+  }
+}
+
+TEST_CASE("a service's labels come from the options, then from OpenTelemetry's variables") {
+  using Texts = std::map<std::string, std::string>;
+  Texts environment = {
+      {"OTEL_RESOURCE_ATTRIBUTES",
+       "service.name=a, service.version = 1%2C2%, zone=x,vcs.ref.head.revision=f00,"}};
+  CHECK(ServiceLabels({}, environment) ==
+        Texts{{"service", "a"}, {"version", "1,2%"}, {"commit", "f00"}});
+  environment["OTEL_SERVICE_NAME"] = "b";
+  const Config config = Accepted("start,version=3,commit=abc");
+  CHECK(config.action == Action::kStart);
+  CHECK(ServiceLabels(config, environment) ==
+        Texts{{"service", "b"}, {"version", "3"}, {"commit", "abc"}});
 }
 
 TEST_CASE("every option sets its own field, and no other") {
@@ -255,7 +284,7 @@ TEST_CASE("an option that does nothing gets a warning that says why") {
   CHECK_THAT(WarningsOf("--loop=1s"), HasText("did you mean loop?"));
   CHECK_THAT(WarningsOf("start,ctimer"), HasText("did you mean event=ctimer?"));
   CHECK_THAT(WarningsOf("start event=cpu"), HasText("commas between options"));
-  CHECK_THAT(WarningsOf("flamegrph"), HasText("flamegraph, which is not supported yet"));
+  CHECK_THAT(WarningsOf("fdtransfr"), HasText("fdtransfer, which is not supported yet"));
   CHECK_THAT(WarningsOf("xyzzy"), HasText("\"help\" lists them"));
   CHECK(WarningsOf("ttsp") == "option \"ttsp\" is not supported yet");
   CHECK(WarningsOf("framebuf=1000") == "option \"framebuf\" is retired");

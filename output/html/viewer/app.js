@@ -74,6 +74,7 @@ export class App {
   footer = new Footer();
   main = h('main');
   contextMenu = h('div', { class: 'menu context', hidden: true, onclick: () => this.closeMenus() });
+  /** @type {HTMLDialogElement} */
   dialog = h('dialog', { onclick: ({ target }) => target === this.dialog && this.dialog.close() });
   toast = h('div', { class: 'toast', role: 'status', hidden: true });
 
@@ -208,7 +209,8 @@ export class App {
     const wasFiltered = event.taken > 0 && options.include.length + options.exclude.length > 0;
     const cause = wasFiltered ? 'The include and exclude patterns left no stack.'
       : event.engine === '' && event.note ? 'Its engine could not run.' : textsOf(event).whenEmpty;
-    return notice(`No samples of ${event.askedAs || event.kind}`, h('p', {}, cause), event.note && h('p', {}, event.note));
+    return notice(`No samples of ${event.askedAs || event.kind}`, h('p', {}, cause),
+      event.note && h('p', {}, event.note));
   }
 
   /** @type {(tree: Tree, node: TreeNode) => void} */

@@ -46,6 +46,7 @@
  * @property {number} overflowed
  * @property {number} slotMs 0 if it has no time axis.
  * @property {Rows} rows
+ * @property {boolean} hasWeights False if some process's samples have only counts.
  * @property {{count: number, weight: number}[]} drops By process.
  * @property {Cells | null} cells
  */
@@ -164,6 +165,11 @@ function readRows(reader) {
   return { stack, thread, process, labels, flags, count, weight };
 }
 
+/** @param {Rows} rows */
+function allHaveWeights({ process, weight }) {
+  return new Set(process.filter((_, row) => weight[row] > 0)).size === new Set(process).size;
+}
+
 /** @type {(reader: ByteReader, rows: number, fromMs: number, slotMs: number) => Cells} */
 function readCells(reader, rows, fromMs, slotMs) {
   const begin = new Uint32Array(rows + 1);
@@ -188,6 +194,7 @@ function readSide(reader) {
   side.stacks = readStacks(reader);
   for (const event of side.events) {
     event.rows = readRows(reader);
+    event.hasWeights = allHaveWeights(event.rows);
     event.drops = side.processes.map(() => ({ count: reader.number(), weight: reader.number() }));
     const rows = event.rows.stack.length;
     event.cells = event.slotMs > 0 ? readCells(reader, rows, side.startMs, event.slotMs) : null;

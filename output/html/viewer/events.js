@@ -84,8 +84,7 @@ export function eventsOf(report) {
  */
 export function unitOf(report, kind, wantsSamples) {
   const events = report.sides.flatMap((side) => side.events.filter((event) => event.kind === kind));
-  const isWeighted = events.every(({ rows }) => rows.weight.length === 0 || rows.weight.some(Boolean));
-  return wantsSamples || !isWeighted || events.length === 0 ? 'samples' : events[0].unit;
+  return wantsSamples || events.length === 0 || !events.every(({ hasWeights }) => hasWeights) ? 'samples' : events[0].unit;
 }
 
 /** @param {EventData} event */

@@ -27,7 +27,7 @@ export const facetText = (facet, key) => (facet === 'thread' ? key.replace(/^\[(
 function choicesOf({ report, state, unit }) {
   /** @type {Record<Facet, Map<string, number>>} */
   const sums = { thread: new Map(), process: new Map(), label: new Map() };
-  /** @type {<Key>(map: Map<Key, number>, key: Key, value: number) => void} */
+  /** @type {<Key>(map: Map<Key, number>, key: Key, value: number) => unknown} */
   const add = (map, key, value) => map.set(key, (map.get(key) ?? 0) + value);
   let all = 0;
   for (const side of report.sides) {
@@ -50,7 +50,9 @@ function choicesOf({ report, state, unit }) {
   // What every sample has tells none of them apart.
   /** @type {(choice: [string, number]) => boolean} */
   const divides = ([, share]) => share < 1 - 1e-12;
-  return { thread: ranked('thread'), process: ranked('process').filter(divides), label: ranked('label').filter(divides) };
+  return {
+    thread: ranked('thread'), process: ranked('process').filter(divides), label: ranked('label').filter(divides),
+  };
 }
 
 export class FilterMenu {
@@ -78,7 +80,8 @@ export class FilterMenu {
         h('h3', {}, title, query && button(`Keep these ${found.length}`,
           () => choose(found.map(([key]) => key)), { class: 'link', 'data-key': `all ${facet}` })),
         ...found.slice(0, MOST_CHOICES).map(([key, share]) => h('div', { class: 'choice' },
-          checkbox(facetText(facet, key), state[facet].includes(key), (isOn) => choose(withItem(state[facet], key, isOn))),
+          checkbox(facetText(facet, key), state[facet].includes(key),
+            (isOn) => choose(withItem(state[facet], key, isOn))),
           h('small', {}, formatShare(share)))),
         found.length > MOST_CHOICES && h('p', {}, `${found.length - MOST_CHOICES} more: type to find them.`));
     });

@@ -38,7 +38,8 @@ export function amountText(stacks, amount) {
   }
   const change = changeOf(stacks, amount);
   return [`${formatScaled(change.before, stacks)} → ${formatScaled(change.after, stacks)} `,
-    change.delta !== 0 && h('b', { class: trendOf(change) }, `${formatDelta(change.delta, stacks)} (${formatRatio(change)})`),
+    change.delta !== 0 && h('b', { class: trendOf(change) },
+      `${formatDelta(change.delta, stacks)} (${formatRatio(change)})`),
     change.delta !== 0 && !change.isClear && ' within noise'];
 }
 

@@ -57,11 +57,13 @@ export class FunctionTable {
 
   /** @param {Model} model */
   #heading({ state, stacks }) {
+    /** @param {string} sort */
+    const sortBy = (sort) =>
+      this.app.update({ sort, ascending: state.sort === sort ? !state.ascending : sort === 'name' });
     /** @type {(sort: string, label: string, className: string, key?: string) => HTMLElement} */
     const column = (sort, label, className, key = sort) => h('th', {
       class: className, 'aria-sort': state.sort !== sort ? undefined : state.ascending ? 'ascending' : 'descending',
-    }, button(label, () => this.app.update({ sort, ascending: state.sort === sort ? !state.ascending : sort === 'name' }),
-      { 'data-key': key }));
+    }, button(label, () => sortBy(sort), { 'data-key': key }));
     return h('tr', {}, ...[['self', 'Self'], ['total', 'Total']].flatMap(([sort, label]) => [
       column(sort, label, 'number wide-only'),
       stacks.isComparison ? column(`${sort}Change`, `${label} change`, 'number')

@@ -9,6 +9,7 @@ import { withItem } from './state.js';
 
 /** @import { App } from './app.js' */
 /** @import { Child } from './dom.js' */
+/** @import { Facet } from './filters.js' */
 /** @import { Model } from './model.js' */
 /** @import { State } from './state.js' */
 
@@ -43,7 +44,7 @@ function chipsFor(app, { state, slices, report, stacks, hasOnlyShares }) {
   const chip = (name, text, undo, kind = '') => h('span', { class: `chip ${kind}`, title: text },
     h('b', {}, name), h('span', {}, text),
     undo && button('×', () => app.go(undo), { 'aria-label': `Remove ${name} ${text}`, 'data-key': name + text }));
-  /** @type {(field: 'thread' | 'process' | 'label' | 'hide' | 'drop', name: string, text?: (key: string) => string) => Child[]} */
+  /** @type {(field: Facet | 'hide' | 'drop', name: string, text?: (key: string) => string) => Child[]} */
   const chipsOfList = (field, name, text = String) => (state[field].length > MOST_CHIPS_OF_A_KIND
     ? [chip(name, `${state[field].length} chosen`, { [field]: [] })]
     : state[field].map((key) => chip(name, text(key), { [field]: withItem(state[field], key, false) })));
@@ -72,7 +73,9 @@ function chipsFor(app, { state, slices, report, stacks, hasOnlyShares }) {
 
 export class Toolbar {
   views = h('div');
-  search = h('input', { type: 'search', placeholder: 'Search frames  /', 'aria-label': 'Search frames', spellcheck: 'false' });
+  search = h('input', {
+    type: 'search', placeholder: 'Search frames', 'aria-label': 'Search frames', spellcheck: 'false',
+  });
   searchButtons = h('span', { class: 'search-buttons' });
   matched = h('output', { class: 'matched' });
   settings = h('div', { class: 'settings' });
