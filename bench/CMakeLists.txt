@@ -13,6 +13,11 @@ foreach(file IN LISTS c_files)
   add_dependencies(bench_programs bench_${name})
 endforeach()
 
+add_executable(bench_large_recording programs/large_recording.cpp)
+set_target_properties(bench_large_recording PROPERTIES OUTPUT_NAME large_recording EXCLUDE_FROM_ALL ON)
+target_link_libraries(bench_large_recording PRIVATE prof_output)
+add_dependencies(bench_programs bench_large_recording prof)
+
 include(UseJava)
 if(Java_VERSION VERSION_GREATER_EQUAL 9)
   set(CMAKE_JAVA_COMPILE_FLAGS --release 8 -Xlint:-options)

@@ -200,7 +200,7 @@ ExitCode SaveProfile(const OutputSettings& output, BatchSource read, Terminal& t
   if (format != nullptr && format->name == kJfrFormat) {
     return SaveJfr(output.file, read, inputs, terminal);
   }
-  Profile profile(kMostProfileBytes);  // AXIS
+  Profile profile(kMostProfileBytes, format != nullptr ? format->time_axis : TimeAxis::kNone);
   if (const ExitCode code = AddUp(read, profile, terminal); code != ExitCode::kOk) return code;
   if (format != nullptr) {
     return Conclude(SaveViews(profile, *format, output, inputs, terminal), terminal);
