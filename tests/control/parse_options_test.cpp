@@ -100,7 +100,7 @@ TEST_CASE("every option sets its own field, and no other") {
       {"jfr", {.action = Action::kDump, .format = "jfr"}},
       {"collapsed", {.action = Action::kDump, .format = "collapsed"}},
       {"total", {.total = true}},
-      {"total,samples", {}},
+      {"total,samples", {.page = {.by_samples = true}}},
       {"threads", {.threads = true}},
       {"threads=true,threads=OFF", {}},
       {"simple", {.simple = true}},
