@@ -18,7 +18,7 @@ JsonText PairOf(const BothSides<T>& both) {
 
 JsonText Describe(const Finding& finding) {
   return JsonText::Object({{"name", finding.function},
-                           {"isSelf", finding.is_self},
+                           {"isOwn", finding.is_own},
                            {"callers", finding.callers},
                            {"mostlyIn", finding.mostly_in},
                            {"amount", PairOf(finding.amount)},

@@ -81,7 +81,7 @@
 /**
  * @typedef {object} Finding
  * @property {string} name
- * @property {boolean} isSelf
+ * @property {boolean} isOwn
  * @property {string[]} callers
  * @property {string} mostlyIn
  * @property {number[]} amount Before and after.

@@ -46,7 +46,7 @@ function ownRanking({ totals, stacks }) {
     method: 'Beyond three standard deviations of the sample counts. prof diff also weighs how a side varies over time.',
     how: stacks,
     findings: changes.map(({ fn, before, after }) =>
-      ({ name: fn.key, isSelf: false, callers: [], mostlyIn: '', amount: [before, after], grew: after > before })),
+      ({ name: fn.key, isOwn: false, callers: [], mostlyIn: '', amount: [before, after], grew: after > before })),
     whenEmpty: 'No function’s own amount changed by more than sampling noise.',
   };
 }
@@ -63,7 +63,7 @@ export class FindingList {
       const fn = model.stacks.table.byKey.get(key);
       return fn ? shortName(fn) : key;
     };
-    const items = findings.slice(0, MOST_FINDINGS).map(({ name, isSelf, callers, mostlyIn, amount, grew }) => {
+    const items = findings.slice(0, MOST_FINDINGS).map(({ name, isOwn, callers, mostlyIn, amount, grew }) => {
       const [before, after] = amount;
       const isChosen = model.state.search === name;
       return h('li', {}, h('button', {
@@ -72,7 +72,7 @@ export class FindingList {
       },
       h('b', { class: grew ? 'grew' : 'shrank' }, `${grew ? '▲' : '▼'} ${formatDelta(after - before, how)}`),
       h('small', {}, `${formatScaled(before, how)} → ${formatScaled(after, how)} (${formatRatio({ before, after })})`),
-      h('span', { class: 'name' }, brief(name), isSelf && h('small', {}, 'self')),
+      h('span', { class: 'name' }, brief(name), isOwn && h('small', {}, 'its own part')),
       callers.length > 0 && h('small', { class: 'cause' }, `from ${callers.slice(0, 2).map(brief).join(' ← ')}`),
       mostlyIn && h('small', { class: 'cause' }, `mostly in ${brief(mostlyIn)}`)));
     });
