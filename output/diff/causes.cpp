@@ -14,6 +14,9 @@ namespace {
 constexpr size_t kMostRounds = 200;
 constexpr size_t kMostCallers = 16;
 constexpr double kSmallestShare = 0.005;  // Of the event's total, for a change to matter.
+// In threads. The total of wall time may be mostly that of threads which never do anything.
+constexpr double kSmallestWallChange = 0.05 * kSecond;
+constexpr double kMost = 0.6;
 constexpr double kNearlyAll = 0.85;
 constexpr double kNextToNothing = 0.03;
 constexpr double kUnevenDeviance = 12;
@@ -44,6 +47,12 @@ struct Part {
   uint32_t last_row = UINT32_MAX;
 };
 using Parts = std::map<FunctionId, Part>;
+
+std::optional<FunctionId> Largest(const std::map<FunctionId, double>& parts, double least) {
+  const auto top = std::max_element(parts.begin(), parts.end(),
+                                    [](auto& a, auto& b) { return a.second < b.second; });
+  return top != parts.end() && top->second >= least ? std::optional(top->first) : std::nullopt;
+}
 
 // Takes the strongest change, moves to the function that best names it, sets its rows aside, and
 // starts again: so the ancestors and callees of a cause are left with nothing to show.
@@ -88,9 +97,8 @@ class Search {
       }
     }
     if (const std::optional<Subject> unsteady = Strongest(&Verdict::is_unsteady)) {
-      found.unsteady = Deepest(Callees(unsteady->function), Judge(*unsteady).excess * kNearlyAll,
-                               [&](FunctionId f) { return !traits_[f].is_runtime; })
-                           .value_or(unsteady->function);
+      const FunctionId named = MainOwnerOf(*unsteady, kMost).value_or(unsteady->function);
+      if (!traits_[named].is_runtime) found.unsteady = named;
     }
     for (uint32_t index = 0; index < table_.rows.size(); ++index) {
       if (!is_taken_[index] && !table_.rows[index].is_idle) found.other_rows.push_back(index);
@@ -150,8 +158,10 @@ class Search {
     const double innocent = InnocentFactor(measure, grew);
     const double factor = grew ? innocent * (1 + kMargin) : innocent / (1 + kMargin);
     const double whole = std::max(busy_.value.before * common_.factor, busy_.value.after);
+    double smallest = kSmallestShare * whole;
+    if (table_.kind == EventKind::kWall) smallest = std::min(smallest, kSmallestWallChange);
     if (measure.Excess(factor) * verdict.excess <= 0 ||
-        std::abs(measure.Excess(innocent)) < kSmallestShare * whole) {
+        std::abs(measure.Excess(innocent)) < smallest) {
       return verdict;
     }
 
@@ -283,22 +293,39 @@ class Search {
     return is_spread ? std::nullopt : best;
   }
 
-  // The program's own function that has nearly all of a runtime function's change, and little else.
-  std::optional<Subject> OwnerOfChange(Subject subject) {
-    const Verdict& verdict = Judge(subject);
-    std::map<FunctionId, Measure> owned;
+  // The program's own function that has at least this part of the change.
+  std::optional<FunctionId> MainOwnerOf(Subject subject, double part) {
+    std::map<FunctionId, double> parts;
+    const double excess = Judge(subject).excess;
     for (const uint32_t row : RowsOf(subject)) {
-      owned[OwnerOf(table_.rows[row], traits_)] += table_.rows[row].measure;
+      const FunctionId owner = OwnerOf(table_.rows[row], traits_);
+      if (!traits_[owner].is_runtime) parts[owner] += Excess(table_.rows[row].measure) / excess;
     }
-    for (const auto& [owner, measure] : owned) {
-      if (traits_[owner].is_runtime || Excess(measure) / verdict.excess < kNearlyAll) continue;
-      const Subject own{owner, true};
-      if (ChangedLike(own, verdict) && Judge(own).excess / verdict.excess < 1.5) return own;
-    }
-    return std::nullopt;
+    return Largest(parts, part);
   }
 
-  // Nothing if all of the event changed alike.
+  // What names a runtime function's change better: a caller that has nearly all of it, and little
+  // else.
+  std::optional<Subject> OwnerOfChange(Subject subject) {
+    const std::optional<FunctionId> owner = MainOwnerOf(subject, kNearlyAll);
+    if (!owner) return std::nullopt;
+    const Subject own{*owner, true};
+    const Verdict& verdict = Judge(subject);
+    if (!ChangedLike(own, verdict) || Judge(own).excess / verdict.excess > 1.5) return std::nullopt;
+    return own;
+  }
+
+  // Whether a runtime function only took over from another, under a caller whose total holds.
+  bool IsReplacement(Subject subject) {
+    const std::optional<FunctionId> owner = MainOwnerOf(subject, kNearlyAll);
+    if (!owner) return false;
+    const Verdict& verdict = Judge(subject);
+    const Verdict& own = Judge({*owner, true});
+    return own.excess / verdict.excess < 0.5 && !own.is_change &&
+           Deviance(table_, own.measure - verdict.measure, common_.factor) > kUnevenDeviance;
+  }
+
+  // Nothing if all of the event changed alike, or the program's own functions not at all.
   std::optional<Subject> Name(Subject subject) {
     bool is_spread = false;
     for (std::set<Subject> seen; seen.insert(subject).second;) {
@@ -311,6 +338,7 @@ class Search {
       subject = next.value_or(subject);
     }
     const Verdict& verdict = Judge(subject);
+    if (traits_[subject.function].is_runtime && IsReplacement(subject)) return std::nullopt;
     // All that a new function calls is part of the same news.
     if (const auto entry = Deepest(Neighbours(subject, /*above=*/true), verdict.excess * kNearlyAll,
                                    [&](FunctionId caller) {
@@ -329,7 +357,7 @@ class Search {
   }
 
   std::vector<FunctionId> CallersOf(Subject subject) {
-    const double half = Judge(subject).excess / 2;
+    const double excess = Judge(subject).excess;
     std::vector<std::pair<const Table::Row*, size_t>> places;
     for (const uint32_t index : RowsOf(subject)) {
       places.emplace_back(&table_.rows[index], PlaceOf(subject.function, table_.rows[index]));
@@ -337,14 +365,14 @@ class Search {
     std::vector<FunctionId> callers;
     while (callers.size() < kMostCallers) {
       std::erase_if(places, [](auto& at) { return ++at.second == at.first->stack.size(); });
-      std::map<FunctionId, double> shares;
-      for (const auto& [row, place] : places)
-        shares[row->stack[place]] += Excess(row->measure) / half;
-      const auto top = std::max_element(shares.begin(), shares.end(),
-                                        [](auto& a, auto& b) { return a.second < b.second; });
-      if (top == shares.end() || top->second <= 1.2) break;
-      if (!traits_[top->first].is_glue) callers.push_back(top->first);
-      std::erase_if(places, [&](auto& at) { return at.first->stack[at.second] != top->first; });
+      std::map<FunctionId, double> parts;
+      for (const auto& [row, place] : places) {
+        parts[row->stack[place]] += Excess(row->measure) / excess;
+      }
+      const std::optional<FunctionId> caller = Largest(parts, kMost);
+      if (!caller) break;
+      if (!traits_[*caller].is_glue) callers.push_back(*caller);
+      std::erase_if(places, [&](auto& at) { return at.first->stack[at.second] != *caller; });
     }
     return callers;
   }
@@ -352,7 +380,7 @@ class Search {
   // The deepest function of the program's, or else the library function that it calls.
   std::optional<FunctionId> MostlyIn(Subject subject) {
     Parts callees = Neighbours(subject, /*above=*/false);
-    const double most = Judge(subject).excess * 0.6;
+    const double most = Judge(subject).excess * kMost;
     const auto own = Deepest(callees, most, [&](FunctionId f) { return !traits_[f].is_runtime; });
     if (own) return own;
     for (auto& [function, part] : callees) part.distance = -part.distance;

@@ -13,6 +13,7 @@ namespace prof {
 struct Traits {
   bool is_runtime = false;
   bool is_glue = false;
+  bool is_tier_entry = false;
   bool is_detail = false;       // Too low to name a cause: the kernel, a class, a bare offset.
   bool may_be_inlined = false;  // Native, and not known to be from the same build on both sides.
   BothSides<double> samples;    // That have it, of all events.

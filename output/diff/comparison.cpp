@@ -1,12 +1,11 @@
 #include "output/diff/comparison.h"
 
 #include <absl/strings/str_cat.h>
-#include <absl/strings/str_format.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "base/text.h"
+#include "base/units.h"
 #include "output/diff/causes.h"
 #include "output/diff/inlining.h"
 #include "output/diff/noise.h"
@@ -45,6 +44,8 @@ Importance ImportanceOf(EventKind kind) {
   }
 }
 
+std::string Percent(double fraction) { return WithDecimals(100 * fraction, 0) + "%"; }
+
 // Whether the rows together changed by more than noise and the margin.
 bool HasChanged(const Table& table, std::span<const uint32_t> rows, Measure& sum) {
   for (const uint32_t row : rows) sum += table.rows[row].measure;
@@ -81,7 +82,9 @@ class Analysis {
     const double cpu_supply = CpuSupply();
     for (Table& table : tables_) {
       UndoInlining(table, traits_, FindCommonChange(table, traits_).factor);
-      diff_.events.push_back(Compare(table, {FindCommonChange(table, traits_), cpu_supply}));
+      EventDiff event = Compare(table, {FindCommonChange(table, traits_), cpu_supply});
+      if (!IsWorthShowing(event)) continue;
+      diff_.events.push_back(std::move(event));
       NoteCircumstances(table);
     }
     if (stacks_.is_full()) Note("Not all stacks fit in memory; the others count as [overflow].");
@@ -111,22 +114,27 @@ class Analysis {
       const auto kind = static_cast<EventKind>(i);
       const std::optional<std::string> before = NameOfEvent(before_, kind);
       const std::optional<std::string> after = NameOfEvent(after_, kind);
-      if (before && after) {
+      if (before && before == after) {
         tables_.push_back(MakeTable(kind, before_, after_, all_));
-      } else if (before || after) {
+      } else if (before && after) {
+        Note(absl::StrCat("One profile has ", *before, " and the other ", *after,
+                          ", so those are not compared."));
+      } else if ((before || after) && !IsHolder(kind)) {
         Note(absl::StrCat("Only the profile ", before ? "before" : "after", " has ",
-                          ToPrintable(before ? *before : *after), ", so that is not compared."));
+                          before ? *before : *after, ", so that is not compared."));
       }
     }
-    // In a JVM that records both, as in a folder of several programs.
-    for (Table& table : tables_) {
-      const auto is_namesake = [&](const Table& other) { return other.name == table.name; };
-      if (std::count_if(tables_.begin(), tables_.end(), is_namesake) == 1) continue;
-      for (Table& other : tables_) {
-        if (&other != &table && is_namesake(other)) other.name = SpecOf(other.kind).name;
-      }
-      table.name = SpecOf(table.kind).name;
-    }
+  }
+
+  // Holders' time is the waiters' again, and a selection may have left an event nothing.
+  bool IsWorthShowing(const EventDiff& event) const {
+    const bool is_empty = event.samples.before + event.samples.after == 0;
+    const bool has_sibling = std::any_of(tables_.begin(), tables_.end(), [&](const Table& other) {
+      return other.kind != event.kind && SpecOf(other.kind).engine == SpecOf(event.kind).engine &&
+             !other.rows.empty();
+    });
+    if (!IsHolder(event.kind)) return !is_empty || !has_sibling;
+    return !event.findings.empty() || (!is_empty && (style_.holders || !has_sibling));
   }
 
   void DescribeFunctions() {
@@ -144,6 +152,7 @@ class Analysis {
       traits_.push_back(
           {.is_runtime = IsRuntime(function),
            .is_glue = IsGlue(function),
+           .is_tier_entry = IsTierEntry(function),
            .is_detail = !is_code || stacks_.LibraryOf(id) != id,
            .may_be_inlined = function.kind == FunctionKind::kNative && !is_same_build});
     }
@@ -163,6 +172,9 @@ class Analysis {
         row.stack.erase(row.stack.begin(),
                         std::find_if_not(row.stack.begin(), row.stack.end() - 1, is_kernel));
       }
+      row.stack.erase(std::remove_if(row.stack.begin(), row.stack.end() - 1,
+                                     [&](FunctionId id) { return traits_[id].is_tier_entry; }),
+                      row.stack.end() - 1);
       for (FunctionId& id : row.stack) id = stand_ins_[id];
       row.stack.erase(std::unique(row.stack.begin(), row.stack.end()), row.stack.end());
       for (const FunctionId id : row.stack) {
@@ -193,10 +205,9 @@ class Analysis {
     const double before = std::min(1.0, cpu->total.value.before / asked.before);
     const double after = std::min(1.0, cpu->total.value.after / asked.after);
     if (std::max(before, after) > 1.3 * std::min(before, after)) {
-      Note(
-          absl::StrFormat("Threads that were ready to run had a CPU %.0f%% of the time before and "
-                          "%.0f%% after. What that explains is not put down to any function.",
-                          100 * before, 100 * after));
+      Note(absl::StrCat("Threads that were ready to run had a CPU ", Percent(before),
+                        " of the time before and ", Percent(after),
+                        " after. What that explains is not put down to any function."));
     }
     return after / before;
   }
@@ -204,15 +215,13 @@ class Analysis {
   void NoteCircumstances(const Table& table) {
     const auto& [before, after] = table.processes;
     if (table.basis != DiffBasis::kShare && std::abs(std::log(after / before)) > 0.1) {
-      Note(
-          absl::StrFormat("There were %.2g processes at a time before and %.2g after. Amounts are "
-                          "for one process of each program.",
-                          before, after));
+      Note(absl::StrCat("Processes at a time: ", WithDecimals(before, 1), " before and ",
+                        WithDecimals(after, 1),
+                        " after. Amounts are for one process of each program."));
     }
     if (std::max(table.dropped.before, table.dropped.after) > 0.01) {
-      Note(absl::StrFormat("Of the %s samples, %.0f%% were dropped before and %.0f%% after.",
-                           ToPrintable(table.name), 100 * table.dropped.before,
-                           100 * table.dropped.after));
+      Note(absl::StrCat("Of the ", table.name, " samples, ", Percent(table.dropped.before),
+                        " were dropped before and ", Percent(table.dropped.after), " after."));
     }
   }
 
@@ -232,7 +241,7 @@ class Analysis {
 
   EventDiff Compare(const Table& table, const Circumstances& circumstances) const {
     EventDiff event{.kind = table.kind,
-                    .name = ToPrintable(table.name),
+                    .name = table.name,
                     .basis = table.basis,
                     .noise = table.slices.before.empty() ? DiffNoise::kCounts : DiffNoise::kSlices,
                     .samples = {static_cast<uint64_t>(std::min(table.samples.before, 1e18)),

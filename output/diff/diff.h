@@ -49,7 +49,7 @@ struct Finding {
 
 struct EventDiff {
   EventKind kind = EventKind::kCpu;
-  std::string name;  // What the user called it.
+  std::string name;  // As --event takes it.
   DiffBasis basis = DiffBasis::kRate;
   DiffNoise noise = DiffNoise::kSlices;
   BothSides<uint64_t> samples;

@@ -13,10 +13,6 @@ constexpr int64_t kLatestTime = INT64_MAX / 2;
 
 int64_t Sane(int64_t time) { return std::clamp<int64_t>(time, 0, kLatestTime); }
 
-std::string NameOf(const EngineInfo& engine) {
-  return engine.event.empty() ? SpecOf(engine.kind).name : engine.event;
-}
-
 // How far back from its time a sample reaches.
 int64_t LengthOf(const Sample& sample) {
   if (sample.kind == EventKind::kCpu || SpecOf(sample.kind).unit == WeightUnit::kBytes) return 0;
@@ -103,14 +99,12 @@ void Side::NoteEvents(const Batch& batch, Interval time, Process& process) {
     Event& event = events_[i];
     bool is_recorded = has_samples[i];
     for (const EngineInfo& engine : batch.source->engines) {
-      if (engine.kind == kind && (is_recorded || !engine.name.empty())) {
-        is_recorded = true;
-        event.name = NameOf(engine);
-      }
       // No engine says whether it looks for holders.
-      is_recorded |= IsLock(kind) && engine.kind == SpecOf(kind).engine && !engine.name.empty();
+      const bool is_its = engine.kind == (IsHolder(kind) ? SpecOf(kind).engine : kind);
+      is_recorded |= is_its && !engine.name.empty();
+      event.is_off_cpu |= is_its && engine.event == "offcpu";
     }
-    if (has_samples[i] && event.name.empty()) event.name = SpecOf(kind).name;
+    event.is_recorded |= is_recorded;
     if (is_recorded && time.end > time.start) Observe(kind, time, process);
     event.dropped += static_cast<double>(batch.tallies[i].dropped);
     event.lacks_duration |= has_samples[i] && time.end == 0;

@@ -28,6 +28,8 @@ constexpr bool IsLock(EventKind kind) {
   return SpecOf(kind).engine == EventKind::kLock || SpecOf(kind).engine == EventKind::kNativeLock;
 }
 
+constexpr bool IsHolder(EventKind kind) { return IsLock(kind) && SpecOf(kind).engine != kind; }
+
 // A union of intervals.
 class TimeCover {
  public:
@@ -65,7 +67,8 @@ class Side {
     Slices slices{};
   };
   struct Event {
-    std::string name;  // Empty if it was not recorded.
+    bool is_recorded = false;
+    bool is_off_cpu = false;
     std::deque<Series> series;
     std::map<uint32_t, Exposure> programs;
     TimeCover cover;

@@ -37,16 +37,24 @@ constexpr absl::string_view kBeforeNativeSuffix[] = {
     " [clone ", ".cold",   ".part.",      ".isra.", ".constprop.", ".lto_priv.",
     ".llvm.",   ".__uniq", ".localalias", "@plt",   "@@",          "@GLIBC"};
 
-constexpr absl::string_view kGlue[] = {"*$$Lambda*", "*LambdaForm$*", "*$Holder.*", "*$Proxy.*"};
-constexpr absl::string_view kRuntimeNames[] = {"java.*",     "javax.*",     "jdk.*",
-                                               "sun.*",      "com.sun.*",   "kotlin.*",
-                                               "scala.*",    "std::*",      "__*",
-                                               "pthread_*",  "[*",          "operator new*",
-                                               "malloc",     "calloc",      "realloc",
-                                               "free",       "_start",      "start_thread",
-                                               "clone",      "clone3",      "*_arraycopy",
-                                               "* stub",     "libc.so*",    "operator delete*",
-                                               "libjvm.so*", "Interpreter", "I2C/C2I adapters"};
+constexpr absl::string_view kGlue[] = {"*$$Lambda*",
+                                       "*LambdaForm$*",
+                                       "*$Holder.*",
+                                       "*$Proxy.*",
+                                       "std::_Function_handler<*",
+                                       "std::function<*",
+                                       "std::__invoke*",
+                                       "std::thread::_State_impl<*"};
+// The ways into the JVM differ between the interpreter, C1 and C2.
+constexpr absl::string_view kTierEntries[] = {
+    "InterpreterRuntime::*", "Runtime1::*",    "OptoRuntime::*", "SharedRuntime::*", "Interpreter",
+    "I2C/C2I adapters",      "*Runtime1 stub", "C1 Runtime *",   "C2 Runtime *"};
+constexpr absl::string_view kRuntimeNames[] = {
+    "java.*",    "javax.*", "jdk.*",       "sun.*",     "com.sun.*", "kotlin.*",
+    "scala.*",   "std::*",  "__*",         "pthread_*", "[*",        "operator new*",
+    "malloc",    "calloc",  "realloc",     "free",      "_start",    "start_thread",
+    "clone",     "clone3",  "*_arraycopy", "* stub",    "libc.so*",  "operator delete*",
+    "libjvm.so*"};
 constexpr absl::string_view kRuntimeLibraries[] = {
     "libc.*",   "libc-*",   "libm.*",   "libpthread*", "libstdc++*",
     "libc++*",  "libgcc*",  "ld-*",     "libjvm.*",    "libjava.*",
@@ -125,7 +133,8 @@ Function WithStableName(Function function) {
   function.signature.clear();
   if (function.kind == FunctionKind::kJava || function.kind == FunctionKind::kClass) {
     function.owner = StableClass(std::move(function.owner));
-    function.name = StableMethod(std::move(function.name));
+    // A text format leaves the descriptor in the name.
+    function.name = StableMethod(function.name.substr(0, function.name.find('(')));
     return function;
   }
   function.name = StableSymbol(std::move(function.name));
@@ -139,6 +148,13 @@ Function WithStableName(Function function) {
 }
 
 bool IsGlue(const Function& function) { return MatchesAny(kGlue, Identity(function)); }
+
+bool IsTierEntry(const Function& function) {
+  if (function.kind == FunctionKind::kJava) return false;
+  // C2's stubs are named like "_new_array_Java".
+  return MatchesAny(kTierEntries, function.name) ||
+         (absl::StartsWith(function.name, "_") && absl::EndsWith(function.name, "_Java"));
+}
 
 bool IsRuntime(const Function& function) {
   if (function.kind != FunctionKind::kJava && function.kind != FunctionKind::kNative) return true;

@@ -15,8 +15,10 @@ namespace prof {
 // Without its signature, and the numbers, addresses and suffixes that compilers and VMs generate.
 Function WithStableName(Function function);
 
-// Made by the VM to get from one method to another, as a lambda's class is.
+// Only gets from one function to another, as a lambda's class does.
 bool IsGlue(const Function& function);
+// Is in a stack or not by how the Java method above it was compiled.
+bool IsTierEntry(const Function& function);
 // Not the program's own: the JDK, the JVM, the C and C++ libraries, the kernel, glue, classes and
 // synthetic frames.
 bool IsRuntime(const Function& function);

@@ -121,10 +121,11 @@ Added AddRows(const Gathered& side, bool is_after, bool use_counts, const IdleSt
     row.measure.variance.*mine =
         (use_counts ? series->count * unit : series->squares) * scale * scale * dispersion;
     if (table.kind == EventKind::kWall) {
-      // A text format does not say whether a thread was blocked.
-      row.is_idle =
-          (!series->is_running || use_counts) &&
-          idle.IsIdle({.kind = table.kind, .stack = series->stack, .state = ThreadState::kBlocked});
+      // A text format does not say whether a thread was blocked, and may have been folded.
+      const Profile::Key key{
+          .kind = table.kind, .stack = series->stack, .state = ThreadState::kBlocked};
+      row.is_idle = ((!series->is_running || use_counts) && idle.IsIdle(key)) ||
+                    all.functions[stack.front()].name == kIdleFrame;
       row.measure.running.*mine = series->is_running ? value : 0;
     }
     table.total += row.measure;
@@ -161,10 +162,15 @@ std::optional<std::string> NameOfEvent(const Side& side, EventKind kind) {
     for (const Side::Process& process : side.processes()) {
       if (process.snapshot.contains(kind)) return SpecOf(kind).name;
     }
-  } else if (kind != EventKind::kNativeFree && !side.event(kind).name.empty()) {
-    return side.event(kind).name;
+    return std::nullopt;
   }
-  return std::nullopt;
+  const Side::Event& event = side.event(kind);
+  // Where there were waits and yet no holders, none were looked for.
+  if (!event.is_recorded || kind == EventKind::kNativeFree ||
+      (IsHolder(kind) && event.series.empty() && !side.event(SpecOf(kind).engine).series.empty())) {
+    return std::nullopt;
+  }
+  return event.is_off_cpu ? "offcpu" : SpecOf(kind).name;
 }
 
 Table MakeTable(EventKind kind, const Side& before, const Side& after, const Definitions& all) {

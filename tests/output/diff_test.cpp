@@ -270,6 +270,20 @@ TEST_CASE("diff: tiers, lines and the numbers of lambdas are no change") {
   CHECK(IsQuiet(comparison.Result()));
 }
 
+TEST_CASE("diff: the way from a Java method into the JVM depends on its tier, and is no change") {
+  const auto waiting = [](const std::string& entry) {
+    return Shop() + Service{{"main;serve;read;" + entry + ";ObjectSynchronizer::enter", 0.3}};
+  };
+  CHECK(IsQuiet(
+      Compare(waiting("InterpreterRuntime::monitorenter"),
+              waiting("_complete_monitor_locking_Java;SharedRuntime::monitor_enter_helper"))));
+}
+
+TEST_CASE("diff: one library function in place of another, at the same cost, is no change") {
+  CHECK(IsQuiet(
+      Compare(Shop(), Scaled(Shop(), "write", 0) + Service{{"main;serve;log;libc:writev", 0.08}})));
+}
+
 TEST_CASE("diff: live bytes are the level in the last snapshot") {
   const auto snapshot = [](BatchMaker& maker, int cached) {
     maker.Take();
