@@ -19,6 +19,7 @@
 #include "output/files.h"
 #include "output/read/bad_parts.h"
 #include "output/read/frame_names.h"
+#include "output/read/pprof_message.h"
 #include "output/spelled_stacks.h"
 #include "profile/dictionary.h"
 
@@ -224,6 +225,8 @@ class Totals {
 }  // namespace
 
 bool LooksLikeCollapsed(absl::string_view bytes) {
+  // Protobuf is full of line feeds, and its strings may end in a number.
+  if (StartsLikePprof(bytes)) return false;
   bytes = bytes.substr(0, kBytesToRecognise);
   const std::optional<std::string> decoded = FromUtf16(bytes);
   absl::string_view text = decoded ? *decoded : bytes;

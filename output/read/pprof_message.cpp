@@ -1,5 +1,6 @@
 #include "output/read/pprof_message.h"
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
@@ -186,11 +187,9 @@ Status MemoryBudget::Refusal() const {
 bool StartsLikePprof(absl::string_view bytes) {
   constexpr size_t kBytesToCheck = 256;
   constexpr int kFieldsToCheck = 8;
-  // Text can pass for protobuf, but has none of the bytes that tag a message's first number.
-  const absl::string_view start = bytes.substr(0, kBytesToCheck);
-  if (std::all_of(start.begin(), start.end(), [](uint8_t byte) { return byte > '\b'; })) {
-    return false;
-  }
+  // Text can pass for protobuf, but lacks the control codes that tag a message's first fields.
+  const auto is_text = [](uint8_t byte) { return byte >= ' ' || absl::ascii_isspace(byte); };
+  if (std::ranges::all_of(bytes.substr(0, kBytesToCheck), is_text)) return false;
   int fields = 0;
   try {
     for (pbf_reader reader = ReaderOf(bytes); fields < kFieldsToCheck && reader.next(); ++fields) {

@@ -81,5 +81,18 @@ TEST_CASE("formatted quantities are short, and read back exactly") {
   }
 }
 
+TEST_CASE("Readable amounts have three digits, also where rounding carries") {
+  CHECK(WithDecimals(0.049, 2) == "0.05");
+  CHECK(WithDecimals(-0.001, 2) == "0.00");
+  CHECK(ReadableDuration(0) == "0 ns");
+  CHECK(ReadableDuration(1.254e9) == "1.25 s");
+  CHECK(ReadableDuration(-9.996e6) == "-10.0 ms");
+  CHECK(ReadableDuration(999.6e6) == "1.00 s");
+  CHECK(ReadableDuration(1800e9) == "30.0 min");
+  CHECK(ReadableSize(999) == "999 B");
+  CHECK(ReadableSize(512 << 10) == "512 kB");
+  CHECK(ReadableSize(3.4 * (1 << 20)) == "3.40 MB");
+}
+
 }  // namespace
 }  // namespace prof
