@@ -71,11 +71,12 @@ JvmCounters JvmCounters::Read(const Target& target, const std::vector<MappedFile
   if (file == files.end()) return JvmCounters();
   const size_t size = file->addresses.end - file->addresses.begin;
 
-  // Its memory has them even after a cleaner has been through /tmp, but Yama may keep us out.
-  const Descriptor memory(open(ProcPath(target.pid, "mem").c_str(), O_RDONLY | O_CLOEXEC));
-  if (memory) return JvmCounters(ReadAt(memory, file->addresses.begin, size));
+  if (file->is_deleted) {  // As by a cleaner of /tmp. Yama may keep us out of its memory.
+    const Descriptor memory(open(ProcPath(target.pid, "mem").c_str(), O_RDONLY | O_CLOEXEC));
+    return JvmCounters(ReadAt(memory, file->addresses.begin, size));
+  }
   const StatusOr<Descriptor> root = OpenRootOf(target);
-  if (!root.ok() || file->is_deleted) return JvmCounters();
+  if (!root.ok()) return JvmCounters();
   return JvmCounters(ReadAt(ReopenToRead(OpenUnder(*root, file->path)), 0, size));
 }
 

@@ -210,9 +210,9 @@ std::vector<Check> CheckTarget(const Target& target, const std::string& library)
   if (!root.ok()) return checks;
 
   const std::vector<MappedFile> files = MappedFilesOf(target.pid);
-  // One that listens needs no attaching.
   if (FindLoadedLibrary(files) != nullptr && checks.front().verdict == kBroken) {
     checks.front().verdict = kLimited;
+    checks.front().text.insert(0, "not needed if prof status answers, but otherwise refused:\n");
   }
   if (!library.empty()) checks.push_back(CheckReach(target, *root, library, files));
   const std::string program(BaseNameOf(ProgramPathOf(target.pid)));
