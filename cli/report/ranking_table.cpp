@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "cli/input/coverage.h"
 #include "cli/input/times.h"
@@ -107,9 +108,19 @@ void PrintRankings(const Profile& profile, const RankingOptions& options, absl::
   const std::string header = Header(profile, zone);
   terminal.Out(header);
   absl::string_view gap = header.empty() ? "" : "\n";
-  for (const Ranking& ranking : Rank(profile, options)) {
+  const std::vector<Ranking> rankings = Rank(profile, options);
+  for (const Ranking& ranking : rankings) {
     terminal.Out(std::exchange(gap, "\n"));
     PrintTable(ranking, options.by, terminal);
+  }
+  for (const EngineInfo& engine : profile.engines()) {
+    const auto is_its_own = [&](const Ranking& ranking) {
+      return SpecOf(ranking.kind).engine == SpecOf(engine.kind).engine;
+    };
+    if (std::any_of(rankings.begin(), rankings.end(), is_its_own)) continue;
+    terminal.Out(absl::StrCat(
+        std::exchange(gap, ""), terminal.Paint(Style::kBold, SpecOf(engine.kind).name), ": ",
+        engine.name.empty() ? "not recorded: " + ToPrintable(engine.note) : "no samples", "\n"));
   }
 }
 

@@ -354,6 +354,7 @@ TEST_CASE("an empty selection says what the inputs cover") {
 TEST_CASE("top ranks by self or total, in real units") {
   const TempFolder folder;
   BatchMaker maker;
+  maker.SetEngines({TestEngine(kCpu), TestEngine(kLock)});
   const std::string long_name = "\x1b[2J" + std::string(100, 'x') + "end";
   maker.Add({Native("main"), Native("parse"), Native("parse")}, 150);
   maker.Add({Native("main"), Native(long_name)}, 50, {.tid = 101, .os_name = "io\x1b"});
@@ -370,7 +371,8 @@ TEST_CASE("top ranks by self or total, in real units") {
             "cpu: 2.00 s in 200 samples\n"
             "            Self             Total  Function\n"
             "   1.50 s  75.0%     1.50 s  75.0%  parse\n"
-            "                                    and 2 more\n"));
+            "                                    and 2 more\n"
+            "\nlock: no samples\n"));
   CHECK(Has(top({"--sort", "total", "--samples"}),
             "Function\n        -               200 100.0%  main"));
   CHECK(Has(top({"--by", "thread"}), "   500 ms  25.0%  io\\x1b (tid 101)\n"));
