@@ -144,6 +144,8 @@ Status Agent::StartRecording(const Config& config, std::optional<Entry> entry, b
       windows->KeepTimesWithin(shares.backlog);
       writer = std::make_unique<WriterThread>(std::move(windows), on_probation, log_);
     }
+    // Without a file it would be printed in the host's log at the end, but prof comes to fetch it.
+    if (!entry && output.file.empty()) output.format.clear();
     recording = std::make_unique<Recording>(
         Recording::Plan{config, DescribeProcess(config, surroundings), output,
                         surroundings.time_zone, on_probation, in_jvm(), offer_socket},

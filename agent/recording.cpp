@@ -23,7 +23,7 @@ constexpr int64_t kLastWriteWait = 60 * kSecond;
 
 std::string DescribeDestination(const OutputSettings& output, const Config& config) {
   if (output.file.empty()) {
-    return output.format.empty() ? "kept in memory until a dump, as there is no file="
+    return output.format.empty() ? "kept in memory for a stop or a dump"
                                  : "printed here at the end";
   }
   if (!config.loop) return absl::StrCat("writing ", output.file);

@@ -54,11 +54,11 @@ class Host {
     return at == table.npos ? "" : table.substr(at + 1, table.find('\n', at) - at - 1);
   }
 
-  // It ends well, and no message has reached its stderr.
+  // It ends well, and nothing has reached its stderr.
   void CheckUnharmed() {
     const Outcome outcome = process_.Finish();
     CHECK(outcome.status == 0);
-    CHECK(outcome.Messages().empty());
+    CHECK(outcome.err.empty());
   }
 
  private:
@@ -254,13 +254,11 @@ TEST_CASE("dumps and a tap take nothing from a loop's files") {
              HasText("without alloc: it records cpu every 1ms") && HasText("prof stop"));
   host.CheckUnharmed();
 
-  std::string all;
-  const Words files = FilesIn(host.home().path());
-  for (size_t n = 0; n < files.size(); ++n)
-    all += ReadFile(host.home() / (std::to_string(n) + ".jfr"));
-  WriteFile(host.here() / "all.jfr", all);
-  const Stacks stacks = JfrFile(BuildJdk(), host.here() / "all.jfr").CpuStacks();
-  for (const char* phase : {"*first*", "*second*", "*third*"})
+  REQUIRE(
+      Run(host.here(), {kProf, "convert", host.home().path(), "-e", "cpu", "-f", kOut}).status ==
+      0);
+  const Stacks stacks = host.Written();
+  for (const char* phase : {"first", "second", "third"})
     CHECK(stacks.With(phase).total() == AboutCpuMs(kPhaseMs));
 }
 
