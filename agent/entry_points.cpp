@@ -12,11 +12,12 @@
 #include "agent/agent.h"
 #include "base/saved_errno.h"
 #include "host/dynamic_object.h"
+#include "host/own_file.h"
 #include "host/own_thread.h"
 
 // Every copy of the library in a process hands its options to the one that was loaded first, since
 // two would fight over signals and hooks. Copies may be of different releases, so this signature
-// never changes. `prof` calls it too, on a thread that it has borrowed from a native process.
+// never changes. `prof` calls it too, on a thread that it has started in a native process.
 // Returns 0 unless the caller should report a failure.
 extern "C" JNIEXPORT int libprof_instance_v1(int entry, const char* options, JavaVM* vm) noexcept;
 
@@ -45,8 +46,8 @@ auto* FirstCopy() {
   return reinterpret_cast<decltype(&libprof_instance_v1)>(FindFunction(kInstanceSymbol));
 }
 
-// The borrowed thread may have little stack left, so another does the work.
-int EnterFromBorrowedThread(const char* options) {
+// The caller has the host's default stack, which may be small, so another does the work.
+int EnterFromGuestThread(const char* options) {
   auto* const first = FirstCopy();
   if (first != nullptr && !IsInThisCopy(reinterpret_cast<void*>(first))) {
     return first(static_cast<int>(Entry::kNativeAttach), options, nullptr);
@@ -105,7 +106,8 @@ int libprof_instance_v1(int entry, const char* options, JavaVM* vm) noexcept {
   const prof::SavedErrno saved_errno;
   const auto how = static_cast<prof::Entry>(entry);
   try {
-    if (how == prof::Entry::kNativeAttach) return prof::EnterFromBorrowedThread(options);
+    if (how == prof::Entry::kJvmAttach || how == prof::Entry::kNativeAttach) prof::KeepOwnFile();
+    if (how == prof::Entry::kNativeAttach) return prof::EnterFromGuestThread(options);
     return prof::TheAgent().Enter(how, absl::NullSafeStringView(options), vm) ? 0 : 1;
   } catch (const std::exception&) {
     if (how == prof::Entry::kNativeAttach) return 1;

@@ -27,6 +27,9 @@ namespace prof {
 namespace {
 
 constexpr int64_t kSearchTime = 5 * kSecond;
+// On a busy machine each stop waits its turn for a CPU, so the search may take longer.
+constexpr int kEnoughStops = 1000;
+constexpr int64_t kMaxSearchTime = 20 * kSecond;
 constexpr int64_t kImageLifetime = 100 * kMillisecond;
 constexpr int64_t kMaxHold = 500 * kMillisecond;
 constexpr uint64_t kNativeAttachEntry = 3;
@@ -81,31 +84,34 @@ StatusOr<ProcessImage> Inspect(pid_t pid, ProcessImage* earlier) {
 // Looks at one thread after another until one can be borrowed, and then does the work.
 class Attachment {
  public:
-  Attachment(pid_t pid, const std::string& library, const std::string& options, Log& log)
-      : pid_(pid), library_(library), options_(options), log_(log) {}
+  Attachment(const Target& target, const std::string& library, const std::string& options, Log& log)
+      : target_(target), pid_(target.pid), library_(library), options_(options), log_(log) {}
 
   Status Run() {
-    const int64_t deadline_ns = MonotonicNanos() + kSearchTime;
-    do {
+    const int64_t begin_ns = MonotonicNanos();
+    for (int64_t limit = kSearchTime; MonotonicNanos() < begin_ns + limit;) {
       if (Status status = Refresh(); !status.ok()) return status;
-      if (const std::optional<Status> outcome = TryThreads(deadline_ns)) return *outcome;
-      const timespec pause = ToTimespec(kMillisecond);
+      const int stops_before = stops_;
+      if (const auto outcome = TryThreads(begin_ns + kMaxSearchTime)) return *outcome;
+      const bool is_changing = stops_ != stops_before;
+      limit = is_changing && stops_ < kEnoughStops ? kMaxSearchTime : kSearchTime;
+      const timespec pause = ToTimespec((is_changing ? 1 : 10) * kMillisecond);
       nanosleep(&pause, nullptr);
-    } while (MonotonicNanos() < deadline_ns);
+    }
 
     if (Status status = CheckState(pid_); !status.ok()) return status;
     const auto commonest = std::ranges::max_element(
         objections_, [](const auto& a, const auto& b) { return a.second < b.second; });
-    return Failure(
-        absl::StrCat("no safe moment came in 5 s, so nothing was loaded: its threads were mostly ",
-                     commonest != objections_.end() ? commonest->first : "starting up",
-                     "; try again, or ", kPreloadInstead));
+    return Failure(absl::StrCat("no safe moment came in ", (MonotonicNanos() - begin_ns) / kSecond,
+                                " s, so nothing was loaded: its threads were mostly ",
+                                commonest != objections_.end() ? commonest->first : "starting up",
+                                "; try again, or ", kPreloadInstead));
   }
 
  private:
   Status Refresh() {
     if (moments_ && MonotonicNanos() < refreshed_ns_ + kImageLifetime) return OkStatus();
-    // A tracer may be another `prof`, which is soon done.
+    // Another `prof` is soon done.
     if (Status status = CheckState(pid_); !status.ok() && status.error() != EBUSY) return status;
     moments_.reset();
     image_ = Inspect(pid_, image_.ok() ? &*image_ : nullptr);
@@ -159,6 +165,7 @@ class Attachment {
   std::optional<Status> TryThread(pid_t tid, size_t thread_count) {
     Tracee tracee(tid);
     is_lasting_ = false;
+    ++stops_;
     if (const Status status = tracee.Stop(); !status.ok()) {
       if (status.error() == EPERM && IsRefusal(tid))
         return ExplainRefusal(TracingRights::Over(pid_));
@@ -183,19 +190,18 @@ class Attachment {
 
     GuestThread guest(*image_);
     if (Status status = guest.Start(tracee, *frame, gadgets_); !status.ok()) return status;
-    log_.Debug(
-        absl::StrCat("borrowed thread ", tid, " after ", looks_, " looks at unsafe moments"));
+    log_.Debug(absl::StrCat("borrowed thread ", tid, ", at stop number ", stops_));
     // A program with one thread does not expect another in the loader when it forks, or opening
     // files when it counts on a descriptor's number. So it waits, unless it is in the loader's way.
     if (thread_count > 1) tracee.Release();
     guest.WhileWaiting([&tracee, until_ns = MonotonicNanos() + kMaxHold] {
       if (MonotonicNanos() >= until_ns) tracee.Release();
     });
-    return Load(guest, tid);
+    return Load(guest);
   }
 
-  Status Load(GuestThread& guest, pid_t tid) {
-    RemoteLoader loader(guest, *image_, tid, log_);
+  Status Load(GuestThread& guest) {
+    RemoteLoader loader(guest, *image_, target_, log_);
     const StatusOr<uintptr_t> entry = loader.Load(library_);
     if (!entry.ok()) return entry.status();
     const auto result = static_cast<int>(
@@ -215,7 +221,6 @@ class Attachment {
   std::nullopt_t Object(absl::string_view objection) {
     last_objection_ = objection;
     ++objections_[objection];
-    ++looks_;
     return std::nullopt;
   }
 
@@ -224,6 +229,7 @@ class Attachment {
     absl::string_view objection;
   };
 
+  const Target& target_;
   const pid_t pid_;
   const std::string& library_;
   const std::string& options_;
@@ -239,7 +245,7 @@ class Attachment {
   std::map<absl::string_view, int> objections_;
   absl::string_view last_objection_;
   bool is_lasting_ = false;  // Whether that holds for as long as the thread's call does.
-  int looks_ = 0;
+  int stops_ = 0;
   int refusals_ = 0;
 };
 
@@ -253,7 +259,7 @@ Status About(const Target& target, const Status& status) {
 
 Status AttachNative(const Target& target, const std::string& library, const std::string& options,
                     Log& log) {
-  return About(target, Attachment(target.pid, library, options, log).Run());
+  return About(target, Attachment(target, library, options, log).Run());
 }
 
 Status CheckNativeAttach(const Target& target) {

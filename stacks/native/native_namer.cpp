@@ -8,6 +8,7 @@
 #include "binary/demangle.h"
 #include "binary/eh_frame.h"
 #include "binary/symbol_table.h"
+#include "host/own_file.h"
 #include "host/own_thread.h"
 #include "stacks/native/roots.h"
 
@@ -28,6 +29,10 @@ std::unique_ptr<ElfFile> OpenIfSame(const std::string& path, const Module& modul
 std::unique_ptr<ElfFile> OpenFile(const Module& module) {
   const uintptr_t vdso = getauxval(AT_SYSINFO_EHDR);
   if (module.code.Contains(vdso)) return ElfFile::InMemory(vdso);
+  if (const uintptr_t kept = KeptFileOf(module.code)) {
+    std::unique_ptr<ElfFile> file = ElfFile::InMemory(kept);
+    if (file != nullptr && file->BuildId() == module.build_id) return file;
+  }
   std::unique_ptr<ElfFile> file = OpenIfSame(module.path, module);
   // This link still leads to a program that has been deleted or replaced.
   if (file == nullptr && module.is_program) file = OpenIfSame("/proc/self/exe", module);
@@ -113,7 +118,10 @@ FrameId NativeNamer::Name(const RawFrame& frame, Dictionary& dictionary) {
     return dictionary.InternSynthetic(frame.detail == 0 ? "[unknown code]" : "[unloaded]");
   }
   const Symbol symbol = state_->FindSymbol(module, frame.address);
-  const std::string library = module->path.substr(module->path.rfind('/') + 1);
+  // A copy of ours may have had any name, or only a descriptor's number.
+  const std::string library = KeptFileOf(module->code) != 0
+                                  ? "libprof.so"
+                                  : module->path.substr(module->path.rfind('/') + 1);
   FunctionName name = Demangle(symbol.name);
   if (symbol.name.empty()) {
     name.name = absl::StrCat(library, "+0x", absl::Hex(symbol.start));

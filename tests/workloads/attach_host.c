@@ -169,7 +169,7 @@ OWN_FRAME static void* Storm(void* library) {
     }
     free(blocks[i % 64]);
     blocks[i % 64] = malloc(2000 + i * 7919 % 50000);  // Too large for the lock-free caches.
-    Burn(library != NULL ? 3000 : 3);
+    Burn(library != NULL ? 10000 : 30);
   }
   return NULL;
 }

@@ -1,5 +1,6 @@
-// Runs a command with fewer rights. Usage: confine deny-perf|kill-perf|non-root COMMAND...
+// Runs a command with fewer rights. Usage: confine MODE COMMAND...
 // deny-perf, kill-perf: under a seccomp filter that fails, or kills for, perf_event_open.
+// kill-timers: under one that kills for timer_create.
 // non-root: as the user nobody, unless the caller is already not root.
 #include <errno.h>
 #include <grp.h>
@@ -12,10 +13,10 @@
 
 #include "tests/workloads/workload.h"
 
-static bool FilterPerf(unsigned verdict) {
+static bool Filter(unsigned call, unsigned verdict) {
   struct sock_filter rules[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
       BPF_STMT(BPF_RET | BPF_K, verdict),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
   };
@@ -34,8 +35,9 @@ static bool LeaveRoot(void) {
 }
 
 static bool Confine(const char* mode) {
-  if (Equal(mode, "deny-perf")) return FilterPerf(SECCOMP_RET_ERRNO | EPERM);
-  if (Equal(mode, "kill-perf")) return FilterPerf(SECCOMP_RET_KILL_PROCESS);
+  if (Equal(mode, "deny-perf")) return Filter(SYS_perf_event_open, SECCOMP_RET_ERRNO | EPERM);
+  if (Equal(mode, "kill-perf")) return Filter(SYS_perf_event_open, SECCOMP_RET_KILL_PROCESS);
+  if (Equal(mode, "kill-timers")) return Filter(SYS_timer_create, SECCOMP_RET_KILL_PROCESS);
   if (Equal(mode, "non-root")) return LeaveRoot();
   errno = EINVAL;
   return false;

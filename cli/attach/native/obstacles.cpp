@@ -86,7 +86,7 @@ Status CheckState(pid_t pid) {
     return Status(
         absl::StrCat("it is being traced by process ", tracer, " (",
                      ToPrintable(absl::StripAsciiWhitespace(name)), "); detach that first"),
-        EBUSY);
+        name == ReadProc(getpid(), "comm") ? EBUSY : 0);
   }
   if (absl::StartsWith(StatusField(status, "State"), "T")) {
     return Failure(absl::StrCat("it is stopped; continue it first, with `kill -CONT ", pid, "`"));

@@ -4,37 +4,22 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include <cerrno>
 
+#include "base/proc_text.h"
 #include "base/text.h"
-#include "cli/attach/other_process.h"
+#include "cli/attach/library_reach.h"
+#include "cli/attach/namespaces.h"
 
 namespace prof {
-namespace {
 
-// Every copy has this as its soname, whatever its file is called.
-constexpr char kSoname[] = "libprof.so";
-
-StatusOr<std::string> ReadLibrary(const std::string& path) {
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  struct stat status{};
-  if (!file || fstat(file.get(), &status) != 0) return FileError("read", path);
-  std::string contents(status.st_size, '\0');
-  if (read(file.get(), contents.data(), contents.size()) != status.st_size) {
-    return FileError("read", path);
-  }
-  return contents;
-}
-
-}  // namespace
-
-RemoteLoader::RemoteLoader(GuestThread& guest, const ProcessImage& image, pid_t tid, Log& log)
+RemoteLoader::RemoteLoader(GuestThread& guest, const ProcessImage& image, const Target& target,
+                           Log& log)
     : guest_(guest),
       image_(image),
-      tid_(tid),
+      target_(target),
       log_(log),
       has_dlopen_(image.Find(ModuleRole::kLibc, "dlopen").end != 0) {}
 
@@ -48,21 +33,24 @@ StatusOr<uintptr_t> RemoteLoader::Load(const std::string& library) {
     if (entry == 0) Note(Failure("it is not the profiler's library"));
     return entry;
   };
-  if (image_.Find(ModuleRole::kProfiler, "libprof_instance_v1").end != 0) {
-    if (const uintptr_t entry = entry_in(Open(kSoname, RTLD_NOLOAD))) return entry;
-  }
-  uintptr_t handle = IsSameFile(library, ProcPath(tid_, "root") + library) ? Open(library) : 0;
+  if (const uintptr_t entry = entry_in(Open(kLibraryName, RTLD_NOLOAD))) return entry;
+  cause_ = OkStatus();
+  const StatusOr<Descriptor> root = OpenRootOf(target_);
+  uintptr_t handle = root.ok() && SharesLibrary(target_, *root, library) ? Open(library) : 0;
   if (handle == 0) {
-    const StatusOr<std::string> contents = ReadLibrary(library);
-    if (!contents.ok()) return contents.status();
-    cause_ = OkStatus();  // That of the first copy says more.
+    const std::optional<std::string> contents = ReadProcFile(library);
+    if (!contents) return FileError("read", library);
     handle = OpenInMemory(*contents);
-    for (const char* folder : {"/tmp", "/dev/shm", "/var/tmp", "."}) {
-      if (handle == 0) handle = OpenInFolder(folder, *contents);
+    if (handle == 0 && root.ok()) {
+      const std::vector<std::string> folders = FoldersForCopy(target_, *root);
+      if (!folders.empty()) handle = OpenInFolder(folders.front(), *contents);
     }
   }
   if (const uintptr_t entry = entry_in(handle)) return entry;
   if (!guest_.status().ok()) return guest_.status();
+  cause_.Update(
+      Failure("it does not see that file, and has neither /proc nor a /tmp for a copy; put the "
+              "file at the same path there"));
   return Failure(absl::StrCat("it cannot load ", ToPrintable(library), ": ", cause_.message()));
 }
 
@@ -77,6 +65,7 @@ uintptr_t RemoteLoader::Open(const std::string& path, int flags) {
     log_.Debug(absl::StrCat("the process loaded ", ToPrintable(path)));
     return handle;
   }
+  if ((flags & RTLD_NOLOAD) != 0) return 0;
   const uintptr_t message = has_dlopen_ ? guest_.Call("dlerror") : 0;
   Note(Failure(message != 0 ? ToPrintable(image_.memory().LoadString(message))
                             : "the library may need a newer glibc; build it on that system"));
@@ -94,15 +83,16 @@ uintptr_t RemoteLoader::OpenInMemory(const std::string& contents) {
   }
   const std::string thread = image_.memory().LoadString(link + kMaxLink);
   copy_ = static_cast<int>(
-      guest_.Call("syscall", {SYS_memfd_create, guest_.Put(kSoname), MFD_CLOEXEC}));
+      guest_.Call("syscall", {SYS_memfd_create, guest_.Put(kLibraryName), MFD_CLOEXEC}));
   const uintptr_t handle = Fill(contents) ? Open(absl::StrCat("/proc/", thread, "/fd/", copy_)) : 0;
   if (handle == 0) RemoveCopy();
   return handle;
 }
 
 uintptr_t RemoteLoader::OpenInFolder(const std::string& folder, const std::string& contents) {
-  const uintptr_t path = guest_.Put(absl::StrCat(folder, "/libprof-XXXXXX"));
-  copy_ = static_cast<int>(guest_.Call("mkostemp", {path, O_CLOEXEC}));
+  const std::string suffix = absl::StrCat("-", kLibraryName);
+  const uintptr_t path = guest_.Put(absl::StrCat(folder, "/XXXXXX", suffix));
+  copy_ = static_cast<int>(guest_.Call("mkostemps", {path, suffix.size(), O_CLOEXEC}));
   if (copy_ >= 0) copy_path_ = image_.memory().LoadString(path);
   const uintptr_t handle = Fill(contents) ? Open(copy_path_) : 0;
   if (handle == 0) RemoveCopy();

@@ -1,8 +1,6 @@
 // Has a guest thread load the library. Context: waits; never in a signal handler.
 #pragma once
 
-#include <sys/types.h>
-
 #include <cstdint>
 #include <string>
 
@@ -10,13 +8,13 @@
 #include "base/status.h"
 #include "cli/attach/native/guest_thread.h"
 #include "cli/attach/native/process_image.h"
+#include "cli/attach/target.h"
 
 namespace prof {
 
 class RemoteLoader {
  public:
-  // `tid` is any thread of the process.
-  RemoteLoader(GuestThread& guest, const ProcessImage& image, pid_t tid, Log& log);
+  RemoteLoader(GuestThread& guest, const ProcessImage& image, const Target& target, Log& log);
   RemoteLoader(const RemoteLoader&) = delete;
   RemoteLoader& operator=(const RemoteLoader&) = delete;
   // Removes the copy of the file, if one was made. Until then, the library can read its symbols.
@@ -37,7 +35,7 @@ class RemoteLoader {
 
   GuestThread& guest_;
   const ProcessImage& image_;
-  const pid_t tid_;
+  const Target& target_;
   Log& log_;
   const bool has_dlopen_;
   Status cause_;

@@ -1,4 +1,4 @@
-// A real service: redis-server under the preloaded library, reachable only through a socket in the
+// A real service: redis-server, reachable only through a socket in the
 // test's folder. Not for signal handlers.
 #pragma once
 
@@ -12,10 +12,10 @@ namespace prof {
 
 class Redis {
  public:
-  Redis(const TempFolder& folder, const std::string& options)
+  // With no options, the library is not loaded.
+  explicit Redis(const TempFolder& folder, const std::string& options = "")
       : folder_(folder),
-        server_(folder, Preloaded(options, {"redis-server", "--port", "0", "--unixsocket", kSocket,
-                                            "--save", "", "--logfile", "redis.log"})) {
+        server_(folder, options.empty() ? Command() : Preloaded(options, Command())) {
     server_.Await("it listened", [&] { return std::filesystem::exists(folder / kSocket); });
   }
 
@@ -42,6 +42,11 @@ class Redis {
 
  private:
   static constexpr char kSocket[] = "redis.sock";
+
+  static Words Command() {
+    return {"redis-server", "--port", "0",         "--unixsocket", kSocket,
+            "--save",       "",       "--logfile", "redis.log"};
+  }
 
   const TempFolder& folder_;
   Process server_;
