@@ -79,7 +79,7 @@ StatusOr<std::string> PreloadablePath(const std::string& library, const RawFolde
     return path.find_first_of(" :$") == path.npos;
   };
   if (is_plain(library)) return library;
-  const std::string link = raw.path() + "/libprof.so";
+  std::string link = raw.path() + "/libprof.so";
   if (is_plain(link) && symlink(library.c_str(), link.c_str()) == 0) return link;
   return Failure(absl::StrCat("cannot preload ", ToPrintable(library),
                               ": its path has a space, a colon or a $; move it"));
