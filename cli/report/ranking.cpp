@@ -21,8 +21,7 @@ namespace {
 using enum EventKind;
 
 std::string NameOfThread(const Thread& thread) {
-  const std::string name =
-      ToPrintable(thread.java_name.empty() ? thread.os_name : thread.java_name);
+  std::string name = ToPrintable(thread.java_name.empty() ? thread.os_name : thread.java_name);
   if (thread.tid == 0) return name;
   return name.empty() ? absl::StrCat("tid ", thread.tid)
                       : absl::StrCat(name, " (tid ", thread.tid, ")");
