@@ -15,7 +15,9 @@
 #include "base/units.h"
 #include "cli/common_flags.h"
 #include "cli/inputs.h"
+#include "cli/page_flags.h"
 #include "cli/report/add_up.h"
+#include "cli/report/diff_page.h"
 #include "output/diff/comparison.h"
 
 namespace prof {
@@ -179,14 +181,22 @@ ExitCode Judge(const Diff& diff, double most_growth, Terminal& terminal) {
 ExitCode RunDiff(const Arguments& arguments, Terminal& terminal) {
   const StatusOr<Request> request = ParseRequest(arguments);
   if (!request.ok()) return Fail(terminal, ExitCode::kUsage, request.status().message());
+  DiffPage page;
+  ExitCode code = page.Prepare(arguments, terminal);
   Sides sides;
-  ExitCode code = FindSides(arguments, *request, sides, terminal);
+  if (code == ExitCode::kOk) code = FindSides(arguments, *request, sides, terminal);
   if (code != ExitCode::kOk) return code;
 
   Comparison comparison(kMostProfileBytes);
   code = ReadSides(sides,
-                   {[&](Batch& batch) { comparison.AddBefore(batch); },
-                    [&](Batch& batch) { comparison.AddAfter(batch); }},
+                   {[&](Batch& batch) {
+                      comparison.AddBefore(batch);
+                      page.AddBefore(batch);
+                    },
+                    [&](Batch& batch) {
+                      comparison.AddAfter(batch);
+                      page.AddAfter(batch);
+                    }},
                    terminal);
   if (code != ExitCode::kOk) return code;
   const Diff diff = comparison.Result(sides.selections.after.style);
@@ -201,6 +211,7 @@ ExitCode RunDiff(const Arguments& arguments, Terminal& terminal) {
   } else {
     PrintDiff(diff, request->limit, absl::LocalTimeZone(), terminal);
   }
+  if (code = page.Save(diff, terminal); code != ExitCode::kOk) return code;
   return request->most_growth ? Judge(diff, *request->most_growth, terminal) : ExitCode::kOk;
 }
 
@@ -210,16 +221,19 @@ constexpr Flag kDiffFlags[] = {
     {"fail-above", 0, "PERCENT", "Exit with 7 if what grew adds more than this to an event"},
     {"limit", 0, "N", "Show this many changes for each event: 10 by default, 0 for all"},
     {"json", 0, "", "Print JSON"},
+    {"file", 'f', "FILE", "Also write a differential flame graph, to FILE.html", "file"},
 };
 
 constexpr FlagGroup kGroups[] = {
     {"Comparison", kDiffFlags},
+    {"The page", kPageFlags},
     {"Selection, for both sides", kSelectionFlags},
     {"Stacks and names", kStyleFlags},
 };
 
 constexpr Example kExamples[] = {
     {"prof diff profiles/ --at 14:05", "What changed at 14:05?"},
+    {"prof diff old.jfr new.jfr -f diff.html", "See the changes in a flame graph"},
     {"prof diff old.jfr new.jfr -e cpu --fail-above 5%", "Fail a build that got slower"},
     {"prof diff monday/ tuesday/ --from 14:00 --to 15:00", "The same hour of two days"},
 };

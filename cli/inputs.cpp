@@ -19,8 +19,6 @@
 namespace prof {
 namespace {
 
-// A wait is recorded when it ends, so a later file may hold a part of the selection.
-constexpr int64_t kLookAhead = 60 * kSecond;
 // A sample may be a little older than its file, and windows may overlap by a step of the clock.
 constexpr int64_t kTimeSlack = kSecond;
 
@@ -45,11 +43,6 @@ class FileLog final : public Log {
 std::string SuffixOf(absl::string_view path) {
   if (absl::EndsWith(path, kTemporarySuffix)) path = path.substr(0, path.rfind('.'));
   return absl::AsciiStrToLower(path.substr(std::min(path.rfind('.'), path.size())));
-}
-
-bool MayHold(const TimeRange& file, const TimeRange& wanted) {
-  return file.is_everything() ||
-         (file.end_ns >= wanted.start_ns && file.start_ns - kLookAhead < wanted.end_ns);
 }
 
 }  // namespace

@@ -209,4 +209,13 @@ ExitCode SaveProfile(const OutputSettings& output, BatchSource read, Terminal& t
   return ExitCode::kOk;
 }
 
+Status SaveFile(const std::string& path, absl::FunctionRef<void(ByteSink)> write,
+                Terminal& terminal) {
+  const Piece piece{path, [&](ByteSink sink) {
+                      write(sink);
+                      return OkStatus();
+                    }};
+  return WritePieces({piece}, nullptr, terminal);
+}
+
 }  // namespace prof

@@ -9,6 +9,7 @@
 #include "base/status.h"
 #include "cli/command.h"
 #include "cli/inputs.h"
+#include "output/byte_sink.h"
 #include "output/read/reader.h"
 #include "output/settings.h"
 
@@ -28,5 +29,9 @@ Status CheckDestination(const OutputSettings& output, const Terminal& terminal);
 // `output.file` is a path, not a pattern; "-" is stdout. None of `inputs` is ever replaced.
 ExitCode SaveProfile(const OutputSettings& output, absl::FunctionRef<ExitCode(BatchSink)> read,
                      Terminal& terminal, const Inputs* inputs = nullptr);
+
+// Writes one file in the same way.
+Status SaveFile(const std::string& path, absl::FunctionRef<void(ByteSink)> write,
+                Terminal& terminal);
 
 }  // namespace prof

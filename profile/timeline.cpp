@@ -91,6 +91,11 @@ void Timeline::Put(EventKind kind, uint32_t row, int64_t time_ns, uint64_t count
   is_merged_ = false;
 }
 
+void Timeline::Widen(EventKind kind, int64_t slot_ns) {
+  slot_ns = std::min(slot_ns, *std::rbegin(kSlotWidths));
+  while (SlotNanos(kind) != 0 && SlotNanos(kind) < slot_ns) Coarsen(kind);
+}
+
 void Timeline::MakeRoom() {
   if (cells_.capacity() < most_cells_) {
     return cells_.reserve(std::clamp(2 * cells_.capacity(), kFewestCells, most_cells_));

@@ -34,6 +34,13 @@ class Timeline {
   // A wall sample with a count is spread over the intervals that it stands for.
   void Add(const Sample& sample, uint32_t row);
 
+  // One cell's worth, as it is.
+  void Put(EventKind kind, uint32_t row, int64_t time_ns, uint64_t count, uint64_t weight);
+  // Makes a kind's slots at least this wide, as far as slots go.
+  void Widen(EventKind kind, int64_t slot_ns);
+  // Takes away its time axis.
+  void Drop(EventKind kind);
+
   // 20 ms at the finest, and each wider slot is a whole number of narrower ones. 0: no time axis.
   int64_t SlotNanos(EventKind kind) const { return slot_ns_[static_cast<size_t>(kind)]; }
   // In order of row and slot, with no two alike. Valid until the next change.
@@ -42,10 +49,8 @@ class Timeline {
   size_t bytes() const { return cells_.capacity() * sizeof(Cell); }
 
  private:
-  void Put(EventKind kind, uint32_t row, int64_t time_ns, uint64_t count, uint64_t weight);
   void MakeRoom();
   void Coarsen(EventKind kind);
-  void Drop(EventKind kind);
   void Merge() const;
 
   size_t most_cells_;

@@ -30,23 +30,6 @@ constexpr absl::string_view kProfileSuffixes[] = {
     ".jfr", ".jfr.gz",    ".pb.gz",        ".pprof",  ".pprof.gz",
     ".pb",  ".collapsed", ".collapsed.gz", ".folded", ".folded.gz"};
 
-// "a/x.jfr" for "a/.x.jfr.part", and empty for a finished file.
-std::string FinishedPathOf(absl::string_view path) {
-  absl::string_view name = BaseNameOf(path);
-  const absl::string_view folder = path.substr(0, path.size() - name.size());
-  if (!absl::ConsumePrefix(&name, ".") || !absl::EndsWith(name, kTemporarySuffix)) return "";
-  while (absl::ConsumeSuffix(&name, kTemporarySuffix)) {
-  }
-  return absl::StrCat(folder, name);
-}
-
-bool IsProfileName(absl::string_view name) {
-  // In any other format, an unfinished file is of no use.
-  if (absl::StartsWith(name, ".")) return absl::EndsWithIgnoreCase(FinishedPathOf(name), ".jfr");
-  return std::any_of(std::begin(kProfileSuffixes), std::end(kProfileSuffixes),
-                     [&](auto suffix) { return absl::EndsWithIgnoreCase(name, suffix); });
-}
-
 StatusOr<std::set<std::string>> ListFolder(const std::string& path) {
   DIR* const folder = opendir(path.c_str());
   if (folder == nullptr) return FileError("read", path);
@@ -73,22 +56,6 @@ StatusOr<Descriptor> CopyToScratchFile(int pipe) {
     if (writer.size() > kMostPipeBytes) return Failure("a pipe may bring 4 GiB; name a file");
   }
   return writer.status();
-}
-
-TimeRange TimeOf(const InputFile& file) {
-  const std::string path = file.ReadablePath();
-  if (const auto peeked = PeekTimeRange(path)) return {peeked->first, peeked->second};
-  TimeRange time;
-  if (absl::EndsWith(path, ".collapsed") || absl::EndsWith(path, ".folded")) return time;
-  // What is wrong with it is said when it is read for its samples.
-  struct Silence final : Log {
-    void Write(LogLevel /*level*/, absl::string_view /*message*/) override {}
-  } silence;
-  const auto widen = [&](Batch& batch) {
-    if (batch.start_ns > 0) time.Widen({batch.start_ns, batch.end_ns});
-  };
-  ReadProfileFile(path, widen, silence).IgnoreError();
-  return time;
 }
 
 class Finder {
@@ -207,7 +174,7 @@ class Finder {
       if (FinishedPathOf(first.path) != file.path) NoteRepeat(file.path);
       return;
     }
-    file.time = TimeOf(file);
+    file.time = TimeOfProfile(file.ReadablePath());
     files_.push_back(std::move(file));
   }
 
@@ -224,6 +191,37 @@ class Finder {
 };
 
 }  // namespace
+
+std::string FinishedPathOf(absl::string_view path) {
+  absl::string_view name = BaseNameOf(path);
+  const absl::string_view folder = path.substr(0, path.size() - name.size());
+  if (!absl::ConsumePrefix(&name, ".") || !absl::EndsWith(name, kTemporarySuffix)) return "";
+  while (absl::ConsumeSuffix(&name, kTemporarySuffix)) {
+  }
+  return absl::StrCat(folder, name);
+}
+
+bool IsProfileName(absl::string_view name) {
+  // In any other format, an unfinished file is of no use.
+  if (absl::StartsWith(name, ".")) return absl::EndsWithIgnoreCase(FinishedPathOf(name), ".jfr");
+  return std::any_of(std::begin(kProfileSuffixes), std::end(kProfileSuffixes),
+                     [&](auto suffix) { return absl::EndsWithIgnoreCase(name, suffix); });
+}
+
+TimeRange TimeOfProfile(const std::string& path) {
+  if (const auto peeked = PeekTimeRange(path)) return {peeked->first, peeked->second};
+  TimeRange time;
+  if (absl::EndsWith(path, ".collapsed") || absl::EndsWith(path, ".folded")) return time;
+  // What is wrong with it is said when it is read for its samples.
+  struct Silence final : Log {
+    void Write(LogLevel /*level*/, absl::string_view /*message*/) override {}
+  } silence;
+  const auto widen = [&](Batch& batch) {
+    if (batch.start_ns > 0) time.Widen({batch.start_ns, batch.end_ns});
+  };
+  ReadProfileFile(path, widen, silence).IgnoreError();
+  return time;
+}
 
 std::optional<FileIdentity> IdentityOf(const std::string& path) {
   struct stat status{};

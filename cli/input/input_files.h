@@ -24,6 +24,13 @@ struct FileIdentity {
 // Of what the path leads to, if anything.
 std::optional<FileIdentity> IdentityOf(const std::string& path);
 
+// "a/x.jfr" for "a/.x.jfr.part", and empty for a finished file.
+std::string FinishedPathOf(absl::string_view path);
+// Whether a file of this name in a folder is taken for a profile.
+bool IsProfileName(absl::string_view name);
+// Everything, if the file does not say or cannot be read.
+TimeRange TimeOfProfile(const std::string& path);
+
 struct InputFile {
   std::string path;  // As the user would write it.
   FileIdentity identity;

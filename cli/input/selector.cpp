@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/clock.h"
 #include "output/frame_spelling.h"
 #include "profile/idle_stacks.h"
 #include "profile/profile.h"
@@ -234,6 +235,12 @@ class Selector::Stream {
   std::vector<FrameId> scratch_;
   bool has_passed_on_ = false;
 };
+
+bool MayHold(const TimeRange& file, const TimeRange& wanted) {
+  constexpr int64_t kLookAhead = 60 * kSecond;
+  return file.is_everything() ||
+         (file.end_ns >= wanted.start_ns && file.start_ns - kLookAhead < wanted.end_ns);
+}
 
 bool IsAggregated(const Batch& batch) {
   return !batch.samples.empty() &&

@@ -11,6 +11,10 @@
 
 namespace prof {
 
+// Whether a file of this time need be read for `wanted`. It may be a later one: a wait is recorded
+// when it ends.
+bool MayHold(const TimeRange& file, const TimeRange& wanted);
+
 // Whether its samples have no times of their own, as in a format that holds only totals.
 bool IsAggregated(const Batch& batch);
 

@@ -74,27 +74,13 @@ JsonText Describe(const PageContents& contents, const TextStyle& style) {
        {"diff", contents.diff != nullptr ? Describe(*contents.diff) : JsonText()}});
 }
 
-}  // namespace
-
-void WritePageData(const PageContents& contents, const TextStyle& style, ByteSink sink) {
-  const auto write = [&](ByteSink plain) {
-    DataStream out(plain);
-    out.Put(kPageDataVersion);
-    out.PutJson(Describe(contents, style));
-    for (const PageSide& side : contents.sides) WriteSide(side, style, out);
-    out.Flush();
-  };
-  Gzip(write, sink);
-}
-
-// No text from the profile or the options appears in the markup: all of it is in the data.
-void WritePage(const PageContents& contents, const TextStyle& style, ByteSink sink) {
+void WriteViewer(absl::string_view more_policy, ByteSink sink) {
   sink(absl::StrCat(
       "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
       "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-      "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'; "
-      "script-src 'sha256-",
-      kViewerScriptHash, "'; style-src 'sha256-", kViewerStyleHash,
+      "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'; ",
+      more_policy, "script-src 'sha256-", kViewerScriptHash, "'; style-src 'sha256-",
+      kViewerStyleHash,
       "'\">\n<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
       "<meta name=\"referrer\" content=\"no-referrer\">\n"
       "<meta name=\"generator\" content=\"libprof " PROF_VERSION
@@ -103,7 +89,30 @@ void WritePage(const PageContents& contents, const TextStyle& style, ByteSink si
       kViewerStyle,
       "</style>\n</head>\n<body>\n<noscript>This profile needs JavaScript to be drawn.</noscript>\n"
       "<script type=\"module\">",
-      kViewerScript, "</script>\n<script type=\"application/octet-stream\" id=\"data\">"));
+      kViewerScript, "</script>\n"));
+}
+
+}  // namespace
+
+void WritePageDataHead(const PageContents& contents, const TextStyle& style, DataStream& out) {
+  out.Put(kPageDataVersion);
+  out.PutJson(Describe(contents, style));
+}
+
+void WritePageData(const PageContents& contents, const TextStyle& style, ByteSink sink) {
+  const auto write = [&](ByteSink plain) {
+    DataStream out(plain);
+    WritePageDataHead(contents, style, out);
+    for (const PageSide& side : contents.sides) WriteSide(side, style, out);
+    out.Flush();
+  };
+  Gzip(write, sink);
+}
+
+// No text from the profile or the options appears in the markup: all of it is in the data.
+void WritePage(const PageContents& contents, const TextStyle& style, ByteSink sink) {
+  WriteViewer("", sink);
+  sink("<script type=\"application/octet-stream\" id=\"data\">");
   std::string pending;
   WritePageData(contents, style, [&](absl::string_view piece) {
     absl::StrAppend(&pending, piece);
@@ -112,6 +121,11 @@ void WritePage(const PageContents& contents, const TextStyle& style, ByteSink si
     pending.erase(0, whole);
   });
   sink(absl::StrCat(absl::Base64Escape(pending), "</script>\n</body>\n</html>\n"));
+}
+
+void WriteServedPage(absl::string_view api, ByteSink sink) {
+  WriteViewer("connect-src 'self'; ", sink);
+  sink(absl::StrCat("<data id=\"api\" value=\"", api, "\"></data>\n</body>\n</html>\n"));
 }
 
 void WriteFlameGraphPage(const Profile& profile, const TextStyle& style, ByteSink sink) {

@@ -13,6 +13,8 @@
 
 namespace prof {
 
+class DataStream;
+
 inline constexpr uint32_t kPageDataVersion = 1;
 
 struct PageSide {
@@ -28,8 +30,14 @@ struct PageContents {
 
 void WritePage(const PageContents& contents, const TextStyle& style, ByteSink sink);
 
-// The data alone, as gzip: what a page embeds, and what a server would send to the viewer.
+// The data alone, as gzip: what a page embeds, and what a server sends to the viewer.
 void WritePageData(const PageContents& contents, const TextStyle& style, ByteSink sink);
+
+// What the data starts with, for one who writes its sides by other means.
+void WritePageDataHead(const PageContents& contents, const TextStyle& style, DataStream& out);
+
+// A page with no data, whose viewer asks for it under `api`, a relative address.
+void WriteServedPage(absl::string_view api, ByteSink sink);
 
 // The formats `flamegraph` and `tree`.
 void WriteFlameGraphPage(const Profile& profile, const TextStyle& style, ByteSink sink);

@@ -16,10 +16,6 @@ using Row = Profile::Row;
 
 constexpr uint32_t kUnused = UINT32_MAX;
 
-// The bits of a row's flags.
-constexpr uint32_t kIsBlocked = 1;
-constexpr uint32_t kIsIdle = 2;
-
 // Numbers those items of a list that are used, in the order of their first use.
 class Numbering {
  public:
@@ -65,8 +61,11 @@ class SideWriter {
     WriteStacks();
     for (const EventKind kind : kinds) {
       WriteRows(kind);
-      WriteDrops(kind);
-      if (SlotNanos(kind) != 0) WriteCells(kind);
+      WriteDrops(profile_.processes(), kind, out_);
+      if (profile_.timeline() == nullptr) continue;
+      std::vector<uint32_t> ids;
+      for (const Row& row : RowsOf(kind)) ids.push_back(row.id);
+      WriteCells(*profile_.timeline(), kind, ids, profile_.start_ns(), profile_.end_ns(), out_);
     }
   }
 
@@ -184,41 +183,11 @@ class SideWriter {
       out_.Put(row.key.labels == kNoLabels ? 0 : labels_[row.key.labels] + 1);
     }
     for (const Row& row : rows) {
-      out_.Put((row.key.state != ThreadState::kRunning ? kIsBlocked : 0) |
-               (idle_.IsIdle(row.key) ? kIsIdle : 0));
+      out_.Put((row.key.state != ThreadState::kRunning ? kRowIsBlocked : 0) |
+               (idle_.IsIdle(row.key) ? kRowIsIdle : 0));
     }
     for (const Row& row : rows) out_.Put(row.count);
     for (const Row& row : rows) out_.Put(row.weight);
-  }
-
-  void WriteDrops(EventKind kind) {
-    for (const Profile::Process& process : profile_.processes()) {
-      const Tally& tally = process.tallies[static_cast<size_t>(kind)];
-      out_.Put(tally.dropped);
-      out_.Put(tally.dropped_weight);
-    }
-  }
-
-  void WriteCells(EventKind kind) {
-    using Cell = Timeline::Cell;
-    const std::span<const Cell> cells = profile_.timeline()->CellsOf(kind);
-    std::vector<std::span<const Cell>> of_row;
-    for (const Row& row : RowsOf(kind)) {
-      of_row.emplace_back(std::ranges::equal_range(cells, row.id, {}, &Cell::row));
-    }
-    // A sample may be dated a little outside its profile; it counts in the nearest slot inside.
-    const int64_t first = std::max<int64_t>(profile_.start_ns(), 0) / SlotNanos(kind);
-    const int64_t last = std::max(first, profile_.end_ns() / SlotNanos(kind));
-    for (const std::span<const Cell> row : of_row) out_.Put(row.size());
-    for (const std::span<const Cell> row : of_row) {
-      int64_t previous = first;
-      for (const Cell& cell : row) {
-        const int64_t slot = std::clamp(cell.slot, first, last);
-        out_.Put(slot - std::exchange(previous, slot));
-      }
-    }
-    for (const Cell& cell : of_row | std::views::join) out_.Put(cell.count);
-    for (const Cell& cell : of_row | std::views::join) out_.Put(cell.weight);
   }
 
   const Profile& profile_;
@@ -235,6 +204,40 @@ class SideWriter {
 };
 
 }  // namespace
+
+void WriteDrops(const std::vector<Profile::Process>& processes, EventKind kind, DataStream& out) {
+  for (const Profile::Process& process : processes) {
+    const Tally& tally = process.tallies[static_cast<size_t>(kind)];
+    out.Put(tally.dropped);
+    out.Put(tally.dropped_weight);
+  }
+}
+
+void WriteCells(const Timeline& timeline, EventKind kind, const std::vector<uint32_t>& rows,
+                int64_t start_ns, int64_t end_ns, DataStream& out) {
+  using Cell = Timeline::Cell;
+  const int64_t slot_ns = timeline.SlotNanos(kind);
+  if (slot_ns == 0) return;
+  const std::span<const Cell> cells = timeline.CellsOf(kind);
+  std::vector<std::span<const Cell>> of_row;
+  of_row.reserve(rows.size());
+  for (const uint32_t row : rows) {
+    of_row.emplace_back(std::ranges::equal_range(cells, row, {}, &Cell::row));
+  }
+  // A sample may be dated a little outside its profile; it counts in the nearest slot inside.
+  const int64_t first = std::max<int64_t>(start_ns, 0) / slot_ns;
+  const int64_t last = std::max(first, end_ns / slot_ns);
+  for (const std::span<const Cell> row : of_row) out.Put(row.size());
+  for (const std::span<const Cell> row : of_row) {
+    int64_t previous = first;
+    for (const Cell& cell : row) {
+      const int64_t slot = std::clamp(cell.slot, first, last);
+      out.Put(slot - std::exchange(previous, slot));
+    }
+  }
+  for (const Cell& cell : of_row | std::views::join) out.Put(cell.count);
+  for (const Cell& cell : of_row | std::views::join) out.Put(cell.weight);
+}
 
 void WriteSide(const PageSide& side, const TextStyle& style, DataStream& out) {
   SideWriter(*side.profile, style, out).Write(side.name);
