@@ -131,14 +131,15 @@ class SideWriter {
     const auto event = [&](EventKind kind) {
       return DescribeEvent(profile_, kind, SlotNanos(kind));
     };
-    return JsonText::Object({{"name", name},
-                             {"startMs", profile_.start_ns() / kMillisecond},
-                             {"endMs", profile_.end_ns() / kMillisecond},
-                             {"processes", ListOf(profile_.processes(), process)},
-                             {"threads", ListOf(threads_.used(), thread)},
-                             {"labels", ListOf(labels_.used(), labels)},
-                             {"functions", ListOf(functions_.used(), function)},
-                             {"events", ListOf(kinds, event)}});
+    return JsonText::Object(
+        {{"name", name},
+         {"startMs", profile_.start_ns() / kMillisecond},
+         {"endMs", profile_.end_ns() > 0 ? (profile_.end_ns() - 1) / kMillisecond + 1 : 0},
+         {"processes", ListOf(profile_.processes(), process)},
+         {"threads", ListOf(threads_.used(), thread)},
+         {"labels", ListOf(labels_.used(), labels)},
+         {"functions", ListOf(functions_.used(), function)},
+         {"events", ListOf(kinds, event)}});
   }
 
   void WriteFrames() {
@@ -226,7 +227,7 @@ void WriteCells(const Timeline& timeline, EventKind kind, const std::vector<uint
   }
   // A sample may be dated a little outside its profile; it counts in the nearest slot inside.
   const int64_t first = std::max<int64_t>(start_ns, 0) / slot_ns;
-  const int64_t last = std::max(first, end_ns / slot_ns);
+  const int64_t last = std::max(first, (std::max<int64_t>(end_ns, 1) - 1) / slot_ns);
   for (const std::span<const Cell> row : of_row) out.Put(row.size());
   for (const std::span<const Cell> row : of_row) {
     int64_t previous = first;

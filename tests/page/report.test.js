@@ -115,6 +115,8 @@ test('the header is evidence, and each event has its tab and its meaning', async
   await reader.press('Wall clock');
   await reader.press('Fold idle');
   assert.match(await reader.hover(1, 0.25) + await reader.hover(1, 0.75), /\[idle\] Total 10.0 s · 50.0%/);
+  await reader.press('Leave them out');
+  assert.equal(await reader.selectedAmount(), 10e9);
   await reader.press('Locks');
   assert.match(await reader.hover(3, 0.5), /^shop\/Rates.read/);
   await reader.press('Holders');
@@ -228,17 +230,17 @@ test('filters by thread, process and label narrow every view', async () => {
 
 test('one drag selects a time, and a second compares', async () => {
   await open('shop');
-  // Columns are 200 ms, over the bars; below them, cells are 20 ms and 5 pixels.
+  // Over the bars, a drag takes columns of 100 ms; below them, cells of 20 ms and 10 pixels.
   /** @param {number} index */
-  const column = (index) => (index + 0.5) / 50;
-  await reader.drag([column(0), 30], [column(0), 50]);
+  const column = (index) => (index + 0.5) / 100;
+  await reader.drag([column(0), 30], [column(0), 75]);
   await reader.sees('.chips', /22:13:20.00 – 22:13:20.10 \(100 ms\)/);
   assert.equal(await shownSamples(), 3 + 1 + 2 + 1 + 1);
   await reader.keys('Escape');
 
-  await reader.drag([column(0), 10], [column(24), 10]);
+  await reader.drag([column(0), 10], [column(49), 10]);
   assert.equal(await shownSamples(), 5 * 74);
-  await reader.drag([column(49), 10], [column(30), 10]);
+  await reader.drag([column(99), 10], [column(60), 10]);
   await reader.sees('.chips', /Before 22:13:20 – 22:13:25 \(5 s\) . After 22:13:26 – 22:13:30 \(4 s\)/);
   await reader.sees('.findings ol', /^▲ \+300 ms\/s .*new.* Ranker.rank ▼ −200 ms\/s .*gone.* Legacy.encode$/);
   assert.match(await reader.hover(3, 0.1), /parse Total 400 ms\/s → 400 ms\/s/);
@@ -301,6 +303,7 @@ test('options say how the page opens', async () => {
 test('a very deep graph opens on its root, and scrolls to its leaf', async () => {
   await open('deep');
   assert.match(await reader.hover(1, 0.5), /^level0 /);
+  await reader.sees('.beyond', /^↑ 2,9\d\d more rows$/);
   await page.locator('.flame').evaluate((flame) => new Promise((done) => {
     flame.scrollTop = 0;
     requestAnimationFrame(done);

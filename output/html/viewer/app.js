@@ -68,7 +68,7 @@ export class App {
   toolbar = new Toolbar(this);
   flame = new FlameGraph(this);
   table = new FunctionTable(this);
-  callTree = new CallTree(this, 'Call tree');
+  callTree = new CallTree(this, 'Call tree', true);
   callers = new CallersView(this);
   findings = new FindingList();
   footer = new Footer();

@@ -23,10 +23,12 @@ export class CallTree {
   /**
    * @param {App} app
    * @param {string} title
+   * @param {boolean} opensDeep Whether it starts open along its widest path, or by one level.
    */
-  constructor(app, title) {
+  constructor(app, title, opensDeep) {
     this.app = app;
     this.title = title;
+    this.opensDeep = opensDeep;
   }
 
   /** @type {(tree: Tree, top: TreeNode) => void} */
@@ -34,7 +36,8 @@ export class CallTree {
     if (top !== this.top) {
       this.top = top;
       this.open.clear();
-      this.#openFrom(tree, top);
+      this.open.set(top, CHILDREN_AT_A_TIME);
+      if (this.opensDeep) this.#openFrom(tree, top);
     }
     /** @type {HTMLElement[]} */
     const rows = [];

@@ -11,8 +11,8 @@ export class CallersView {
   /** @param {App} app */
   constructor(app) {
     this.app = app;
-    this.callers = new CallTree(app, 'Called by');
-    this.callees = new CallTree(app, 'Calls');
+    this.callers = new CallTree(app, 'Called by', false);
+    this.callees = new CallTree(app, 'Calls', false);
     this.element = h('div', { class: 'callers' }, this.callers.element, this.callees.element);
   }
 

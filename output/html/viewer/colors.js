@@ -42,11 +42,11 @@ const GREW_HUE = 27;
 const SHRANK_HUE = 210;
 
 /**
- * The dark theme has deeper colours, under light text.
+ * The dark theme's are a little dimmer.
  * @type {(tone: Tone, isDark: boolean, shade?: number) => string}
  */
 function toneColor([hue, saturation, lightness], isDark, shade = 0) {
-  return isDark ? `hsl(${hue} ${saturation * 0.62}% ${34 + (lightness > 83 ? -8 : 0) + shade}%)`
+  return isDark ? `hsl(${hue} ${saturation * 0.72}% ${0.5 * lightness + 24 + shade}%)`
     : `hsl(${hue} ${saturation}% ${lightness + shade}%)`;
 }
 
@@ -102,7 +102,7 @@ function changePalette(stacks, isDark) {
    * @param {number} lean
    */
   const colorAt = (lean) => {
-    if (lean === 0) return toneColor([220, 10, 88], isDark);
+    if (lean === 0) return `hsl(220 10% ${isDark ? 25 : 88}%)`;
     const strength = Math.sqrt(Math.abs(lean));
     const hue = lean > 0 ? GREW_HUE : SHRANK_HUE;
     return isDark ? `hsl(${hue} ${30 + 50 * strength}% ${26 + 14 * strength}%)`

@@ -90,6 +90,8 @@ export function prepareCanvas(canvas, width, height) {
   const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
   pen.scale(devicePixelRatio, devicePixelRatio);
   pen.font = `12px ${getComputedStyle(canvas).fontFamily}`;
+  // Any spacing turns ligatures off, by which some fonts would show 0x1f with a times sign.
+  pen.letterSpacing = '0.01px';
   pen.textBaseline = 'middle';
   return pen;
 }

@@ -2,6 +2,7 @@
 
 import { h, prepareCanvas } from './dom.js';
 import { ROW_HEIGHT, layOut, paintFrames } from './flame_layout.js';
+import { plural } from './format.js';
 import { describeNode } from './frame_details.js';
 
 /** @import { App } from './app.js' */
@@ -15,7 +16,8 @@ export class FlameGraph {
   canvas = h('canvas');
   hoverMark = h('div', { class: 'mark', hidden: true });
   cursorMark = h('div', { class: 'mark cursor', hidden: true });
-  sheet = h('div', { class: 'sheet' }, h('div', { class: 'window' }, this.canvas, this.hoverMark, this.cursorMark));
+  beyond = h('div', { class: 'beyond' });
+  sheet = h('div', {}, h('div', { class: 'window' }, this.canvas, this.hoverMark, this.cursorMark, this.beyond));
   element = h('div', {
     class: 'flame', tabindex: 0, role: 'application',
     'aria-label': 'Flame graph. Arrows move between frames, Enter zooms, Escape resets.',
@@ -26,7 +28,7 @@ export class FlameGraph {
   offset = 0;
   /** @type {TreeNode | null} */
   zoomed = null;
-  // A frame that is clicked stays under the pointer; one that is reached otherwise is scrolled to.
+  // A frame that is clicked stays under the pointer, if that leaves room for what it calls.
   /** @type {TreeNode | null} */
   clicked = null;
 
@@ -60,8 +62,9 @@ export class FlameGraph {
   render({ tree, zoomed, state }) {
     const { clientWidth, clientHeight } = this.element;
     this.rows = layOut(tree, zoomed, clientWidth, state.minWidth);
-    if (zoomed !== this.zoomed && (zoomed !== this.clicked || zoomed.depth === 0)) {
-      const overflow = this.rows.length * ROW_HEIGHT - clientHeight;
+    const overflow = this.rows.length * ROW_HEIGHT - clientHeight;
+    const hasRoom = overflow <= this.offset || zoomed.depth * ROW_HEIGHT - this.offset < clientHeight / 2;
+    if (zoomed !== this.zoomed && !(zoomed === this.clicked && hasRoom)) {
       this.offset = Math.max(0, Math.min(overflow, (zoomed.depth - ANCESTORS_IN_SIGHT) * ROW_HEIGHT));
     }
     this.zoomed = zoomed;
@@ -100,6 +103,11 @@ export class FlameGraph {
     const visible = this.rows.slice(first, first + Math.ceil(clientHeight / ROW_HEIGHT) + 1);
     paintFrames(prepareCanvas(this.canvas, clientWidth, clientHeight), this.app.model,
       visible.map((boxes, index) => [this.#topOf(first + index), boxes]));
+    const { icicle } = this.app.state;
+    const unseen = this.rows.length - Math.round((this.offset + clientHeight) / ROW_HEIGHT);
+    this.beyond.hidden = unseen <= 0;
+    this.beyond.classList.toggle('below', icicle);
+    this.beyond.textContent = `${icicle ? '↓' : '↑'} ${plural(unseen, 'more row')}`;
     const { node } = this.app.selected;
     this.#mark(this.cursorMark, node?.depth ? node : null);
   }

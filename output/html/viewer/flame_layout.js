@@ -12,6 +12,7 @@ import { shortName } from './frames.js';
 export const ROW_HEIGHT = 18;
 const NARROWEST_FRAME = 1.5;
 const NARROWEST_LABEL = 26;
+const FEWEST_LETTERS = 3;
 const LABEL_MARGIN = 4;
 
 /**
@@ -51,19 +52,34 @@ export function layOut(tree, zoomed, width, minPercent) {
 }
 
 /**
- * The whole name if there is room, then without its package, then cut.
+ * Empty if too little of it would be left.
+ * @type {(pen: CanvasRenderingContext2D, text: string, room: number) => string}
+ */
+function cutToFit(pen, text, room) {
+  // No letter is narrower than three pixels, so the rest of a long name need not be measured.
+  let label = text.slice(0, Math.max(0, room / 3) + 1);
+  for (let width; (width = pen.measureText(label).width) > room;) {
+    const letters = Math.min(label.length - 2, Math.floor((label.length * room) / width) - 1);
+    if (letters < FEWEST_LETTERS) return '';
+    label = `${label.slice(0, letters).replace(/[\ud800-\udbff]$/, '')}…`;
+  }
+  return label;
+}
+
+/**
+ * As room runs out, a name loses its package, then its class, and last the end of the method.
  * @type {(pen: CanvasRenderingContext2D, node: TreeNode, room: number) => string}
  */
 function labelFor(pen, { fn }, room) {
-  // No letter is narrower than this, so most names need not be measured.
-  const mostLetters = room / 3;
-  if (fn.name.length <= mostLetters && pen.measureText(fn.name).width <= room) return fn.name;
-  let label = shortName(fn).slice(0, mostLetters + 1);
-  for (let width; (width = pen.measureText(label).width) > room && label.length > 2;) {
-    const letters = Math.min(label.length - 2, Math.floor((label.length * room) / width) - 1);
-    label = `${label.slice(0, Math.max(1, letters)).replace(/[\ud800-\udbff]$/, '')}…`;
-  }
-  return label.length > 2 || label === fn.name ? label : '';
+  if (fn.name.length <= room / 3 && pen.measureText(fn.name).width <= room) return fn.name;
+  const short = shortName(fn);
+  const separator = fn.kind === 'java' ? '.' : '::';
+  const at = short.lastIndexOf(separator, short.search(/\(|$/));
+  if (at <= 0) return cutToFit(pen, short, room);
+  const method = short.slice(at + separator.length);
+  const owner = cutToFit(pen, short.slice(0, at), room - pen.measureText(separator + method).width);
+  if (!owner) return cutToFit(pen, method, room);
+  return owner + (owner.endsWith('…') ? '' : separator) + method;
 }
 
 /** @param {CanvasRenderingContext2D} pen */
@@ -81,7 +97,7 @@ function hatching(pen) {
  * @param {[y: number, boxes: Box[]][]} rows Those on the screen.
  */
 export function paintFrames(pen, { tree, stacks, palette, found, zoomed }, rows) {
-  const [textColor, matchColor, restColor] = ['frame-text', 'match', 'rest'].map(cssColor);
+  const [frameText, pageText, matchColor, restColor] = ['frame-text', 'text', 'match', 'rest'].map(cssColor);
   const hatch = hatching(pen);
   const height = ROW_HEIGHT - 1;
   for (const [y, boxes] of rows) {
@@ -91,7 +107,7 @@ export function paintFrames(pen, { tree, stacks, palette, found, zoomed }, rows)
       const w = Math.max(1, Math.round(box.x + box.w) - x - (box.w >= 3 ? 1 : 0));
       const isMatch = node && found?.matches[node.fn.id] === 1;
       const isFaint = !isMatch && (found !== null || (node && node.depth < zoomed.depth));
-      pen.globalAlpha = isFaint ? 0.4 : 1;
+      pen.globalAlpha = isFaint ? 0.36 : 1;
       pen.fillStyle = !node ? restColor : isMatch && !stacks.isComparison ? matchColor
         : palette.colorOf(node.fn, tree.typeOf(node), node);
       pen.fillRect(x, y, w, height);
@@ -103,7 +119,7 @@ export function paintFrames(pen, { tree, stacks, palette, found, zoomed }, rows)
       }
       if (w < NARROWEST_LABEL) continue;
       pen.globalAlpha = isFaint ? 0.75 : 1;
-      pen.fillStyle = textColor;
+      pen.fillStyle = isFaint || stacks.isComparison ? pageText : frameText;
       let room = w - 2 * LABEL_MARGIN;
       // A change is told in words too, not by colour alone.
       if (change?.isClear && room > 90) {

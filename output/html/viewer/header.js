@@ -4,6 +4,7 @@ import { button, checkbox, fill, h, segments } from './dom.js';
 import { isSnapshot, rateOf, tabOf, textsOf, unitOf } from './events.js';
 import { formatAmount, formatClock, formatCount, formatShare, formatWindow, plural } from './format.js';
 import { eventIn, processKey } from './rows.js';
+import { withItem } from './state.js';
 
 /** @import { App } from './app.js' */
 /** @import { EventData, Process, Report, Side } from './decode.js' */
@@ -132,6 +133,8 @@ function meaningLine(app, model, event) {
       event.kind, (kind) => app.go({ event: kind, zoom: '' })),
     event.kind === 'wall' && checkbox('Fold idle threads', state.foldIdle,
       (foldIdle) => app.update({ foldIdle }), 'Threads that wait for work become one [idle] stack'),
+    event.kind === 'wall' && state.foldIdle && checkbox('Leave them out', state.drop.includes('[idle]'),
+      (isOn) => app.update({ drop: withItem(state.drop, '[idle]', isOn) })),
     h('p', {}, meaning, stacks.isComparison &&
       ' Before and after are drawn together, so frames that vanished keep their place.'),
     samplingFacts(model, event));

@@ -9,11 +9,13 @@ import { isFolded, sampleFilter } from './rows.js';
 
 const SECOND_MS = 1000;
 const DAY_MS = 86_400 * SECOND_MS;
-export const ROUND_TIMES_MS = [0.1, 0.2, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600,
+export const ROUND_TIMES_MS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600,
   43_200, 86_400, 7 * 86_400, 28 * 86_400].map((seconds) => seconds * SECOND_MS);
 const MOST_GRID_ROWS = 25;
+const FEWEST_GRID_ROWS = 5;
+const SAMPLES_IN_A_CELL = 4;
 // Columns of a second show best what recurs; shorter ones are only for short recordings.
-const MOST_SUBSECOND_COLUMNS = 100;
+const MOST_SUBSECOND_COLUMNS = 170;
 
 export class TimeGrid {
   /**
@@ -25,15 +27,17 @@ export class TimeGrid {
    */
   constructor(side, event, state, unit, mostColumns) {
     const { slotMs } = event;
-    const whole = [side.startMs, side.endMs + 1];
+    const whole = [side.startMs, Math.max(side.endMs, side.startMs + 1)];
     const { span } = state;
     const [start, end] = span && span[0] < whole[1] && span[1] > whole[0]
       ? [Math.max(span[0], whole[0]), Math.min(span[1], whole[1])] : whole;
     this.columnMs = ROUND_TIMES_MS.find((ms) => ms % slotMs === 0 &&
-      (end - start) / ms <= (ms < SECOND_MS ? Math.min(mostColumns, MOST_SUBSECOND_COLUMNS) : mostColumns)) ??
+      (end - start) / ms <= (ms < SECOND_MS ? Math.min(mostColumns / 2, MOST_SUBSECOND_COLUMNS) : mostColumns)) ??
       Math.ceil((end - start) / mostColumns / DAY_MS) * DAY_MS;
-    // A cell shorter than the time between samples would show mere chance.
-    const finestMs = event.kind === 'wall' ? event.interval / 1e6 : 0;
+    // A cell that is short beside the time between samples would show mere chance.
+    const sampleGapMs = (whole[1] - whole[0]) / event.rows.count.reduce((sum, count) => sum + count, 0);
+    const finestMs = event.kind === 'wall' ? event.interval / 1e6
+      : Math.min(SAMPLES_IN_A_CELL * sampleGapMs, this.columnMs / FEWEST_GRID_ROWS);
     this.rows = MOST_GRID_ROWS;
     while (this.rows > 1 && ((this.columnMs / slotMs) % this.rows !== 0 || this.columnMs / this.rows < finestMs)) {
       this.rows--;

@@ -163,7 +163,7 @@ export class Timeline {
     };
     /** @param {number} column */
     const leftOf = (column) => Math.round((column * width) / grid.columns);
-    const gap = width / grid.columns >= 8 ? 1 : 0;
+    const gap = width / grid.columns >= 7 ? 1 : 0;
     const sums = Array.from({ length: grid.columns }, (_, column) => grid.sumOf(grid.runOfColumn(column)));
     const tallest = Math.max(...sums);
     // A rare spike must not wash out the rest.

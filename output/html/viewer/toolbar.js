@@ -39,7 +39,7 @@ function viewSettings(app, { state, stacks, report }) {
 }
 
 /** @type {(app: App, model: Model) => Child[]} */
-function chipsFor(app, { state, slices, report, stacks, hasOnlyShares }) {
+function chipsFor(app, { state, slices, report }) {
   /** @type {(name: string, text: string, undo: Partial<State> | null, kind?: string) => HTMLElement} */
   const chip = (name, text, undo, kind = '') => h('span', { class: `chip ${kind}`, title: text },
     h('b', {}, name), h('span', {}, text),
@@ -66,8 +66,6 @@ function chipsFor(app, { state, slices, report, stacks, hasOnlyShares }) {
     ...chipsOfList('drop', 'Without stacks of'),
     ...report.options.include.map((pattern) => chip('Written with only', pattern, null)),
     ...report.options.exclude.map((pattern) => chip('Written without', pattern, null)),
-    stacks.isComparison && !hasOnlyShares &&
-      segments('Compare', [[false, 'Amounts'], [true, 'Shares']], state.shares, (shares) => app.update({ shares })),
   ];
 }
 
@@ -78,6 +76,7 @@ export class Toolbar {
   });
   searchButtons = h('span', { class: 'search-buttons' });
   matched = h('output', { class: 'matched' });
+  basis = h('div');
   settings = h('div', { class: 'settings' });
   chips = h('div', { class: 'chips' });
   typing = 0;
@@ -89,7 +88,7 @@ export class Toolbar {
     this.menus = [dropDown('Filter', this.filters.element), dropDown('View', this.settings)];
     this.element = h('section', { class: 'toolbar' },
       h('div', { class: 'tools' }, this.views,
-        h('div', { class: 'search' }, this.search, this.searchButtons), this.matched, ...this.menus),
+        h('div', { class: 'search' }, this.search, this.searchButtons), this.matched, this.basis, ...this.menus),
       this.chips);
     this.menus[0].addEventListener('toggle', () => {
       if (!this.menus[0].open) return;
@@ -138,6 +137,8 @@ export class Toolbar {
       canStep && button('›', () => app.stepSearch(1), { 'aria-label': 'Next match', title: 'Next match (n)' }));
     fill(this.matched, model.searchProblem || matchedText(model));
     this.matched.dataset.value = String(found?.amount.after ?? '');
+    fill(this.basis, model.stacks.isComparison && !model.hasOnlyShares &&
+      segments('Compare', [[false, 'Amounts'], [true, 'Shares']], state.shares, (shares) => app.update({ shares })));
     fill(this.settings, ...viewSettings(app, model));
     if (this.menus[0].open) this.filters.render(model);
     fill(this.chips, ...chipsFor(app, model));

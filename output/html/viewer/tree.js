@@ -57,7 +57,7 @@ export class Tree {
   /**
    * @param {Stacks} stacks
    * @param {boolean} isReversed Whether children are callers.
-   * @param {Fn} [start] Keeps only stacks with this function, from that frame on.
+   * @param {Fn} [start] Keeps only stacks with this function, from its innermost frame on.
    */
   constructor(stacks, isReversed, start) {
     this.stacks = stacks;
@@ -70,14 +70,13 @@ export class Tree {
     this.spare = new Int32Array(stacks.size);
     this.childOfFn = new Int32Array(stacks.table.functions.length).fill(-1);
     for (let stack = 0; stack < stacks.size; stack++) {
-      let at = isReversed ? stacks.begin[stack + 1] - 1 : stacks.begin[stack];
-      let levels = stacks.begin[stack + 1] - stacks.begin[stack];
-      for (; start && levels > 0 && stacks.table.fn[stacks.frames[at]] !== start.id; levels--) {
-        at += this.step;
-      }
-      if (start && levels === 0) continue;
+      const begin = stacks.begin[stack];
+      const end = stacks.begin[stack + 1];
+      let at = isReversed || start ? end - 1 : begin;
+      while (start && at >= begin && stacks.table.fn[stacks.frames[at]] !== start.id) at--;
+      if (start && at < begin) continue;
       this.origin[stack] = at;
-      this.levels[stack] = levels;
+      this.levels[stack] = isReversed ? at + 1 - begin : end - at;
       this.order[this.root.to++] = stack;
       this.root.add(stacks, stack);
     }
