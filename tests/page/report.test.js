@@ -34,7 +34,8 @@ const [browser] = await Promise.all([
   }),
 ]);
 const page = await browser.newPage({
-  viewport: { width: 1200, height: 700 }, timezoneId: 'UTC', offline: true, permissions: ['clipboard-read'],
+  viewport: { width: 1200, height: 700 }, timezoneId: 'UTC', offline: true,
+  permissions: ['clipboard-read', 'clipboard-write'],
 });
 const reader = new Reader(page);
 /** @type {(name: string, fragment?: string) => Promise<void>} */
@@ -106,7 +107,7 @@ test('the header is evidence, and each event has its tab and its meaning', async
   await open('shop');
   await reader.sees('.title-bar', new RegExp('^checkout Version 2.4.1 Commit abc123 Host web-1 Processes 2 ' +
     'JDK 17.0.1 Recorded 2023-11-14 22:13:20 – 22:13:30 UTC \\(10.0 s\\)'));
-  await reader.sees('.tabs', /^CPU ?8.00 s Wall clock ?20.0 s Allocations ?10.0 MB Locks ?100 ms$/);
+  await reader.sees('.tabs', /^CPU 8.00 s Wall clock 20.0 s Allocations 10.0 MB Locks 100 ms$/);
   await reader.sees('.meaning', /running on a CPU.*ctimer.*every 10 ms.*800 samples.*10 dropped \(1.3%\)/);
   await reader.press('Details');
   await reader.sees('dialog', /shop pid 77 on web-1.*Options start,event=cpu.*perf is denied/);
@@ -135,6 +136,7 @@ test('a frame has details, zooms, and is copied, linked and hidden', async () =>
   assert.equal(await page.getAttribute('footer a:text("Source (guess)")', 'href'),
     'https://git.test/shop/abc123/shop/text/Parser.java#L10');
   await reader.press('Copy name');
+  await page.waitForSelector('.toast:text("Copied")');
   assert.equal(await page.evaluate(() => navigator.clipboard.readText()), PARSE);
   await reader.press('Reset zoom');
 
@@ -215,7 +217,7 @@ test('filters by thread, process and label narrow every view', async () => {
   await open('shop');
   await reader.press('Filter');
   for (const [choice, samples] of Object.entries({ 'main tid': 650, 'shop pid 78': 50, 'endpoint=/search': 100 })) {
-    await page.getByLabel(choice).check();
+    await page.locator('.menu').getByLabel(choice).check();
     assert.equal(await shownSamples(), samples, choice);
     await page.locator('.menu').getByLabel(choice).uncheck();
   }
@@ -276,7 +278,7 @@ test('a comparison of two profiles shows vanished frames beside the findings', a
 test('the keyboard does it all, and the address keeps it', async () => {
   await open('shop');
   await page.focus('.timeline canvas');
-  await reader.keys('ArrowRight', ...Array(4).fill('Shift+ArrowRight'), 'Enter');
+  await reader.keys('ArrowRight', ...Array(9).fill('Shift+ArrowRight'), 'Enter');
   await page.focus('.flame');
   await reader.keys('ArrowUp', 'ArrowUp', 'ArrowUp', 'ArrowRight', 'Enter', 't');
   await reader.sees('.selection', /^Legacy.encode 200 ms/);

@@ -101,7 +101,7 @@ function eventTabs(app, { report, events, event: shown, state }) {
     return h('button', {
       type: 'button', 'data-key': event.kind, 'aria-pressed': shown && tabOf(shown) === tabOf(event),
       onclick: () => app.go({ event: event.kind, zoom: '' }),
-    }, h('span', {}, textsOf(event).label), h('small', {}, totals.join(' → ')));
+    }, h('span', {}, textsOf(event).label), ' ', h('small', {}, totals.join(' → ')));
   }));
 }
 
