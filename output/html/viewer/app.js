@@ -171,8 +171,12 @@ export class App {
     const { state, stacks, tree, zoomed } = model;
     document.title = [titleOf(model.report), model.event && textsOf(model.event).label].filter(Boolean).join(' · ');
     document.documentElement.dataset.theme = model.isDark ? 'dark' : 'light';
-    this.header.render(this, model);
-    this.timeline.render(model);
+    // A zoom changes neither of these, and should be quick.
+    const settings = JSON.stringify([{ ...state, zoom: '' }, model.isDark, innerWidth, devicePixelRatio]);
+    model.memo.get('top', [model.report, model.timeline, settings], () => {
+      this.header.render(this, model);
+      this.timeline.render(model);
+    });
     this.toolbar.render(model);
     const shown = hasMoved && state.view === 'table' ? tree.root : zoomed;
     if (hasMoved) this.select(tree, shown);

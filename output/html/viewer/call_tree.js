@@ -96,7 +96,7 @@ export class CallTree {
       this.show(tree, top);
     };
     const label = h('td', { class: found?.matches[node.fn.id] === 1 && 'match' },
-      h('span', { class: 'twisty' }), swatch(palette.colorOf(node.fn, tree.typeOf(node), node)), nameOf(node.fn));
+      h('span', { class: 'twisty' }), swatch(palette.colorOf(node.fn, node.type, node)), nameOf(node.fn));
     label.style.paddingLeft = `${8 + 12 * indent}px`;
     const row = h('tr', {
       tabindex: node === top ? 0 : -1, 'data-key': `node ${node.address}`,

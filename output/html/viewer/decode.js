@@ -118,10 +118,10 @@ class ByteReader {
   number() {
     let value = 0;
     for (let scale = 1; ; scale *= 128) {
-      this.expect(1);
       const byte = this.bytes[this.at++];
       value += (byte & 127) * scale;
       if (byte < 128) return value;
+      this.expect(1);
     }
   }
 
@@ -167,7 +167,10 @@ function readRows(reader) {
 
 /** @param {Rows} rows */
 function allHaveWeights({ process, weight }) {
-  return new Set(process.filter((_, row) => weight[row] > 0)).size === new Set(process).size;
+  /** @type {boolean[]} */
+  const hasWeights = [];
+  for (let row = 0; row < weight.length; row++) hasWeights[process[row]] ||= weight[row] > 0;
+  return hasWeights.every(Boolean);
 }
 
 /** @type {(reader: ByteReader, rows: number, fromMs: number, slotMs: number) => Cells} */

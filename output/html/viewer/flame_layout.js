@@ -96,7 +96,7 @@ function hatching(pen) {
  * @param {Model} model
  * @param {[y: number, boxes: Box[]][]} rows Those on the screen.
  */
-export function paintFrames(pen, { tree, stacks, palette, found, zoomed }, rows) {
+export function paintFrames(pen, { stacks, palette, found, zoomed }, rows) {
   const [frameText, pageText, matchColor, restColor] = ['frame-text', 'text', 'match', 'rest'].map(cssColor);
   const hatch = hatching(pen);
   const height = ROW_HEIGHT - 1;
@@ -109,7 +109,7 @@ export function paintFrames(pen, { tree, stacks, palette, found, zoomed }, rows)
       const isFaint = !isMatch && (found !== null || (node && node.depth < zoomed.depth));
       pen.globalAlpha = isFaint ? 0.36 : 1;
       pen.fillStyle = !node ? restColor : isMatch && !stacks.isComparison ? matchColor
-        : palette.colorOf(node.fn, tree.typeOf(node), node);
+        : palette.colorOf(node.fn, node.type, node);
       pen.fillRect(x, y, w, height);
       if (!node) continue;
       const change = stacks.isComparison ? changeOf(stacks, node) : null;

@@ -22,9 +22,12 @@ const MOST_LINES = 5;
 export function splitOf(tree, node, by) {
   /** @type {Map<number, number>} */
   const shares = new Map();
-  for (const stack of node.depth > 0 ? tree.stacksOf(node) : []) {
-    const key = tree.stacks.table[by][tree.frameAt(stack, node.depth)];
-    shares.set(key, (shares.get(key) ?? 0) + tree.stacks.width[stack] / node.width);
+  const keyOf = tree.stacks.table[by];
+  const { width } = tree.stacks;
+  for (let i = node.from; i < node.to && node.depth > 0; i++) {
+    const stack = tree.order[i];
+    const key = keyOf[tree.frameAt(stack, node.depth)];
+    shares.set(key, (shares.get(key) ?? 0) + width[stack] / node.width);
   }
   return [...shares].filter(([key]) => by === 'type' || key > 0).sort((a, b) => b[1] - a[1]);
 }

@@ -102,6 +102,7 @@ export class Stacks {
       .map((name) => table.synthetic(name));
     const roots = state.byThread ? side.threads.map(({ frame }) => table.synthetic(frame)) : null;
     const append = this.#appender(state);
+    if (!range) this.#reserve(side.stacks.frames.length);
 
     // Rows come in order of stack, so those that differ only in what is not shown are neighbours.
     let previous = { stack: -1, root: -1, isKept: false };
@@ -140,8 +141,14 @@ export class Stacks {
     // Where each function was last put. It may be stale, so it is checked before use.
     const places = new Int32Array(functions.length).fill(-1);
 
+    const rewrites = state.collapse || fates.some(Boolean);
+
     return (root, own, offset) => {
       this.#reserve(own.length + 1);
+      if (!rewrites && root < 0 && offset === 0) {
+        this.frames.set(own, this.#end);
+        return this.#endStackAt(this.#end + own.length);
+      }
       const { frames } = this;
       const begin = this.#end;
       let end = begin;
@@ -158,11 +165,18 @@ export class Stacks {
         }
         frames[end++] = frame;
       }
-      this.#end = end;
-      this.begin.push(end);
-      for (const column of [this.value, this.count, this.blocked]) column.push(0);
-      return true;
+      return this.#endStackAt(end);
     };
+  }
+
+  /** @param {number} end */
+  #endStackAt(end) {
+    this.#end = end;
+    this.begin.push(end);
+    this.value.push(0);
+    this.count.push(0);
+    this.blocked.push(0);
+    return true;
   }
 
   /** @param {number} more */

@@ -166,16 +166,17 @@ export class Timeline {
     const gap = width / grid.columns >= 7 ? 1 : 0;
     const sums = Array.from({ length: grid.columns }, (_, column) => grid.sumOf(grid.runOfColumn(column)));
     const tallest = Math.max(...sums);
-    // A rare spike must not wash out the rest.
+    // A rare spike must not wash out the rest, nor a steady load look like one.
     const filled = grid.values.filter(Boolean).sort();
-    const hottest = filled[Math.floor(filled.length * 0.98)];
+    const hottest = Math.max(filled[Math.floor(filled.length * 0.98)], 2 * filled[filled.length >> 1]);
 
     sums.forEach((sum, column) => {
       const x = leftOf(column);
       const w = leftOf(column + 1) - x - gap;
       const bar = sum > 0 ? Math.max(1, (sum / tallest) * (BARS_HEIGHT - 1)) : 0;
-      pen.fillStyle = colorOf(column * grid.rows + (grid.rows >> 1));
-      pen.globalAlpha = pen.fillStyle === muted ? 0.3 : 0.6;
+      const barColor = colorOf(column * grid.rows + (grid.rows >> 1));
+      pen.fillStyle = barColor;
+      pen.globalAlpha = barColor === muted ? 0.25 : 0.45;
       pen.fillRect(x, BARS_HEIGHT - bar, w, bar);
       for (let row = 0; row < grid.rows; row++) {
         const index = column * grid.rows + row;

@@ -27,7 +27,8 @@ export class TreeNode extends Amount {
   to = 0;
   /** @type {TreeNode[] | null} */
   children = null;
-  type = -1;
+  // The frame type that has most of its width.
+  type = TYPE_SYNTHETIC;
 
   /**
    * @param {Fn} fn
@@ -67,7 +68,9 @@ export class Tree {
     this.origin = new Int32Array(stacks.size);
     this.levels = new Int32Array(stacks.size);
     this.order = new Int32Array(stacks.size);
+    // Room to work in.
     this.spare = new Int32Array(stacks.size);
+    this.childAt = new Int32Array(stacks.size);
     this.childOfFn = new Int32Array(stacks.table.functions.length).fill(-1);
     for (let stack = 0; stack < stacks.size; stack++) {
       const begin = stacks.begin[stack];
@@ -107,33 +110,57 @@ export class Tree {
    */
   childrenOf(node) {
     if (node.children) return node.children;
-    const { stacks, order, spare, levels, childOfFn } = this;
+    const { stacks, order, levels, childOfFn, childAt } = this;
+    const { functions, fn: fnOf, type: typeOf } = stacks.table;
     const depth = node.depth + 1;
     /** @type {TreeNode[]} */
     const children = [];
+    // For each child, its width by frame type.
+    /** @type {number[]} */
+    const typeWidths = [];
+    // In a loop of its own, the processor can wait for many of these scattered reads at once.
     for (let i = node.from; i < node.to; i++) {
-      const stack = spare[i] = order[i];
-      if (levels[stack] < depth) continue;
-      const fn = this.#fnAt(stack, depth);
-      if (childOfFn[fn.id] < 0) childOfFn[fn.id] = children.push(new TreeNode(fn, node)) - 1;
-      const child = children[childOfFn[fn.id]];
-      child.add(stacks, stack);
-      child.to++;
+      childAt[i] = levels[order[i]] < depth ? -1 : this.frameAt(order[i], depth);
     }
-    // Each child's stacks move together, and those that end here go last.
-    let next = node.from;
+    for (let i = node.from; i < node.to; i++) {
+      const frame = childAt[i];
+      if (frame < 0) continue;
+      const fn = fnOf[frame];
+      if (childOfFn[fn] < 0) {
+        childOfFn[fn] = children.push(new TreeNode(functions[fn], node)) - 1;
+        for (let type = 0; type < TYPE_COUNT; type++) typeWidths.push(0);
+      }
+      const index = childAt[i] = childOfFn[fn];
+      children[index].add(stacks, order[i]);
+      children[index].to++;
+      typeWidths[index * TYPE_COUNT + typeOf[frame]] += stacks.width[order[i]];
+    }
+    children.forEach((child, index) => {
+      childOfFn[child.fn.id] = -1;
+      const first = index * TYPE_COUNT;
+      for (let type = 0; type < TYPE_COUNT; type++) {
+        if (typeWidths[first + type] > typeWidths[first + child.type]) child.type = type;
+      }
+    });
+    this.#gather(node, children);
+    return (node.children = children.sort((a, b) => b.width - a.width || a.fn.hash - b.fn.hash));
+  }
+
+  /**
+   * Moves each child's stacks together, and those that end at the node last. Until now, a child's
+   * `to` is its number of stacks.
+   * @type {(node: TreeNode, children: TreeNode[]) => void}
+   */
+  #gather({ from, to }, children) {
+    const { order, spare, childAt } = this;
+    let next = from;
     for (const child of children) {
       const size = child.to;
       child.from = child.to = next;
       next += size;
     }
-    for (let i = node.from; i < node.to; i++) {
-      const stack = spare[i];
-      const ends = levels[stack] < depth;
-      order[ends ? next++ : children[childOfFn[this.#fnAt(stack, depth).id]].to++] = stack;
-    }
-    for (const child of children) childOfFn[child.fn.id] = -1;
-    return (node.children = children.sort((a, b) => b.width - a.width || a.fn.hash - b.fn.hash));
+    for (let i = from; i < to; i++) spare[i] = order[i];
+    for (let i = from; i < to; i++) order[childAt[i] < 0 ? next++ : children[childAt[i]].to++] = spare[i];
   }
 
   /**
@@ -147,21 +174,6 @@ export class Tree {
       if (this.origin[stack] + (node.depth - 1) * this.step === leaf) self.add(this.stacks, stack);
     }
     return self;
-  }
-
-  /**
-   * The frame type that has most of the node's width.
-   * @param {TreeNode} node
-   */
-  typeOf(node) {
-    if (node.depth === 0) return TYPE_SYNTHETIC;
-    if (node.type >= 0) return node.type;
-    const { table, width } = this.stacks;
-    const widths = new Array(TYPE_COUNT).fill(0);
-    for (let i = node.from; i < node.to; i++) {
-      widths[table.type[this.frameAt(this.order[i], node.depth)]] += width[this.order[i]];
-    }
-    return (node.type = widths.indexOf(Math.max(...widths)));
   }
 
   /**
