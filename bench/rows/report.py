@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from bench.commands import BenchError, run
-from bench.contenders import ROOT, fetch_converter
+from bench.contenders import ROOT, fetch_peer_converter
 from bench.lab import Lab, Profiler
 from bench.row import Metric, Row, Target, Trial
 
@@ -27,7 +27,7 @@ def _write_page(lab: Lab, profiler: Profiler | None) -> Path:
         run(profiler.library.with_name("prof"), "convert", recording, "-f", page)
     else:
         java = lab.jdk / "bin/java"
-        run(java, "-jar", fetch_converter(), recording, page, timeout=_TIMEOUT_SECONDS)
+        run(java, "-jar", fetch_peer_converter(), recording, page, timeout=_TIMEOUT_SECONDS)
     return page
 
 

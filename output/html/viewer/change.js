@@ -17,7 +17,8 @@ export function changeOf({ scale }, amount) {
   // If nothing changed, both sides would sample the pooled amount: so a short side with no samples
   // is no evidence.
   const pooled = (amount.before + amount.after) / (1 / scale[0] + 1 / scale[1]);
-  const perSample = (amount.before + amount.after) / (amount.beforeCount + amount.afterCount);
+  // Weighted by size, since a few long waits are less certain than many short ones.
+  const perSample = amount.squares / (amount.before + amount.after);
   const noise = Math.sqrt(pooled * perSample * (scale[0] + scale[1]));
   const delta = after - before;
   return { before, after, delta, isClear: Math.abs(delta) > NOISE_LIMIT * noise };

@@ -19,6 +19,8 @@ export class Amount {
   afterCount = 0;
   // The two sides together, each scaled, so that what only one of them has is drawn too.
   width = 0;
+  // The sum of each sample's value squared, taking those of one stack as equal. Only in comparisons.
+  squares = 0;
 
   /** @type {(stacks: Stacks, stack: number) => void} */
   add(stacks, stack) {
@@ -30,6 +32,7 @@ export class Amount {
       this.afterCount += stacks.count[stack];
     }
     this.width += stacks.width[stack];
+    if (stacks.isComparison) this.squares += stacks.value[stack] ** 2 / stacks.count[stack];
   }
 }
 

@@ -76,7 +76,7 @@ export class Toolbar {
   });
   searchButtons = h('span', { class: 'search-buttons' });
   matched = h('output', { class: 'matched' });
-  basis = h('div');
+  basis = h('div', { class: 'basis' });
   settings = h('div', { class: 'settings' });
   chips = h('div', { class: 'chips' });
   typing = 0;
