@@ -30,8 +30,7 @@ JsonText::JsonText(absl::string_view text)
     : text_(absl::StrCat(
           "\"", absl::StrReplaceAll(ToPrintable(text), {{"\\", "\\\\"}, {"\"", "\\\""}}), "\"")) {}
 
-JsonText::JsonText(double value)
-    : text_(std::isfinite(value) ? absl::StrCat(value) : "null") {}
+JsonText::JsonText(double value) : text_(std::isfinite(value) ? absl::StrCat(value) : "null") {}
 
 JsonText::JsonText(const std::vector<JsonText>& items) : text_(ArrayText(items)) {}
 JsonText::JsonText(const std::vector<std::string>& items) : text_(ArrayText(items)) {}

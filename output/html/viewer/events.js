@@ -84,7 +84,8 @@ export function eventsOf(report) {
  */
 export function unitOf(report, kind, wantsSamples) {
   const events = report.sides.flatMap((side) => side.events.filter((event) => event.kind === kind));
-  return wantsSamples || events.length === 0 || !events.every(({ hasWeights }) => hasWeights) ? 'samples' : events[0].unit;
+  const isWeighted = events.length > 0 && events.every(({ hasWeights }) => hasWeights);
+  return wantsSamples || !isWeighted ? 'samples' : events[0].unit;
 }
 
 /** @param {EventData} event */
