@@ -24,7 +24,7 @@ class Socket {
   // Takes a descriptor that does not block.
   explicit Socket(int descriptor);
   Socket(Socket&& other) noexcept
-      : descriptor_(std::exchange(other.descriptor_, -1)), identity_(other.identity_) {}
+      : descriptor_(std::exchange(other.descriptor_, -1)), identity_(std::move(other.identity_)) {}
   Socket& operator=(Socket&&) = delete;
   ~Socket();
 
