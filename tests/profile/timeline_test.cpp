@@ -71,7 +71,7 @@ TEST_CASE("a full timeline coarsens its largest kind, within its memory, and los
   BatchMaker maker;
   std::mt19937 random(1);
   for (int second = 0; second < 100; ++second) {
-    for (int i = 0; i < 100; ++i) {
+    for (int64_t i = 0; i < 100; ++i) {
       maker.Add({Native(std::to_string(random() % 20))}).time_ns += i * 9 * kMillisecond;
     }
     maker.Add({.weight = 512, .kind = EventKind::kAlloc}, {Native("grow")});
