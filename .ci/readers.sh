@@ -1,8 +1,8 @@
 # shellcheck shell=bash
 # Sourced after scripts/setup.sh: fetches the JFR readers that the second tier checks our files with.
 
-# GROUP:ARTIFACT:VERSION: async-profiler's converter, and Mission Control's parser with what it needs.
-READERS=(tools.profiler:jfr-converter:4.5
+# GROUP:ARTIFACT:VERSION: async-profiler and its converter, and Mission Control's parser with its needs.
+READERS=(tools.profiler:async-profiler:4.6 tools.profiler:jfr-converter:4.5
   org.openjdk.jmc:flightrecorder:8.3.1 org.openjdk.jmc:common:8.3.1
   org.owasp.encoder:encoder:1.2.3 org.lz4:lz4-java:1.8.0)
 

@@ -24,5 +24,5 @@ if(Java_VERSION VERSION_GREATER_EQUAL 9)
 endif()
 file(GLOB java_files CONFIGURE_DEPENDS programs/*.java)
 add_jar(bench_jar ${java_files} "${PROJECT_SOURCE_DIR}/tests/workloads/Workload.java"
-        OUTPUT_NAME programs)
+        "${PROJECT_SOURCE_DIR}/tests/workloads/Compile.java" OUTPUT_NAME programs)
 add_dependencies(bench_programs bench_jar)

@@ -10,7 +10,6 @@ from bench.lab import Profiler
 
 ROOT = Path(__file__).resolve().parent.parent
 _PEER_VERSION = "4.6"
-_PEER_ARTIFACT = f"tools.profiler:async-profiler:{_PEER_VERSION}"
 _PEER_LIBRARY_IN_JAR = "linux-x64/libasyncProfiler.so"
 
 
@@ -18,16 +17,18 @@ def build_libprof(folder: Path) -> Profiler:
     settings = ("-DCMAKE_BUILD_TYPE=Release", "-DPROF_TESTS=ON", "-DPROF_SANITIZE=")
     run("cmake", "-S", ROOT, "-B", folder, *settings)
     jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or str(os.cpu_count() or 1)
-    run("cmake", "--build", folder, "--parallel", jobs, "--target", "libprof", "bench_programs")
+    targets = ("libprof", "prof", "bench_programs")
+    run("cmake", "--build", folder, "--parallel", jobs, "--target", *targets)
     strict = ("strict",)
     return Profiler("libprof", folder / "libprof.so", "PROF_OPTIONS", strict, strict)
 
 
 def fetch_peer() -> Profiler:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "libprof"
-    library = cache / f"async-profiler-{_PEER_VERSION}" / "libasyncProfiler.so"
+    jar = _fetch("async-profiler")
+    library = jar.with_name("libasyncProfiler.so")
     if not library.exists():
-        _download_peer(library, cache / "maven")
+        with tempfile.TemporaryDirectory(dir=jar.parent) as folder, zipfile.ZipFile(jar) as files:
+            Path(files.extract(_PEER_LIBRARY_IN_JAR, folder)).rename(library)
     # By default it follows frame pointers in native code, and the programs have none.
     return Profiler(
         f"async-profiler {_PEER_VERSION}",
@@ -37,9 +38,18 @@ def fetch_peer() -> Profiler:
     )
 
 
-def _download_peer(library: Path, repository: Path) -> None:
-    library.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=library.parent) as name:
+def fetch_peer_converter() -> Path:
+    return _fetch("jfr-converter")
+
+
+def _fetch(artifact: str) -> Path:
+    """Returns the jar of one of the peer's Maven artifacts."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "libprof"
+    jar = cache / f"async-profiler-{_PEER_VERSION}" / f"{artifact}.jar"
+    if jar.exists():
+        return jar
+    jar.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=jar.parent) as name:
         folder = Path(name)
         run(
             "mvn",
@@ -47,10 +57,9 @@ def _download_peer(library: Path, repository: Path) -> None:
             "--quiet",
             "--strict-checksums",
             "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy",
-            f"-Dartifact={_PEER_ARTIFACT}",
+            f"-Dartifact=tools.profiler:{artifact}:{_PEER_VERSION}",
             f"-DoutputDirectory={folder}",
-            f"-Dmaven.repo.local={repository}",
+            f"-Dmaven.repo.local={cache / 'maven'}",
             folder=folder,
         )
-        with zipfile.ZipFile(next(folder.glob("*.jar"))) as jar:
-            Path(jar.extract(_PEER_LIBRARY_IN_JAR, folder)).rename(library)
+        return next(folder.glob("*.jar")).rename(jar)

@@ -1,5 +1,6 @@
 #include "output/event_views.h"
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
@@ -27,7 +28,12 @@ EventKind KindToShow(const EngineInfo& engine, const TextStyle& style) {
 std::string DistinctName(const EngineInfo& engine, const std::vector<EngineInfo>& all) {
   const auto namesakes = std::count_if(
       all.begin(), all.end(), [&](const EngineInfo& other) { return other.event == engine.event; });
-  return engine.event.empty() || namesakes > 1 ? SpecOf(engine.kind).name : engine.event;
+  // It becomes part of a path, and may come from a stored profile.
+  const bool is_plain = !engine.event.empty() && engine.event.size() <= 64 &&
+                        std::ranges::all_of(engine.event, [](char c) {
+                          return absl::ascii_isalnum(c) || c == '-' || c == '_';
+                        });
+  return is_plain && namesakes == 1 ? engine.event : SpecOf(engine.kind).name;
 }
 
 }  // namespace

@@ -1,11 +1,12 @@
 // Usage: stopwatch [NAME=VALUE...] PROGRAM [ARGUMENT...]
-// Runs a program with those variables set, and reports its time from fork to exit and its peak RSS.
+// Runs a program with those variables set, and reports its time to exit, CPU time and peak RSS.
 // The harness cannot do this itself: a child's peak RSS starts from that of its parent.
 
 #include <errno.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -28,6 +29,9 @@ int main(int argc, char** argv) {
   if (child < 0 || wait4(child, &status, 0, &usage) < 0) {
     return Report(false, "cannot run the program: %s", strerror(errno));
   }
-  return Report(status == 0, "wait_status=%d elapsed_ms=%.3f peak_rss_kib=%ld", status,
-                (WallSeconds() - start) * 1e3, usage.ru_maxrss);
+  double elapsed = WallSeconds() - start;
+  struct timeval cpu;
+  timeradd(&usage.ru_utime, &usage.ru_stime, &cpu);
+  return Report(status == 0, "wait_status=%d elapsed_ms=%.3f child_cpu_ms=%ld peak_rss_kib=%ld",
+                status, elapsed * 1e3, cpu.tv_sec * 1000 + cpu.tv_usec / 1000, usage.ru_maxrss);
 }

@@ -1,0 +1,43 @@
+#!/usr/bin/env bash
+# Fuzzes the readers and the option parser under AddressSanitizer and UndefinedBehaviorSanitizer.
+# Usage: scripts/fuzz.sh [SECONDS [TARGET...]]    For example: scripts/fuzz.sh 600 jfr
+# With no arguments it is a short run from a fixed seed. With some, build-fuzz/corpus/ is kept, and
+# you may add files of your own to it. An input that fails is saved in build-fuzz/.
+set -euo pipefail
+# shellcheck source=scripts/setup.sh
+source "$(dirname "$0")/setup.sh"
+
+seconds=${1:-8}
+targets=("${@:2}")
+if ((${#targets[@]} == 0)); then targets=(jfr pprof collapsed options); fi
+seed=0 # At random.
+if (($# == 0)); then
+  seed=1
+  rm -rf build-fuzz/corpus
+fi
+
+need "${BUILD_NEEDS[@]}" clang-19=clang++-19
+if [[ ! -f $(clang++-19 -print-file-name=libclang_rt.fuzzer-x86_64.a) ]]; then
+  apt_get update || true
+  apt_get install -y --no-install-recommends libclang-rt-19-dev >/dev/null ||
+    die "could not install libclang-rt-19-dev, which has libFuzzer"
+fi
+cmake --preset fuzz --log-level=WARNING >/dev/null
+cmake --build build-fuzz --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target fuzzers
+mkdir -p build-fuzz/corpus/{jfr,pprof,collapsed,options}
+build-fuzz/make_seeds "$PWD/build-fuzz/corpus"
+
+fuzz() {
+  local log=build-fuzz/$1.log
+  if "build-fuzz/$1_fuzzer" "-seed=$seed" "-max_total_time=$seconds" -timeout=20 \
+    "-artifact_prefix=build-fuzz/$1-" "build-fuzz/corpus/$1" &>"$log"; then
+    echo "$1: $(tail -n 1 "$log")"
+  else
+    tail -n 60 "$log"
+    return 1
+  fi
+}
+export -f fuzz
+export seed seconds
+# shellcheck disable=SC2016 # The inner shell expands it.
+printf '%s\n' "${targets[@]}" | xargs -P "$(nproc)" -n 1 bash -c 'fuzz "$0"'

@@ -1,0 +1,44 @@
+# libFuzzer targets, which scripts/fuzz.sh builds with the `fuzz` preset and runs.
+
+set(targets jfr pprof collapsed options)
+list(TRANSFORM targets APPEND _fuzzer.cpp OUTPUT_VARIABLE target_files)
+
+if(NOT PROF_FUZZ)
+  # Never built: this gives clang-tidy their flags.
+  add_library(fuzz_sources OBJECT EXCLUDE_FROM_ALL ${target_files} checked_sink.cpp make_seeds.cpp)
+  target_link_libraries(fuzz_sources PRIVATE prof_output)
+  return()
+endif()
+
+# Only what the targets need, since compiling takes most of a short run.
+set(patterns
+    base/status base/text base/units control/engine_options control/option_* control/parse_options
+    profile/dictionary profile/idle_stacks profile/profile profile/stack_filter
+    output/collapsed output/frame_spelling output/gzip output/spelled_stacks output/jfr/*
+    output/proto/pprof_* output/proto/sample_types output/proto/tables
+    output/read/*_* output/read/jfr/*)
+list(TRANSFORM patterns REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
+file(GLOB files CONFIGURE_DEPENDS ${patterns})
+
+add_library(fuzzed STATIC ${files} checked_sink.cpp)
+target_include_directories(fuzzed PUBLIC "${PROJECT_SOURCE_DIR}")
+target_compile_definitions(fuzzed PUBLIC PROF_VERSION="${PROJECT_VERSION}" _GLIBCXX_ASSERTIONS)
+target_compile_options(fuzzed PUBLIC -fsanitize=fuzzer-no-link)
+target_link_libraries(fuzzed PUBLIC prof::abseil prof::zlib)
+target_precompile_headers(
+  fuzzed PRIVATE <absl/functional/function_ref.h> <absl/strings/match.h> <absl/strings/str_cat.h>
+  <absl/time/time.h> <algorithm> <map> <memory> <span> "${PROJECT_SOURCE_DIR}/base/hash_map.h")
+
+add_executable(make_seeds make_seeds.cpp)
+target_link_options(make_seeds PRIVATE -fsanitize=fuzzer-no-link)
+foreach(target IN LISTS targets)
+  add_executable(${target}_fuzzer ${target}_fuzzer.cpp)
+  target_link_options(${target}_fuzzer PRIVATE -fsanitize=fuzzer)
+  list(APPEND programs ${target}_fuzzer)
+endforeach()
+foreach(program IN LISTS programs ITEMS make_seeds)
+  target_link_libraries(${program} PRIVATE fuzzed)
+  target_precompile_headers(${program} REUSE_FROM fuzzed)
+  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+endforeach()
+add_custom_target(fuzzers DEPENDS ${programs} make_seeds)
