@@ -14,7 +14,7 @@ endif()
 set(patterns
     base/status base/text base/units control/engine_options control/option_* control/parse_options
     profile/dictionary profile/idle_stacks profile/profile profile/stack_filter
-    output/collapsed output/frame_spelling output/gzip output/spelled_stacks output/jfr/*
+    output/collapsed output/files output/frame_spelling output/gzip output/spelled_stacks output/jfr/*
     output/proto/pprof_* output/proto/sample_types output/proto/tables
     output/read/*_* output/read/jfr/*)
 list(TRANSFORM patterns REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
@@ -39,6 +39,9 @@ endforeach()
 foreach(program IN LISTS programs ITEMS make_seeds)
   target_link_libraries(${program} PRIVATE fuzzed)
   target_precompile_headers(${program} REUSE_FROM fuzzed)
-  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+  # The precompiled header needs the library's -fPIC, not -fPIE.
+  target_compile_options(${program} PRIVATE -fPIC)
+  set_target_properties(${program} PROPERTIES POSITION_INDEPENDENT_CODE OFF
+                                              RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 endforeach()
 add_custom_target(fuzzers DEPENDS ${programs} make_seeds)
