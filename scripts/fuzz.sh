@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fuzzes the readers and the option parser under AddressSanitizer and UndefinedBehaviorSanitizer.
+# Fuzzes the readers and the option parser under AddressSanitizer, with checks of arithmetic.
 # Usage: scripts/fuzz.sh [SECONDS [TARGET...]]    For example: scripts/fuzz.sh 600 jfr
 # With no arguments it is a short run from a fixed seed. With some, build-fuzz/corpus/ is kept, and
 # you may add files of your own to it. An input that fails is saved in build-fuzz/.
@@ -29,7 +29,7 @@ build-fuzz/make_seeds "$PWD/build-fuzz/corpus"
 
 fuzz() {
   local log=build-fuzz/$1.log
-  if "build-fuzz/$1_fuzzer" "-seed=$seed" "-max_total_time=$seconds" -timeout=20 \
+  if "build-fuzz/$1_fuzzer" "-seed=$seed" "-max_total_time=$seconds" -timeout=20 -print_funcs=0 \
     "-artifact_prefix=build-fuzz/$1-" "build-fuzz/corpus/$1" &>"$log"; then
     echo "$1: $(tail -n 1 "$log")"
   else

@@ -2,11 +2,12 @@
 
 #include <absl/strings/str_cat.h>
 
-#include <algorithm>
 #include <initializer_list>
 #include <string>
 #include <utility>
 #include <vector>
+
+#include "base/hash_map.h"
 
 namespace prof::jfr {
 namespace {
@@ -112,13 +113,14 @@ class Schema {
   }
 
   size_t IndexOf(absl::string_view text) {
-    const size_t index = std::find(strings_.begin(), strings_.end(), text) - strings_.begin();
-    if (index == strings_.size()) strings_.emplace_back(text);
-    return index;
+    const auto [known, is_new] = indexes_.try_emplace(std::string(text), strings_.size());
+    if (is_new) strings_.emplace_back(text);
+    return known->second;
   }
 
   Encoder tree_;
   std::vector<std::string> strings_;
+  HashMap<std::string, size_t> indexes_;
   size_t class_count_ = 0;
 };
 

@@ -44,7 +44,10 @@ void RecordWithJdk(const TempFolder& folder, const Jdk& jdk, const Words& more_e
   }
   enable("jdk.ActiveSetting");
   enable("jdk.JVMInformation", "period", "beginChunk");
-  for (const std::string& event : more_events) enable(event);
+  for (const std::string& event : more_events) {
+    enable(event);
+    if (event == kCpuTimeSample) enable(event, "throttle", "10ms");
+  }
   WriteFile(folder / "test.jfc", settings + "</configuration>");
   const std::string start = "-XX:StartFlightRecording=settings=" + folder / "test.jfc";
   REQUIRE(Run(folder, jdk.Java({absl::StrCat(start, ",filename=", kForeignFile),
@@ -107,7 +110,10 @@ TEST_CASE("Our totals for the JDK's own recording are those of its jfr tool", "[
   const Stacks bytes = ConvertForeign(folder, {"-e", "alloc", "--total"});
   CHECK(bytes.total() ==
         printed.Sum(kInNewTlab, "tlabSize") + printed.Sum(kOutsideTlab, "allocationSize"));
-  CHECK(bytes.WithLeaf("RecordedMix.allocate;long[]").total() >= 35 * 2'400'000);
+  CHECK(bytes.WithLeaf("long[]").total() ==
+        printed.Sum(kInNewTlab, "tlabSize", ">[J<") +
+            printed.Sum(kOutsideTlab, "allocationSize", ">[J<"));
+  CHECK(bytes.WithLeaf("RecordedMix.allocate;long[]").total() > 0);
 
   // The pool's threads have parked to wait for work too, which is not contention.
   CHECK(printed.Count("jdk.ThreadPark", "ConditionObject") > 0);
@@ -132,7 +138,8 @@ TEST_CASE("Our totals for the JDK's own recording are those of its jfr tool", "[
 }
 
 // Checks each kind's count and, where the converter gives one, its weight.
-void CheckAsyncProfiler(const std::string& options, const Words& kinds) {
+void CheckAsyncProfiler(const std::string& options, const Words& kinds,
+                        const Words& program = {"RecordedMix", "20"}) {
   const char* jars = std::getenv("PROF_TEST_READERS");
   REQUIRE(jars != nullptr);  // .ci/run sets it.
   const TempFolder folder;
@@ -142,7 +149,9 @@ void CheckAsyncProfiler(const std::string& options, const Words& kinds) {
               .status == 0);
   const std::string agent =
       AgentPath(absl::StrCat("start,file=", kForeignFile, ",", options), folder / library);
-  REQUIRE(Run(folder, jdk.Java({agent, "RecordedMix", "20"})).status == 0);
+  Process jvm(folder, jdk.Java(Words{agent} + program));
+  if (program[0] == "NativeLocks") jvm.SendLine("first");
+  REQUIRE(jvm.Finish().status == 0);
 
   for (const std::string& kind : kinds) {
     for (const Words& amount : {Words{}, Words{"--total"}}) {
@@ -166,8 +175,10 @@ void CheckAsyncProfiler(const std::string& options, const Words& kinds) {
 }
 
 TEST_CASE("Our totals for async-profiler's recording are those of its converter", "[.][readers]") {
-  CheckAsyncProfiler("event=itimer,wall=20ms,alloc=64k,lock=1ms,nativemem=16k,nativelock=0",
-                     {"cpu", "wall", "alloc", "lock", "nativemem", "nativelock"});
+  CheckAsyncProfiler("event=itimer,wall=20ms,alloc=64k,lock=1ms,nativemem=16k",
+                     {"cpu", "wall", "alloc", "lock", "nativemem"});
+  CheckAsyncProfiler("nativelock=1us", {"nativelock"},
+                     {"NativeLocks", PROF_WORKLOADS "/libjni_locks.so"});
   CheckAsyncProfiler("event=wall,nobatch,alloc=64k,live", {"wall", "live"});
 }
 

@@ -10,27 +10,34 @@ if(NOT PROF_FUZZ)
   return()
 endif()
 
-# Only what the targets need, since compiling takes most of a short run.
-set(patterns
-    base/status base/text base/units control/engine_options control/option_* control/parse_options
-    profile/dictionary profile/idle_stacks profile/profile profile/stack_filter
-    output/collapsed output/files output/frame_spelling output/gzip output/spelled_stacks output/jfr/*
-    output/proto/pprof_* output/proto/sample_types output/proto/tables
-    output/read/*_* output/read/jfr/*)
-list(TRANSFORM patterns REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
-file(GLOB files CONFIGURE_DEPENDS ${patterns})
+function(glob_sources variable)
+  list(TRANSFORM ARGN REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp" OUTPUT_VARIABLE patterns)
+  file(GLOB found CONFIGURE_DEPENDS ${patterns})
+  set(${variable} ${found} PARENT_SCOPE)
+endfunction()
 
-add_library(fuzzed STATIC ${files} checked_sink.cpp)
+# Only what the targets need, since compiling takes most of a short run. All is sanitized, but only
+# the parsers guide the fuzzer, which makes it several times as fast.
+glob_sources(parsers base/units control/engine_options control/option_* control/parse_options
+             output/proto/pprof_comments output/read/*_* output/read/jfr/*)
+glob_sources(
+  others base/status base/text profile/dictionary profile/idle_stacks profile/profile
+  profile/stack_filter output/collapsed output/files output/frame_spelling output/gzip
+  output/spelled_stacks output/jfr/* output/proto/pprof_writer output/proto/sample_types
+  output/proto/tables)
+set_source_files_properties(${parsers} PROPERTIES COMPILE_OPTIONS -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
+
+add_library(fuzzed STATIC ${parsers} ${others} checked_sink.cpp)
 target_include_directories(fuzzed PUBLIC "${PROJECT_SOURCE_DIR}")
 target_compile_definitions(fuzzed PUBLIC PROF_VERSION="${PROJECT_VERSION}" _GLIBCXX_ASSERTIONS)
-target_compile_options(fuzzed PUBLIC -fsanitize=fuzzer-no-link)
+target_compile_options(fuzzed PUBLIC -O1 -Wno-deprecated-declarations)
 target_link_libraries(fuzzed PUBLIC prof::abseil prof::zlib)
 target_precompile_headers(
   fuzzed PRIVATE <absl/functional/function_ref.h> <absl/strings/match.h> <absl/strings/str_cat.h>
   <absl/time/time.h> <algorithm> <map> <memory> <span> "${PROJECT_SOURCE_DIR}/base/hash_map.h")
 
 add_executable(make_seeds make_seeds.cpp)
-target_link_options(make_seeds PRIVATE -fsanitize=fuzzer-no-link)
+set_source_files_properties(make_seeds.cpp PROPERTIES COMPILE_OPTIONS -fno-inline)
 foreach(target IN LISTS targets)
   add_executable(${target}_fuzzer ${target}_fuzzer.cpp)
   target_link_options(${target}_fuzzer PRIVATE -fsanitize=fuzzer)
