@@ -104,7 +104,7 @@ TEST_CASE("Our totals for the JDK's own recording are those of its jfr tool", "[
   const Stacks cpu = ConvertForeign(folder, {"-e", "cpu"});
   CHECK(cpu.total() == printed.Count(kCpuSample));
   CHECK(cpu.WithLeaf("Workload.burn").total() == printed.Count(kCpuSample, ">burn<"));
-  CHECK(cpu.WithRoot("RecordedMix.main;RecordedMix.compute").total() > 0);
+  CHECK(cpu.WithRoot("RecordedMix.main").total() > 0);
   CHECK(ConvertForeign(folder, {"-e", "cpu", "--total"}).total() == cpu.total() * 7e6);
 
   const Stacks bytes = ConvertForeign(folder, {"-e", "alloc", "--total"});

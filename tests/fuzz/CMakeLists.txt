@@ -25,7 +25,8 @@ glob_sources(
   profile/stack_filter output/collapsed output/files output/frame_spelling output/gzip
   output/spelled_stacks output/jfr/* output/proto/pprof_writer output/proto/sample_types
   output/proto/tables)
-set_source_files_properties(${parsers} PROPERTIES COMPILE_OPTIONS -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
+set_source_files_properties(${parsers} PROPERTIES COMPILE_OPTIONS
+                            -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
 
 add_library(fuzzed STATIC ${parsers} ${others} checked_sink.cpp)
 target_include_directories(fuzzed PUBLIC "${PROJECT_SOURCE_DIR}")
@@ -37,7 +38,6 @@ target_precompile_headers(
   <absl/time/time.h> <algorithm> <map> <memory> <span> "${PROJECT_SOURCE_DIR}/base/hash_map.h")
 
 add_executable(make_seeds make_seeds.cpp)
-set_source_files_properties(make_seeds.cpp PROPERTIES COMPILE_OPTIONS -fno-inline)
 foreach(target IN LISTS targets)
   add_executable(${target}_fuzzer ${target}_fuzzer.cpp)
   target_link_options(${target}_fuzzer PRIVATE -fsanitize=fuzzer)
