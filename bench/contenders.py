@@ -10,6 +10,7 @@ from bench.lab import Profiler
 
 ROOT = Path(__file__).resolve().parent.parent
 _PEER_VERSION = "4.6"
+_CONVERTER_VERSION = "4.5"
 _PEER_LIBRARY_IN_JAR = "linux-x64/libasyncProfiler.so"
 
 
@@ -24,7 +25,7 @@ def build_libprof(folder: Path) -> Profiler:
 
 
 def fetch_peer() -> Profiler:
-    jar = _fetch("async-profiler")
+    jar = _fetch("async-profiler", _PEER_VERSION)
     library = jar.with_name("libasyncProfiler.so")
     if not library.exists():
         with tempfile.TemporaryDirectory(dir=jar.parent) as folder, zipfile.ZipFile(jar) as files:
@@ -39,13 +40,13 @@ def fetch_peer() -> Profiler:
 
 
 def fetch_peer_converter() -> Path:
-    return _fetch("jfr-converter")
+    return _fetch("jfr-converter", _CONVERTER_VERSION)
 
 
-def _fetch(artifact: str) -> Path:
+def _fetch(artifact: str, version: str) -> Path:
     """Returns the jar of one of the peer's Maven artifacts."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "libprof"
-    jar = cache / f"async-profiler-{_PEER_VERSION}" / f"{artifact}.jar"
+    jar = cache / f"async-profiler-{version}" / f"{artifact}.jar"
     if jar.exists():
         return jar
     jar.parent.mkdir(parents=True, exist_ok=True)
@@ -57,7 +58,7 @@ def _fetch(artifact: str) -> Path:
             "--quiet",
             "--strict-checksums",
             "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy",
-            f"-Dartifact=tools.profiler:{artifact}:{_PEER_VERSION}",
+            f"-Dartifact=tools.profiler:{artifact}:{version}",
             f"-DoutputDirectory={folder}",
             f"-Dmaven.repo.local={cache / 'maven'}",
             folder=folder,

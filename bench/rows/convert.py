@@ -1,5 +1,6 @@
 """How long JFR takes to become collapsed stacks, and how time and memory grow with the input."""
 
+import math
 import shutil
 from functools import partial
 from pathlib import Path
@@ -32,7 +33,7 @@ class _Inputs:
         if not 0 < size <= _INPUT_BYTES / 8:
             raise BenchError(f"the recording has {size} bytes, which makes no tenth of the input")
         with self.joined.open("wb") as joined:
-            for copy in range(10 * round(_INPUT_BYTES / 10 / size)):
+            for copy in range(10 * math.ceil(_INPUT_BYTES / 10 / size)):
                 folder = self.all / str(copy % 10)
                 folder.mkdir(parents=True, exist_ok=True)
                 for file in files:
@@ -84,7 +85,7 @@ def _row(name: str, what: str, program: Program, arguments: tuple[float, ...], r
     flat = Target("at most 1.25x the memory of a tenth", lambda f: f.libprof <= 1.25 * f.baseline)
     return Row(
         name=name,
-        summary=f"200 MB of JFR to collapsed stacks; {what}",
+        summary=f"200 MB of JFR to collapsed stacks, against jfr-converter 4.5; {what}",
         baseline="libprof, a tenth of the files",
         metrics=(
             Metric(_TIME, "s", (fast, linear)),
