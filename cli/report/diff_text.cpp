@@ -116,12 +116,12 @@ class Printer {
     if (event.samples.before + event.samples.after == 0) return "no samples";
     if (event.too_little_data) return absl::StrCat("too little data to tell (", samples, ")");
     if (event.basis == DiffBasis::kShare) {
-      return event.findings.empty() ? absl::StrCat("no change (", samples, ")") : samples;
+      return event.findings.empty() ? absl::StrCat("no clear change (", samples, ")") : samples;
     }
     const auto& [before, after] = event.total;
     const std::string totals = absl::StrCat(Amount(event, before), " -> ", Amount(event, after));
     if (!event.total_changed) {
-      return event.findings.empty() ? absl::StrCat("no change (", totals, ")")
+      return event.findings.empty() ? absl::StrCat("no clear change (", totals, ")")
                                     : absl::StrCat(totals, " (no clear change in the total)");
     }
     return absl::StrCat(totals, " (",
@@ -179,7 +179,8 @@ class Printer {
     if (!path.empty()) Remark(kIndent, path);
     if (!finding.mostly_in.empty()) Remark(kIndent, "mostly in " + finding.mostly_in);
     const double change = finding.amount.after - finding.amount.before;
-    if (std::abs(finding.excess - change) > std::abs(finding.excess) / 4) {
+    if (finding.amount.after > 0 &&
+        std::abs(finding.excess - change) > std::abs(finding.excess) / 4) {
       Remark(kIndent,
              Change(event, finding.excess) + " beyond what moving with the rest would give");
     }

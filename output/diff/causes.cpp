@@ -76,12 +76,12 @@ class Search {
       EntryOf({OwnerOf(row, traits), true}).rows.push_back(index);
     }
     // Subjects with the same rows are one test.
-    std::set<double> masses;
+    std::set<std::pair<uint32_t, double>> seen;
     for (size_t i = 0; i < entries_.size(); ++i) {
       if (entries_[i].rows.empty()) continue;
       subjects_.push_back({static_cast<FunctionId>(i / 2), i % 2 == 1});
       const double mass = SumOf(entries_[i].rows).mass();
-      if (masses.insert(mass).second) tested_mass_ += mass;
+      if (seen.emplace(entries_[i].rows.front(), mass).second) tested_mass_ += mass;
     }
   }
 
@@ -131,20 +131,29 @@ class Search {
 
   double Excess(const Measure& measure) const { return measure.Excess(common_.factor); }
 
+  // What the common factor's own error adds to that of a ratio, in logarithms.
+  double Doubt(const Measure& measure) const {
+    constexpr double kDeviations = 3.5;
+    const BothSides<double> counts = EffectiveCounts(measure);
+    const double variance = 4 / std::max(1.0, counts.before + counts.after);
+    return kDeviations * (std::sqrt(variance + common_.log_variance) - std::sqrt(variance));
+  }
+
   // The furthest that circumstances alone could have moved it in one direction. A function may not
   // follow the load, so staying as it was is one such move.
   double InnocentFactor(const Measure& measure, bool grew) const {
     const auto& [before, after] = measure.value;
-    if (table_.basis == DiffBasis::kShare) return common_.factor;
+    const double common = common_.factor * std::exp(grew ? Doubt(measure) : -Doubt(measure));
+    if (table_.basis == DiffBasis::kShare) return common;
     double supply = table_.kind == EventKind::kCpu ? cpu_supply_ : 1;
     if (before > 0) supply += measure.running.before / before * (1 / cpu_supply_ - 1);
     // Unless it has gained much of what all the others lost, or the reverse.
     const double displaced = (1 - common_.factor) * (busy_.value.before - before);
     if (common_.is_zero_sum && (displaced > 0) == grew && displaced != 0 &&
         (after - supply * before) / displaced > 0.25) {
-      return common_.factor;
+      return common;
     }
-    return grew ? std::max({1.0, common_.factor, supply}) : std::min({1.0, common_.factor, supply});
+    return grew ? std::max({1.0, common, supply}) : std::min({1.0, common, supply});
   }
 
   const Verdict& Judge(Subject subject) {
@@ -168,10 +177,6 @@ class Search {
     // Each test gets the share of the false alarms that it has of the samples.
     const double allowed = kFalseAlarmRate * measure.mass() / tested_mass_;
     double deviance = Deviance(table_, measure, factor);
-    if (innocent == common_.factor) {
-      const BothSides<double> counts = EffectiveCounts(measure);
-      deviance /= 1 + common_.log_variance * (counts.before + counts.after) / 4;
-    }
     if (PValue(deviance) > allowed) return verdict;
     if (!table_.slices.before.empty()) {
       deviance = std::min(deviance, SliceDeviance(table_, rows, factor));
@@ -384,7 +389,8 @@ class Search {
     const auto own = Deepest(callees, most, [&](FunctionId f) { return !traits_[f].is_runtime; });
     if (own) return own;
     for (auto& [function, part] : callees) part.distance = -part.distance;
-    return Deepest(callees, most, [&](FunctionId f) { return !traits_[f].is_glue; });
+    return Deepest(callees, most,
+                   [&](FunctionId f) { return !traits_[f].is_glue && !traits_[f].is_detail; });
   }
 
   Cause Take(Subject subject) {

@@ -233,9 +233,12 @@ class Analysis {
                     .excess = measure.Excess(factor)};
     const Importance importance = ImportanceOf(table.kind);
     if (table.basis != DiffBasis::kShare) whole = std::max(whole, importance.material_total);
-    // What shrinks has often only made way for what grew.
-    finding.score =
-        importance.prior * std::abs(finding.excess) / whole * (finding.excess > 0 ? 1 : 0.6);
+    // What shrinks has often only made way for what grew, and then it has lost about as much.
+    const double lost = measure.value.before - measure.value.after;
+    const double size = finding.excess > 0 ? finding.excess
+                        : lost > 0         ? std::min(lost, -finding.excess) / 2
+                                           : -finding.excess / 2;
+    finding.score = importance.prior * size / whole;
     return finding;
   }
 
@@ -259,6 +262,9 @@ class Analysis {
           std::abs(finding.excess) < kSmallestLockWait) {
         continue;
       }
+      // [unknown holder] says how well the profiler saw, and nothing of the program.
+      if (IsHolder(table.kind) && all_.functions[cause.function].kind == FunctionKind::kSynthetic)
+        continue;
       finding.function = Spell(cause.function);
       finding.is_own = cause.is_own;
       finding.p_value = cause.p_value;

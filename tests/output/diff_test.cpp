@@ -107,10 +107,15 @@ TEST_CASE("diff: what only made way for a cause is no finding") {
   CHECK(Near(saturated.events[0].growth, 1));
 
   CHECK(Changes((Shop() + rank) * 0.5, Shop()) == "-rank");
+  // However little is left to tell how the rest moved.
+  CHECK(Changes(Shop() * 0.1 + rank * 5, Shop() * 0.03) == "-rank");
   CHECK(Changes(Scaled(Shop(), "distance", 20) * (1 / 3.85),
                 Scaled(Shop(), "distance", 60) * (1 / 9.85)) == "+distance");
   // One endpoint has a closed loop, and the others go on as before.
   CHECK(Changes(Shop(), Scaled(Shop(), "search", 0.4) + rank * 0.24).starts_with("+rank"));
+  // Also where the others happen to grow, and the loop loses more than the cause takes.
+  const Service loop = {{"main;serve;loop", 1}};
+  CHECK(Changes(Shop() + loop, Shop() * 1.5 + loop * 0.4 + rank * 0.5) == "+rank -loop");
 }
 
 TEST_CASE("diff: a change in load is told as one") {
