@@ -16,7 +16,7 @@ endforeach()
 add_executable(bench_large_recording programs/large_recording.cpp)
 set_target_properties(bench_large_recording PROPERTIES OUTPUT_NAME large_recording EXCLUDE_FROM_ALL ON)
 target_link_libraries(bench_large_recording PRIVATE prof_output)
-add_dependencies(bench_programs bench_large_recording prof)
+add_dependencies(bench_programs bench_large_recording)
 
 include(UseJava)
 if(Java_VERSION VERSION_GREATER_EQUAL 9)

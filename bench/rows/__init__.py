@@ -1,5 +1,5 @@
 """Every row of the benchmark, in the order in which they run."""
 
-from bench.rows import convert, malloc, pause, startup, wall
+from bench.rows import convert, malloc, pause, report, startup, wall
 
-ROWS = (*pause.ROWS, *startup.ROWS, *malloc.ROWS, *wall.ROWS, *convert.ROWS)
+ROWS = (*pause.ROWS, *startup.ROWS, *malloc.ROWS, *wall.ROWS, *convert.ROWS, *report.ROWS)
