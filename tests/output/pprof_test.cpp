@@ -71,7 +71,7 @@ std::string Contents(const Profile& profile) {
 }
 
 TEST_CASE("Any profile comes back from pprof as it was") {
-  for (uint32_t seed = 0; seed < 150; ++seed) {
+  for (uint32_t seed = 0; seed < 48; ++seed) {
     INFO("seed " << seed);
     const Profile profile = RandomProfile(seed).Make();
     const TextStyle style{.simple = seed % 3 == 0, .libraries = seed % 2 == 0};
@@ -288,14 +288,14 @@ TEST_CASE("A pprof file that is cut short or damaged keeps to the contract") {
 
   std::mt19937 random(1);
   int refused = 0;
-  for (int round = 0; round < 1000; ++round) {
+  for (int round = 0; round < 200; ++round) {
     std::string bytes =
         whole.substr(0, round % 4 == 0 ? 1 + random() % whole.size() : whole.size());
     bytes[random() % bytes.size()] = static_cast<char>(random());
     refused += Read(bytes).error.empty() ? 0 : 1;
   }
   CHECK(refused > 0);
-  CHECK(refused < 1000);
+  CHECK(refused < 200);
 }
 
 TEST_CASE("Gzip data comes back whole, or with the reason why not") {

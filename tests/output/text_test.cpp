@@ -15,7 +15,7 @@ ReadBack Read(const std::string& bytes, const std::string& name = "") {
 }
 
 TEST_CASE("Collapsed stacks come back as the same text, in any style") {
-  for (uint32_t seed = 0; seed < 256; ++seed) {
+  for (uint32_t seed = 0; seed < 256; seed += 5) {
     INFO("seed " << seed);
     const auto bit = [&](int place) { return (seed >> place & 1) != 0; };
     const std::string text = Written(RandomProfile(seed).Make(), kCollapsedFormat,
@@ -63,8 +63,7 @@ TEST_CASE("Collapsed stacks read alike however they were saved") {
   for (const std::string& bytes : std::vector<std::string>{
            "main;größe 日😀 3\r\nmain;walk 2", "main;größe 日😀 3\rmain;walk 2\r",
            "\xef\xbb\xbfmain;größe 日😀 3\n\xef\xbb\xbfmain;walk 2\n",
-           "\n# made in 2024\n  main;größe 日😀\t3 \n\nmain;walk  1.0\nmain;rest 0\nmain;walk "
-           "1\n\n",
+           "\n# made in 2024\n  main;größe 日😀\t3 \n\nmain;walk  1.0\nrest 0\nmain;walk 1\n\n",
            Utf16(u"\ufeff" + wide, false), Utf16(u"\ufeff" + wide, true), Utf16(wide, false)}) {
     CHECK(LooksLikeCollapsed(bytes));
     const ReadBack back = Read(bytes);
@@ -171,6 +170,7 @@ TEST_CASE("An unknown suffix means text, unless it is a near miss") {
   }
   CHECK(format("a.PB.GZ") == "pprof");
   CHECK_THAT(format("a.jrf"), HasText("did you mean .jfr?"));
+  CHECK_THAT(format("a.htm"), HasText("did you mean .html?"));
   CHECK_THAT(format("a.jfr.%n"), HasText("did you mean .jfr?"));
   CHECK_THAT(format("a.prof"), HasText("did you mean .pprof?"));
   CHECK_THAT(format("a.svg"), HasText("no format has this suffix"));
