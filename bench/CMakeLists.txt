@@ -18,6 +18,11 @@ set_target_properties(bench_large_recording PROPERTIES OUTPUT_NAME large_recordi
 target_link_libraries(bench_large_recording PRIVATE prof_output)
 add_dependencies(bench_programs bench_large_recording)
 
+add_executable(bench_rotated_day programs/rotated_day.cpp)
+set_target_properties(bench_rotated_day PROPERTIES OUTPUT_NAME rotated_day EXCLUDE_FROM_ALL ON)
+target_link_libraries(bench_rotated_day PRIVATE prof_output)
+add_dependencies(bench_programs bench_rotated_day prof-serve examples)
+
 include(UseJava)
 if(Java_VERSION VERSION_GREATER_EQUAL 9)
   set(CMAKE_JAVA_COMPILE_FLAGS --release 8 -Xlint:-options)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from math import isnan, nan
 from statistics import median, quantiles
 
 from bench.commands import BenchError
@@ -14,9 +15,9 @@ Results = Mapping[str, Sequence[Figures]]
 
 def measure(row: Row, lab: Lab, libprof: Profiler, peer: Profiler, rounds: int) -> Results:
     """Each round runs every contender once, and a different one goes first each time."""
-    names = (row.baseline, libprof.name, peer.name)
+    names = (row.baseline, libprof.name, peer.name)[: 3 if row.has_peer else 2]
     trials = {}
-    for name, profiler in zip(names, (None, libprof, peer), strict=True):
+    for name, profiler in zip(names, (None, libprof, peer), strict=False):
         with _blame(name):
             trials[name] = row.prepare(lab, profiler)
 
@@ -28,7 +29,8 @@ def measure(row: Row, lab: Lab, libprof: Profiler, peer: Profiler, rounds: int) 
             with _blame(name):
                 values[name] = trials[name]()
         for metric, figures in results.items():
-            figures.append(Figures(*(values[name][metric] for name in names)))
+            measured = [values[name][metric] for name in names] + [nan]
+            figures.append(Figures(*measured[:3]))
     return results
 
 
@@ -38,9 +40,14 @@ def describe(metric: Metric, rounds: Sequence[Figures], names: Sequence[str]) ->
     medians = Figures(*(median(column) for column in columns))
     yield f"  {f'{metric.name}, {metric.unit}':<36}{'median':>9}  quartiles"
     for name, middle, column in zip(names, medians, columns, strict=True):
-        yield f"    {name:<34}{middle:9.2f}  {_quartiles(column)}"
-    yield f"    {'libprof / peer':<34}{_ratio(medians.libprof, medians.peer):>9}"
-    yield f"    {'the same, above the baseline':<34}{_ratio(medians.added, medians.peer_added):>9}"
+        if not isnan(middle):
+            yield f"    {name:<34}{middle:9.2f}  {_quartiles(column)}"
+    if isnan(medians.peer):
+        yield f"    {'libprof / baseline':<34}{_ratio(medians.libprof, medians.baseline):>9}"
+    else:
+        above = _ratio(medians.added, medians.peer_added)
+        yield f"    {'libprof / peer':<34}{_ratio(medians.libprof, medians.peer):>9}"
+        yield f"    {'the same, above the baseline':<34}{above:>9}"
     for target in metric.targets:
         verdict = "met" if target.is_met(medians) else "MISSED"
         held = sum(map(target.is_met, rounds))

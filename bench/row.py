@@ -48,6 +48,8 @@ class Row:
     # Called once for each contender; the baseline has no profiler.
     prepare: Callable[[Lab, Profiler | None], Trial]
     rounds: int
+    # False if the peer has nothing like it. Its figures are then NaN.
+    has_peer: bool = True
 
 
 NO_WORSE_THAN_PEER = Target("no worse than the peer", lambda f: f.libprof <= f.peer)

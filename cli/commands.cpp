@@ -9,15 +9,16 @@
 #include "cli/live/live_commands.h"
 #include "cli/manual/completion.h"
 #include "cli/run/run.h"
+#include "cli/serve/serve_command.h"
 
 namespace prof {
 
 std::span<const Command* const> Commands() {
   static constexpr const Command* kCommands[] = {
-      &kCollectCommand,    &kStartCommand,   &kResumeCommand, &kStopCommand, &kDumpCommand,
-      &kStatusCommand,     &kMetricsCommand, &kListCommand,   &kRunCommand,  &kTopCommand,
-      &kDiffCommand,       &kConvertCommand, &kDoctorCommand, &kJcmdCommand, &kLoadCommand,
-      &kCompletionCommand, &kHelpCommand,
+      &kCollectCommand, &kStartCommand,      &kResumeCommand, &kStopCommand,   &kDumpCommand,
+      &kStatusCommand,  &kMetricsCommand,    &kListCommand,   &kRunCommand,    &kTopCommand,
+      &kDiffCommand,    &kConvertCommand,    &kServeCommand,  &kDoctorCommand, &kJcmdCommand,
+      &kLoadCommand,    &kCompletionCommand, &kHelpCommand,
   };
   return kCommands;
 }

@@ -66,7 +66,8 @@ need() {
 BUILD_NEEDS=('g++=c++' cmake=cmake ninja-build=ninja default-jdk-headless=javac
   'libabsl-dev=<absl/strings/str_cat.h>' 'robin-map-dev=<tsl/robin_map.h>'
   'nlohmann-json3-dev=<nlohmann/json.hpp>'
-  'libprotozero-dev=<protozero/pbf_reader.hpp>' 'zlib1g-dev=<zlib.h>')
+  'libprotozero-dev=<protozero/pbf_reader.hpp>' 'zlib1g-dev=<zlib.h>'
+  'libcpp-httplib-dev=<httplib.h>' pkg-config=pkg-config)
 # shellcheck disable=SC2034
 TEST_NEEDS=("${BUILD_NEEDS[@]}" 'catch2=<catch2/catch.hpp>|<catch2/catch_test_macros.hpp>'
   redis-tools=redis-benchmark google-perftools=google-pprof groff-base=groff python3=python3)

@@ -91,8 +91,8 @@ export class App {
       document.body.ariaBusy = 'false';
       return;
     }
-    fill(document.body, this.header.element, this.timeline.element, this.toolbar.element, this.main,
-      this.footer.element, this.tooltip.element, this.contextMenu, this.dialog, this.toast);
+    fill(document.body, this.header.element, this.timeline.element, this.source.element, this.toolbar.element,
+      this.main, this.footer.element, this.tooltip.element, this.contextMenu, this.dialog, this.toast);
     await this.#readFragment();
     addEventListener('popstate', () => this.#readFragment());
     addEventListener('resize', () => this.#refresh());

@@ -15,6 +15,8 @@ import { decodeReport } from './decode.js';
  * @property {(side: number, range: TimeRange | null) => Promise<Side>} stacks A side with its
  *     stacks. An event that has cells is cut to the range by the viewer; any other is taken whole.
  * @property {(onChange: () => void) => void} watch After `onChange`, the viewer asks afresh.
+ * @property {TimeRange} [defaultRange] What `stacks` takes for no range, if not all of the time.
+ * @property {HTMLElement} [element] Its own controls, which go below the timeline.
  */
 
 /** @type {(base64: string) => Source} */

@@ -153,12 +153,13 @@ export class Timeline {
     const width = this.caption.clientWidth;
     const pen = prepareCanvas(this.canvas, width, TIMELINE_HEIGHT);
     const { a, b } = this.#ranges();
+    const shown = a ?? this.app.source.defaultRange;
     const [accent, muted, before, after] = ['accent', 'muted', 'shrank', 'grew'].map(cssColor);
     /** @param {number} index */
     const colorOf = (index) => {
       const time = grid.timeOf(index);
       if (a && b && time >= b[0] && time < b[1]) return after;
-      if (a && (time < a[0] || time >= a[1])) return muted;
+      if (shown && (time < shown[0] || time >= shown[1])) return muted;
       return a && b ? before : accent;
     };
     /** @param {number} column */
