@@ -9,6 +9,15 @@
 #include "base/units.h"
 
 namespace prof {
+namespace {
+
+uint64_t Overflowed(const Tallies& tallies) {
+  uint64_t sum = 0;
+  for (const Tally& tally : tallies) sum += tally.overflowed;
+  return sum;
+}
+
+}  // namespace
 
 ExitCode ReadDated(BatchSource read, BatchSink sink) {
   int64_t first_ns = 0;
@@ -23,8 +32,16 @@ ExitCode ReadDated(BatchSource read, BatchSink sink) {
 }
 
 ExitCode AddUp(BatchSource read, Profile& profile, Log& log) {
-  const ExitCode code = ReadDated(read, [&](Batch& batch) { profile.Add(batch); });
-  if (profile.bytes() >= kMostProfileBytes) {
+  uint64_t overflowed_before = 0;  // When they were recorded.
+  const ExitCode code = ReadDated(read, [&](Batch& batch) {
+    overflowed_before += Overflowed(batch.tallies);
+    profile.Add(batch);
+  });
+  uint64_t overflowed = 0;
+  for (const Profile::Process& process : profile.processes()) {
+    overflowed += Overflowed(process.tallies);
+  }
+  if (overflowed > overflowed_before) {
     log.Warn(absl::StrCat("the distinct stacks fill ", ReadableSize(kMostProfileBytes),
                           ", so further ones count as [overflow]; select less"));
   }
