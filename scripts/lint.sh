@@ -4,9 +4,7 @@ set -euo pipefail
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
 
-need "${TEST_NEEDS[@]}" git=git python3=python3 shellcheck=shellcheck clang-19=clang-19 \
-  clang-format-19=clang-format-19 clang-tidy-19=clang-tidy-19 clang-tools-19=clang-scan-deps-19 \
-  mypy=mypy flake8=flake8
+need "${LINT_NEEDS[@]}"
 
 sources=()
 scripts=()
@@ -27,6 +25,6 @@ stage "mypy" mypy --strict --cache-dir=/dev/null bench scripts/tidy.py
 provide_node_modules
 stage "tsc" node_modules/.bin/tsc
 stage "ESLint" node_modules/.bin/eslint .
-cmake --preset test --log-level=WARNING >/dev/null
-stage "clang-tidy" python3 scripts/tidy.py --build build --cache "$LIBPROF_CACHE/tidy" \
+cmake --preset test -B build-lint -DPROF_PRECOMPILE=OFF --log-level=WARNING >/dev/null
+stage "clang-tidy" python3 scripts/tidy.py --build build-lint --cache "$LIBPROF_CACHE/tidy" \
   "${sources[@]}"

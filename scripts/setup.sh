@@ -71,6 +71,10 @@ BUILD_NEEDS=('g++=c++' cmake=cmake ninja-build=ninja default-jdk-headless=javac
 # shellcheck disable=SC2034
 TEST_NEEDS=("${BUILD_NEEDS[@]}" 'catch2=<catch2/catch.hpp>|<catch2/catch_test_macros.hpp>'
   redis-tools=redis-benchmark google-perftools=google-pprof groff-base=groff python3=python3)
+# shellcheck disable=SC2034
+LINT_NEEDS=("${TEST_NEEDS[@]}" git=git shellcheck=shellcheck mypy=mypy flake8=flake8
+  clang-19=clang-19 clang-format-19=clang-format-19 clang-tidy-19=clang-tidy-19
+  clang-tools-19=clang-scan-deps-19)
 
 # Debian's redis-server package starts a service, now and at every boot. The program itself is in
 # redis-tools, and is the server when it is called by that name.

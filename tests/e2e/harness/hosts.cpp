@@ -25,6 +25,13 @@ Words JdkHomes() {
   if (homes.empty()) {
     throw std::runtime_error("the second tier needs PROF_TEST_JDKS: JDK homes, colon-separated");
   }
+  // The first tier has run on the build's.
+  if (homes.size() > 1) {
+    std::erase_if(homes, [](const std::string& home) {
+      std::error_code missing;
+      return std::filesystem::equivalent(home, PROF_JDK_HOME, missing);
+    });
+  }
   return homes;
 }
 

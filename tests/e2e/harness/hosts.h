@@ -39,8 +39,8 @@ class Jdk {
 
 // The JDK that CMake found.
 Jdk BuildJdk();
-// BuildJdk(), or in the second tier each JDK in PROF_TEST_JDKS: the calling test is then repeated,
-// as with GENERATE. A test that calls this is tagged [java].
+// BuildJdk(), or in the second tier each other JDK in PROF_TEST_JDKS: the calling test is then
+// repeated, as with GENERATE. A test that calls this is tagged [java].
 Jdk EachJdk();
 
 // Whether event=cpu-clock can work for this user on this machine.
