@@ -11,6 +11,7 @@
 
 #include "agent/agent.h"
 #include "base/saved_errno.h"
+#include "control/instance_result.h"
 #include "host/dynamic_object.h"
 #include "host/own_file.h"
 #include "host/own_thread.h"
@@ -27,6 +28,15 @@ namespace {
 constexpr char kInstanceSymbol[] = "libprof_instance_v1";
 
 constinit std::atomic<Agent*> created_agent{nullptr};
+constinit std::atomic<pid_t> first_entered_in{0};
+
+// A forked child has our memory but none of our threads, and our locks as the fork found them. One
+// that was forked before any entry has nothing to inherit.
+bool IsForkedChild() {
+  const pid_t pid = getpid();
+  pid_t first = 0;
+  return !first_entered_in.compare_exchange_strong(first, pid) && first != pid;
+}
 
 Agent& TheAgent() {
   static auto* const agent = new Agent;
@@ -103,6 +113,7 @@ bool IsFirstPreloadedCopy() {
 }  // namespace prof
 
 int libprof_instance_v1(int entry, const char* options, JavaVM* vm) noexcept {
+  if (prof::IsForkedChild()) return prof::kInForkedChild;
   const prof::SavedErrno saved_errno;
   const auto how = static_cast<prof::Entry>(entry);
   try {

@@ -4,31 +4,18 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
 #include <cerrno>
 #include <utility>
 
 #include "cli/attach/namespaces.h"
 
 namespace prof {
-namespace {
-
-constexpr std::array kEndingSignals = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
-
-}  // namespace
 
 GuestFile::GuestFile(Target target, const Descriptor& folder, std::string name)
-    : target_(std::move(target)), folder_(folder), name_(std::move(name)) {
-  sigset_t held;
-  sigemptyset(&held);
-  for (const int signo : kEndingSignals) sigaddset(&held, signo);
-  pthread_sigmask(SIG_BLOCK, &held, &earlier_mask_);
-}
+    : target_(std::move(target)), folder_(folder), name_(std::move(name)) {}
 
 GuestFile::~GuestFile() {
   if (exists_) unlinkat(folder_.get(), name_.c_str(), 0);
-  pthread_sigmask(SIG_SETMASK, &earlier_mask_, nullptr);
 }
 
 Status GuestFile::Create(absl::string_view contents) {
@@ -43,16 +30,6 @@ Status GuestFile::Create(absl::string_view contents) {
       contents.remove_prefix(written);
     }
     return OkStatus();
-  });
-}
-
-bool IsInterrupted() {
-  sigset_t pending;
-  sigpending(&pending);
-  return std::any_of(kEndingSignals.begin(), kEndingSignals.end(), [&](int signo) {
-    struct sigaction action{};
-    return sigismember(&pending, signo) == 1 && sigaction(signo, nullptr, &action) == 0 &&
-           action.sa_handler != SIG_IGN;
   });
 }
 

@@ -5,10 +5,10 @@
 
 #include <absl/strings/string_view.h>
 
-#include <csignal>
 #include <string>
 
 #include "base/status.h"
+#include "cli/attach/signals_held.h"
 #include "cli/attach/target.h"
 #include "output/files.h"
 
@@ -29,11 +29,8 @@ class GuestFile {
   Target target_;
   const Descriptor& folder_;
   std::string name_;
-  sigset_t earlier_mask_{};
+  SignalsHeld signals_held_;
   bool exists_ = false;
 };
-
-// Whether one of those signals is waiting, so that long waits should end.
-bool IsInterrupted();
 
 }  // namespace prof

@@ -15,20 +15,26 @@
 #include "cli/attach/guest_file.h"
 #include "cli/attach/jvm_state.h"
 #include "cli/attach/namespaces.h"
+#include "cli/attach/signals_held.h"
 
 namespace prof {
 namespace {
 
 constexpr int64_t kPatience = 10 * kSecond;
 constexpr int64_t kRivalPatience = 2 * kSecond;
+// How long a JVM may take to look for the file that goes with SIGQUIT.
+constexpr int64_t kTimeToLook = kSecond;
 
-// Stops early if the target ends or the user interrupts.
-Status WaitUntil(const Target& target, int64_t patience_ns, absl::FunctionRef<bool()> is_done) {
-  const int64_t deadline_ns = MonotonicNanos() + patience_ns;
+// Stops early if the target ends or, once `hold_ns` have passed, if the user has interrupted.
+Status WaitUntil(const Target& target, int64_t patience_ns, absl::FunctionRef<bool()> is_done,
+                 int64_t hold_ns = 0) {
+  const int64_t begin_ns = MonotonicNanos();
+  const int64_t deadline_ns = begin_ns + patience_ns;
   for (int64_t pause_ns = kMillisecond; !is_done() && MonotonicNanos() < deadline_ns;
        pause_ns = std::min(2 * pause_ns, 100 * kMillisecond)) {
     if (Status alive = CheckAlive(target); !alive.ok()) return alive;
-    if (IsInterrupted()) return Status("interrupted", EINTR);
+    if (MonotonicNanos() >= begin_ns + hold_ns && IsInterrupted())
+      return Status("interrupted", EINTR);
     const timespec pause = ToTimespec(pause_ns);
     nanosleep(&pause, nullptr);
   }
@@ -94,12 +100,14 @@ StatusOr<Descriptor> TryToConnect(const Target& target, const Descriptor& tmp) {
   return connection;
 }
 
-StatusOr<Descriptor> AwaitSocket(const Target& target, const Descriptor& tmp, int64_t patience_ns) {
+StatusOr<Descriptor> AwaitSocket(const Target& target, const Descriptor& tmp, int64_t patience_ns,
+                                 int64_t hold_ns = 0) {
   StatusOr<Descriptor> connection;
-  const Status waited = WaitUntil(target, patience_ns, [&] {
+  const auto is_settled = [&] {
     connection = TryToConnect(target, tmp);
     return !connection.ok() || *connection;
-  });
+  };
+  const Status waited = WaitUntil(target, patience_ns, is_settled, hold_ns);
   if (!waited.ok()) return waited;
   return connection;
 }
@@ -140,7 +148,7 @@ StatusOr<Descriptor> WakeAndConnect(const Target& target, const Descriptor& tmp)
   if (!connection.ok() || *connection) return connection;
 
   if (Status sent = SendSigquit(target); !sent.ok()) return sent;
-  connection = AwaitSocket(target, tmp, kPatience);
+  connection = AwaitSocket(target, tmp, kPatience, kTimeToLook);
   if (!connection.ok() || *connection) return connection;
   return JvmFailure(target, absl::StrCat("did not open its attach socket in ", kPatience / kSecond,
                                          " seconds; it may be frozen or hung, or have "

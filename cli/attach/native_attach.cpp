@@ -6,11 +6,12 @@
 
 #include <algorithm>
 #include <cinttypes>
-#include <csignal>
 #include <cstdio>
 #include <future>
 #include <map>
 #include <optional>
+#include <utility>
+#include <vector>
 
 #include "base/clock.h"
 #include "base/proc_text.h"
@@ -22,6 +23,8 @@
 #include "cli/attach/native/seccomp_filter.h"
 #include "cli/attach/native/tracee.h"
 #include "cli/attach/other_process.h"
+#include "cli/attach/signals_held.h"
+#include "control/instance_result.h"
 
 namespace prof {
 namespace {
@@ -54,22 +57,24 @@ std::optional<SystemCall> BlockedIn(const std::string& line) {
   return count == 7 ? std::optional(call) : std::nullopt;
 }
 
-// Ctrl+C and its like wait for as long as this lives.
-class SignalsHeld {
+// Keeps messages until its end: a write to our stderr may block, and a stopped thread must not
+// wait.
+class DeferredLog final : public Log {
  public:
-  SignalsHeld() {
-    sigset_t held;
-    sigfillset(&held);
-    sigdelset(&held, SIGSEGV);
-    sigdelset(&held, SIGBUS);
-    pthread_sigmask(SIG_BLOCK, &held, &previous_);
+  explicit DeferredLog(Log& log) : log_(log) {}
+  DeferredLog(const DeferredLog&) = delete;
+  DeferredLog& operator=(const DeferredLog&) = delete;
+  ~DeferredLog() {
+    for (const auto& [level, message] : messages_) log_.Write(level, message);
   }
-  SignalsHeld(const SignalsHeld&) = delete;
-  SignalsHeld& operator=(const SignalsHeld&) = delete;
-  ~SignalsHeld() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
+
+  void Write(LogLevel level, absl::string_view message) override {
+    messages_.emplace_back(level, message);
+  }
 
  private:
-  sigset_t previous_{};
+  Log& log_;
+  std::vector<std::pair<LogLevel, std::string>> messages_;
 };
 
 StatusOr<ProcessImage> Inspect(pid_t pid, ProcessImage* earlier) {
@@ -84,15 +89,18 @@ StatusOr<ProcessImage> Inspect(pid_t pid, ProcessImage* earlier) {
 // Looks at one thread after another until one can be borrowed, and then does the work.
 class Attachment {
  public:
-  Attachment(const Target& target, const std::string& library, const std::string& options, Log& log)
+  Attachment(const Target& target, const LibrarySource& library, const std::string& options,
+             Log& log)
       : target_(target), pid_(target.pid), library_(library), options_(options), log_(log) {}
 
   Status Run() {
+    if (Status status = Refresh(); !status.ok()) return status;
+    if (Status status = CheckSeccompModes(pid_); !status.ok()) return status;
     const int64_t begin_ns = MonotonicNanos();
     for (int64_t limit = kSearchTime; MonotonicNanos() < begin_ns + limit;) {
       if (Status status = Refresh(); !status.ok()) return status;
       const int stops_before = stops_;
-      if (const auto outcome = TryThreads(begin_ns + kMaxSearchTime)) return *outcome;
+      if (const auto outcome = TryAllThreads(begin_ns + kMaxSearchTime)) return *outcome;
       const bool is_changing = stops_ != stops_before;
       limit = is_changing && stops_ < kEnoughStops ? kMaxSearchTime : kSearchTime;
       const timespec pause = ToTimespec((is_changing ? 1 : 10) * kMillisecond);
@@ -132,10 +140,19 @@ class Attachment {
     return OkStatus();
   }
 
-  // These return nothing if the search goes on. Threads that wait come first: they miss no work.
-  std::optional<Status> TryThreads(int64_t deadline_ns) {
+  // These return nothing if the search goes on. The main thread comes last: while it is borrowed, a
+  // signal that should end its wait would go to another.
+  std::optional<Status> TryAllThreads(int64_t deadline_ns) {
     if (!moments_) return std::nullopt;
-    const std::vector<pid_t> threads = ListIds(ProcPath(pid_, "task"));
+    std::vector<pid_t> others = ListIds(ProcPath(pid_, "task"));
+    std::erase(others, pid_);
+    if (auto outcome = TryThreads(others, others.size() + 1, deadline_ns)) return outcome;
+    return TryThreads({pid_}, others.size() + 1, deadline_ns);
+  }
+
+  // Threads that wait come first: they miss no work.
+  std::optional<Status> TryThreads(const std::vector<pid_t>& threads, size_t thread_count,
+                                   int64_t deadline_ns) {
     for (const bool waiting : {true, false}) {
       for (const pid_t tid : threads) {
         if (MonotonicNanos() >= deadline_ns) break;
@@ -152,8 +169,7 @@ class Attachment {
           const SignalsHeld signals_held;
           // The end of a tracing thread is the only way to let go of a tracee that is not stopped.
           std::optional<Status> outcome =
-              std::async(std::launch::async, &Attachment::TryThread, this, tid, threads.size())
-                  .get();
+              std::async(std::launch::async, &Attachment::TryThread, this, tid, thread_count).get();
           if (outcome) return outcome;
           if (is_lasting_) seen_[tid] = {std::move(line), last_objection_};
         }
@@ -171,6 +187,7 @@ class Attachment {
         return ExplainRefusal(TracingRights::Over(pid_));
       return Object("taking signals, or not to be stopped");
     }
+    if (Status status = CheckSeccompFilters(tid); !status.ok()) return status;
     const Registers registers = ForUnwinding(tracee.registers());
     const SystemCall call = SystemCallIn(tracee.registers());
     const MemoryMapping* const stack = image_->MappingAt(registers.sp());
@@ -183,7 +200,6 @@ class Attachment {
       return Object("in a call that changes the signal mask, which needs Linux 5.1");
     }
     if (tracee.InRestartableSequence(image_->memory())) return Object("in a restartable sequence");
-    if (Status status = CheckSeccompFilters(tid); !status.ok()) return status;
     const std::optional<uintptr_t> frame =
         tracee.Borrow(image_->memory(), stack->range.begin, gadgets_);
     if (!frame) return Object("short of stack");
@@ -201,12 +217,17 @@ class Attachment {
   }
 
   Status Load(GuestThread& guest) {
-    RemoteLoader loader(guest, *image_, target_, log_);
-    const StatusOr<uintptr_t> entry = loader.Load(library_);
+    RemoteLoader loader(guest, *image_, target_, library_, log_);
+    const StatusOr<uintptr_t> entry = loader.Load();
     if (!entry.ok()) return entry.status();
     const auto result = static_cast<int>(
         guest.Call("the profiler", *entry, {kNativeAttachEntry, guest.Put(options_), 0}));
     if (!guest.status().ok()) return guest.status();
+    if (result == kInForkedChild) {
+      return Failure(
+          "it was forked from a process that already had the profiler, which works only there; "
+          "restart that parent without the profiler, and then attach to its children first");
+    }
     return result == 0 ? OkStatus() : Failure("the profiler was loaded, but could not start");
   }
 
@@ -231,9 +252,9 @@ class Attachment {
 
   const Target& target_;
   const pid_t pid_;
-  const std::string& library_;
+  const LibrarySource& library_;
   const std::string& options_;
-  Log& log_;
+  DeferredLog log_;
 
   StatusOr<ProcessImage> image_;
   std::optional<SafeMoments> moments_;  // Once the process has its libc.
@@ -259,12 +280,15 @@ Status About(const Target& target, const Status& status) {
 
 Status AttachNative(const Target& target, const std::string& library, const std::string& options,
                     Log& log) {
-  return About(target, Attachment(target, library, options, log).Run());
+  const StatusOr<LibrarySource> source = LibrarySource::For(target, library);
+  if (!source.ok()) return About(target, source.status());
+  return About(target, Attachment(target, *source, options, log).Run());
 }
 
 Status CheckNativeAttach(const Target& target) {
   Status status = Inspect(target.pid, nullptr).status();
   status.Update(CheckState(target.pid));
+  status.Update(CheckSeccompModes(target.pid));
   return About(target, status);
 }
 

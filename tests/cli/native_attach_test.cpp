@@ -30,6 +30,14 @@ TEST_CASE("a seccomp filter is fatal if any arguments lead to a kill") {
   CHECK(MayKillFor(std::span(filter).first(3), 9));
 }
 
+TEST_CASE("filters are taken to be ours only if the kernel counts them") {
+  CHECK(HaveAsManyFilters("Seccomp:\t2\nSeccomp_filters:\t1\n",
+                          "Seccomp:\t2\nSeccomp_filters:\t1\n"));
+  CHECK_FALSE(HaveAsManyFilters("Seccomp:\t2\nSeccomp_filters:\t1\n",
+                                "Seccomp:\t2\nSeccomp_filters:\t2\n"));
+  CHECK_FALSE(HaveAsManyFilters("Seccomp:\t2\n", "Seccomp:\t2\n"));
+}
+
 TEST_CASE("a refusal of ptrace is explained by its likeliest cause") {
   const auto why = [](const TracingRights& rights) { return ExplainRefusal(rights).message(); };
   CHECK_THAT(why({.yama_scope = 1}), HasText("ptrace_scope is 1") && HasText("sudo"));

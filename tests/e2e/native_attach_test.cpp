@@ -1,6 +1,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <csignal>
 #include <list>
@@ -193,6 +194,55 @@ TEST_CASE("native attach: a signal that comes meanwhile ends the borrowed thread
   kill(host.pid(), SIGTERM);
   host.SendLine("go on");
   CHECK_THAT(host.Finish().out, HasText("ok errors=0"));
+}
+
+TEST_CASE("native attach: the main thread is left alone if another will do") {
+  const TempFolder folder;
+  Host host(folder, "bystanders", {"env", "LD_PRELOAD=" + Workload("libattach_gate.so")});
+  host.Await("all its threads waited", [&] {
+    return std::ranges::all_of(
+        FilesIn("/proc/" + std::to_string(host.pid()) + "/task"), [](const std::string& task) {
+          return ReadFile(task + "/status").find("State:\tS") != std::string::npos;
+        });
+  });
+  Process prof(folder, host.LoadCommand());
+  host.AwaitOutput("borrowed");
+  CHECK(host.Has("status", "TracerPid:\t0\n"));
+  host.SendLine("go on");
+  CHECK(prof.Finish().status == 0);
+  host.CheckUnharmed();
+}
+
+TEST_CASE("native attach: a child that was forked with the profiler is told apart") {
+  const TempFolder folder;
+  const bool was_entered = GENERATE(true, false);
+  Host host(folder, "fork",
+            was_entered ? Words{} : Words{"env", std::string("LD_PRELOAD=") + kLibrary});
+  if (was_entered) REQUIRE(host.Load().status == 0);
+  host.SendLine("go on");
+  host.AwaitOutput("child=");
+  const std::string out = host.out();
+  const std::string child = std::to_string(std::stoi(out.substr(out.find('=') + 1)));
+  const Outcome outcome = Run(folder, {kProf, "list", child});
+  CHECK(outcome.status == (was_entered ? kCannotAttach : 0));
+  if (was_entered) CHECK_THAT(outcome.err, HasText("was forked") && HasText("restart that parent"));
+  host.AwaitBlocked();
+  host.CheckUnharmed();
+}
+
+TEST_CASE("native attach: a wait goes on under a filter that forbids resuming it") {
+  const TempFolder folder;
+  const std::string confinement = GENERATE("kill-restart", "deny-restart");
+  const std::string call = GENERATE("poll", "nanosleep");
+  INFO(confinement << " " << call);
+  Host host(folder, call, {Workload("confine"), confinement});
+  host.AwaitBlocked();
+  const Outcome outcome = host.Load();
+  // Only root outside a container can read a filter, and so learn that it does not kill.
+  if (confinement == "kill-restart" || outcome.status != 0)
+    host.CheckRefused(outcome, "seccomp filter");
+  host.AwaitBlocked();
+  host.CheckUnharmed();
 }
 
 TEST_CASE("native attach: a process that is stopped meanwhile stays stopped") {

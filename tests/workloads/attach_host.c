@@ -2,7 +2,9 @@
 // SIGTERM. Usage: attach_host MODE
 // - registers: a busy loop that checks its registers, red zone, errno, dlerror and signal state.
 // - epoll, sigtimedwait, socket, ppoll, sigsuspend, nanosleep, poll: blocks in that call.
-// - bystanders: threads in such calls that must not be borrowed, and then one that may be.
+// - bystanders: threads in such calls that must not be borrowed, then one that may be; and a
+//   main thread that may be.
+// - fork: forks at a line of input, and prints "child=PID". Both wait.
 // - malloc, dlopen: storms, on every thread.
 // - signals: counts queued signals, which a child keeps sending.
 // - loader-held: until a line of input comes, one thread keeps another in the loader.
@@ -196,6 +198,22 @@ static void CountSignals(void) {
   errors += read(ends[0], &sent, sizeof sent) != sizeof sent || wait(NULL) < 0 || sent != rounds;
 }
 
+static void ForkOnRequest(void) {
+  Ready();
+  errors += read(STDIN_FILENO, &(char){0}, 1) != 1;
+  const pid_t child = fork();
+  if (child == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    dprintf(STDOUT_FILENO, "child=%d\n", getpid());
+    Wait("epoll");
+    _exit(errors != 0);
+  }
+  Wait("epoll");
+  int status = 0;
+  errors += child < 0 || kill(child, SIGTERM) != 0 || wait(&status) != child || status != 0;
+}
+
 static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
 
 static int PassGate(struct dl_phdr_info* object, size_t size, void* unused) {
@@ -240,11 +258,11 @@ int main(int argc, char** argv) {
   if (Equal(mode, "registers")) {
     CheckRegisters();
   } else if (Equal(mode, "bystanders")) {
-    const char* waits[] = {"sigtimedwait", "socket", "nanosleep", "poll"};
+    const char* waits[] = {"epoll", "sigtimedwait", "socket", "nanosleep", "poll"};
     for (size_t i = 0; i < sizeof waits / sizeof *waits; i++) Start(Bystander, waits[i]);
     Start(Waiter, "cond");
     Ready();
-    Bystander("epoll");
+    Wait("epoll");
   } else if (Equal(mode, "malloc") || Equal(mode, "dlopen")) {
     const pthread_t other = Start(Storm, Equal(mode, "dlopen") ? "libresolv.so.2" : NULL);
     Ready();
@@ -252,6 +270,8 @@ int main(int argc, char** argv) {
     pthread_join(other, NULL);
   } else if (Equal(mode, "signals")) {
     CountSignals();
+  } else if (Equal(mode, "fork")) {
+    ForkOnRequest();
   } else if (Equal(mode, "loader-held")) {
     pthread_mutex_lock(&gate);
     Start(HoldLoader, NULL);

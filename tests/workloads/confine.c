@@ -1,6 +1,7 @@
 // Runs a command with fewer rights. Usage: confine MODE COMMAND...
 // deny-perf, kill-perf: under a seccomp filter that fails, or kills for, perf_event_open.
 // kill-timers: under one that kills for timer_create.
+// deny-restart, kill-restart: under one that fails, or kills for, restart_syscall.
 // non-root: as the user nobody, unless the caller is already not root.
 #include <errno.h>
 #include <grp.h>
@@ -38,6 +39,8 @@ static bool Confine(const char* mode) {
   if (Equal(mode, "deny-perf")) return Filter(SYS_perf_event_open, SECCOMP_RET_ERRNO | EPERM);
   if (Equal(mode, "kill-perf")) return Filter(SYS_perf_event_open, SECCOMP_RET_KILL_PROCESS);
   if (Equal(mode, "kill-timers")) return Filter(SYS_timer_create, SECCOMP_RET_KILL_PROCESS);
+  if (Equal(mode, "deny-restart")) return Filter(SYS_restart_syscall, SECCOMP_RET_ERRNO | EPERM);
+  if (Equal(mode, "kill-restart")) return Filter(SYS_restart_syscall, SECCOMP_RET_KILL_PROCESS);
   if (Equal(mode, "non-root")) return LeaveRoot();
   errno = EINVAL;
   return false;

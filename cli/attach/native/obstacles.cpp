@@ -15,7 +15,6 @@
 #include "base/text.h"
 #include "binary/machine_code.h"
 #include "cli/attach/native/machine.h"
-#include "cli/attach/native/seccomp_filter.h"
 #include "cli/attach/other_process.h"
 
 namespace prof {
@@ -94,7 +93,7 @@ Status CheckState(pid_t pid) {
   if (ChecksReturns(status)) {
     return Failure(absl::StrCat("it has a shadow stack; ", kPreloadInstead));
   }
-  return CheckSeccompMode(pid);
+  return OkStatus();
 }
 
 Status CheckProgram(pid_t pid, const ProcessImage& image) {

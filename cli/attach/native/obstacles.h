@@ -27,8 +27,8 @@ struct TracingRights {
 // The likeliest reason why the kernel refused.
 Status ExplainRefusal(const TracingRights& rights);
 
-// Whether it is stopped, traced, or confined in a way that rules out loading. The error is EBUSY
-// if the tracer is another `prof`.
+// Whether it is stopped, is traced, or has a shadow stack. The error is EBUSY if the tracer is
+// another `prof`.
 Status CheckState(pid_t pid);
 
 // Whether it is a program that can load the library. One that is still starting passes.

@@ -5,9 +5,11 @@
 #include <linux/capability.h>
 #include <linux/seccomp.h>
 #include <sys/ptrace.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstddef>
 #include <optional>
@@ -38,11 +40,12 @@ constexpr NamedCall kUsedCalls[] = {
     CALL(getrandom), CALL(getresuid), CALL(getsockopt), CALL(gettid), CALL(listen), CALL(lseek),
     CALL(madvise), CALL(memfd_create), CALL(mmap), CALL(mprotect), CALL(mremap), CALL(munmap),
     CALL(nanosleep), CALL(newfstatat), CALL(openat), CALL(ppoll), CALL(prctl), CALL(pread64),
-    CALL(prlimit64), CALL(pwrite64), CALL(read), CALL(recvfrom), {334, "rseq"}, CALL(rt_sigaction),
-    CALL(rt_sigprocmask), CALL(rt_sigreturn), CALL(rt_sigtimedwait), CALL(rt_tgsigqueueinfo),
-    CALL(sched_getaffinity), CALL(sched_yield), CALL(sendto), CALL(set_robust_list),
-    CALL(setsockopt), CALL(socket), CALL(sysinfo), CALL(tgkill), CALL(timer_create),
-    CALL(timer_delete), CALL(timer_settime), CALL(uname), CALL(write),
+    CALL(prlimit64), CALL(pwrite64), CALL(read), CALL(recvfrom), CALL(restart_syscall),
+    {334, "rseq"}, CALL(rt_sigaction), CALL(rt_sigprocmask), CALL(rt_sigreturn),
+    CALL(rt_sigtimedwait), CALL(rt_tgsigqueueinfo), CALL(sched_getaffinity), CALL(sched_yield),
+    CALL(sendto), CALL(set_robust_list), CALL(setsockopt), CALL(socket), CALL(sysinfo),
+    CALL(tgkill), CALL(timer_create), CALL(timer_delete), CALL(timer_settime), CALL(uname),
+    CALL(write),
 #ifdef SYS_poll
     CALL(access), CALL(mkdir), CALL(poll), CALL(readlink), CALL(rename), CALL(unlink),
 #endif
@@ -52,10 +55,17 @@ constexpr NamedCall kUsedCalls[] = {
 
 constexpr uint32_t kArchitecture = kElfMachine | __AUDIT_ARCH_64BIT | __AUDIT_ARCH_LE;
 
+using Filter = std::vector<sock_filter>;
+
+bool IsDenial(uint32_t verdict) {
+  const uint32_t action = verdict & SECCOMP_RET_ACTION_FULL;
+  return action != SECCOMP_RET_ALLOW && action != SECCOMP_RET_LOG;
+}
+
 bool IsFatal(uint32_t verdict) {
   const uint32_t action = verdict & SECCOMP_RET_ACTION_FULL;
-  return action != SECCOMP_RET_ALLOW && action != SECCOMP_RET_LOG && action != SECCOMP_RET_ERRNO &&
-         action != SECCOMP_RET_TRACE && action != SECCOMP_RET_USER_NOTIF;
+  return IsDenial(verdict) && action != SECCOMP_RET_ERRNO && action != SECCOMP_RET_TRACE &&
+         action != SECCOMP_RET_USER_NOTIF;
 }
 
 // Nothing if that depends on what is not known.
@@ -77,36 +87,16 @@ std::optional<uint32_t> AccumulatorAfter(const sock_filter& step, std::optional<
   return std::nullopt;
 }
 
-// In a container, all processes have the runtime's filter, which fails calls rather than killing.
-bool HasOurFilters(pid_t tid, absl::string_view status) {
-  const std::string ours = ReadProc(getpid(), "status");
-  return StatusField(ours, "Seccomp") == "2" &&
-         StatusField(ours, "Seccomp_filters") == StatusField(status, "Seccomp_filters") &&
-         IsSameFile("/proc/self/ns/mnt", ProcPath(tid, "ns/mnt"));
-}
-
-bool MayReadFilters() {
-  const std::string ours = ReadProc(getpid(), "status");
-  return StatusField(ours, "Seccomp") == "0" && HasStatusBit(ours, "CapEff", CAP_SYS_ADMIN);
-}
-
-Status Unreadable() {
-  return Failure(
-      "it has a seccomp filter, which might kill it for loading the profiler; run prof as root, "
-      "outside any container, so that it can read the filter");
-}
-
-}  // namespace
-
 // Follows every path that the call's arguments could take. Filters only jump forward.
-bool MayKillFor(std::span<const sock_filter> filter, int number) {
+bool MayReach(std::span<const sock_filter> filter, int number,
+              bool (*is_sought)(uint32_t verdict)) {
   using State = std::pair<size_t, std::optional<uint32_t>>;
   for (std::set<State> states = {{0, 0}}; !states.empty(); states.erase(states.begin())) {
     const auto [at, value] = *states.begin();
     if (at >= filter.size()) return true;
     const sock_filter& step = filter[at];
     if (BPF_CLASS(step.code) == BPF_RET) {
-      if (BPF_RVAL(step.code) != BPF_K || IsFatal(step.k)) return true;
+      if (BPF_RVAL(step.code) != BPF_K || is_sought(step.k)) return true;
     } else if (BPF_CLASS(step.code) != BPF_JMP) {
       states.emplace(at + 1, AccumulatorAfter(step, value, number));
     } else if (BPF_OP(step.code) == BPF_JA) {
@@ -120,29 +110,95 @@ bool MayKillFor(std::span<const sock_filter> filter, int number) {
   return false;
 }
 
-Status CheckSeccompMode(pid_t tid) {
+// In a container, all processes have the runtime's filter, which fails calls rather than killing.
+bool HasOurFilters(pid_t tid, absl::string_view status) {
+  const std::string ours = ReadProc(getpid(), "status");
+  return StatusField(ours, "Seccomp") == "2" && HaveAsManyFilters(ours, status) &&
+         IsSameFile("/proc/self/ns/mnt", ProcPath(tid, "ns/mnt"));
+}
+
+// Capabilities that hold only within a user namespace do not let us read filters.
+bool IsInUserNamespace() {
+  constexpr ino_t kFirstUserNamespace = 0xeffffffd;
+  struct stat ours{};
+  return stat("/proc/self/ns/user", &ours) == 0 && ours.st_ino != kFirstUserNamespace;
+}
+
+bool MayReadFilters() {
+  const std::string ours = ReadProc(getpid(), "status");
+  return StatusField(ours, "Seccomp") == "0" && HasStatusBit(ours, "CapEff", CAP_SYS_ADMIN) &&
+         !IsInUserNamespace();
+}
+
+Status Unreadable() {
+  return Failure(
+      "it has a seccomp filter, which might kill it for loading the profiler; run prof as root, "
+      "outside any container, so that it can read the filter");
+}
+
+// Whether the thread has filters that have to be read. Fails if they cannot be.
+StatusOr<bool> HasFiltersToRead(pid_t tid) {
   const std::string status = ReadProc(tid, "status");
   const absl::string_view mode = StatusField(status, "Seccomp");
   if (mode == "1") return Failure("it is in strict seccomp mode, where nothing can be loaded");
-  return mode != "2" || MayReadFilters() || HasOurFilters(tid, status) ? OkStatus() : Unreadable();
+  if (mode != "2" || HasOurFilters(tid, status)) return false;
+  if (!MayReadFilters()) return Unreadable();
+  return true;
+}
+
+// Those of a stopped thread, unless they are taken on trust.
+StatusOr<std::vector<Filter>> ReadFilters(pid_t tid) {
+  constexpr int kGetFilter = 0x420c;
+  const StatusOr<bool> has_any = HasFiltersToRead(tid);
+  if (!has_any.ok()) return has_any.status();
+  std::vector<Filter> filters;
+  while (*has_any) {
+    Filter filter(BPF_MAXINSNS);
+    const long size = syscall(SYS_ptrace, kGetFilter, tid, filters.size(), filter.data());
+    if (size < 0 && errno == ENOENT) break;
+    if (size < 0) return Unreadable();
+    filters.emplace_back(filter.begin(), filter.begin() + size);
+  }
+  return filters;
+}
+
+}  // namespace
+
+bool MayKillFor(std::span<const sock_filter> filter, int number) {
+  return MayReach(filter, number, IsFatal);
+}
+
+bool HaveAsManyFilters(absl::string_view status, absl::string_view other) {
+  const absl::string_view count = StatusField(status, "Seccomp_filters");
+  return !count.empty() && count == StatusField(other, "Seccomp_filters");
+}
+
+Status CheckSeccompModes(pid_t pid) {
+  for (const pid_t tid : ListIds(ProcPath(pid, "task"))) {
+    if (Status status = HasFiltersToRead(tid).status(); !status.ok()) return status;
+  }
+  return OkStatus();
 }
 
 Status CheckSeccompFilters(pid_t tid) {
-  if (Status status = CheckSeccompMode(tid); !status.ok()) return status;
-  if (StatusField(ReadProc(tid, "status"), "Seccomp") != "2" || !MayReadFilters())
-    return OkStatus();
-  constexpr int kGetFilter = 0x420c;
-  std::vector<sock_filter> filter(BPF_MAXINSNS);
-  for (uintptr_t index = 0;; ++index) {
-    const long size = syscall(SYS_ptrace, kGetFilter, tid, index, filter.data());
-    if (size < 0) return errno == ENOENT ? OkStatus() : Unreadable();
+  const StatusOr<std::vector<Filter>> filters = ReadFilters(tid);
+  if (!filters.ok()) return filters.status();
+  for (const Filter& filter : *filters) {
     for (const NamedCall& call : kUsedCalls) {
-      if (!MayKillFor(std::span(filter).first(size), call.number)) continue;
+      if (!MayKillFor(filter, call.number)) continue;
       return Failure(absl::StrCat("its seccomp filter may kill it for calling ", call.name,
                                   ", which the profiler does; have the filter fail such calls "
                                   "instead (systemd: SystemCallErrorNumber=EPERM)"));
     }
   }
+  return OkStatus();
+}
+
+bool FiltersAllow(pid_t tid, int number) {
+  const StatusOr<std::vector<Filter>> filters = ReadFilters(tid);
+  return filters.ok() && std::ranges::none_of(*filters, [&](const Filter& filter) {
+           return MayReach(filter, number, IsDenial);
+         });
 }
 
 }  // namespace prof

@@ -15,10 +15,16 @@ namespace prof {
 // Whether some arguments make this filter end the process, or raise SIGSYS, for that system call.
 bool MayKillFor(std::span<const sock_filter> filter, int number);
 
-// From /proc alone: fails if the thread has filters that we will be unable to vouch for.
-Status CheckSeccompMode(pid_t tid);
+// Whether two texts of /proc/PID/status show as many filters. Before Linux 5.9 they do not say.
+bool HaveAsManyFilters(absl::string_view status, absl::string_view other);
 
-// The same for a thread that we have stopped; and reads its filters, if we may.
+// From /proc alone: fails if any thread has filters that we will be unable to vouch for.
+Status CheckSeccompModes(pid_t pid);
+
+// The same for one thread, which we have stopped; and reads its filters, if we may.
 Status CheckSeccompFilters(pid_t tid);
+
+// Whether the filters of a thread that we have stopped will neither kill for that call nor fail it.
+bool FiltersAllow(pid_t tid, int number);
 
 }  // namespace prof

@@ -1,5 +1,6 @@
 #include "cli/attach/native/tracee.h"
 
+#include <absl/strings/match.h>
 #include <elf.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -12,11 +13,15 @@
 #include <cstring>
 
 #include "base/clock.h"
+#include "base/proc_text.h"
+#include "cli/attach/native/seccomp_filter.h"
+#include "cli/attach/other_process.h"
 
 namespace prof {
 namespace {
 
 constexpr int64_t kStopWait = kSecond;
+constexpr int64_t kMaxStopWait = 20 * kSecond;
 constexpr int64_t kRunWait = 5 * kSecond;
 
 // Not libc's, whose list of requests may be older than the kernel's.
@@ -72,6 +77,35 @@ Tracee::Event Tracee::Wait(int64_t deadline_ns) {
   return Event::kSignal;
 }
 
+// A thread that was woken for the stop will leave its call, so giving up would skip the repair.
+Tracee::Event Tracee::WaitForFirstStop() {
+  const int64_t deadline_ns = MonotonicNanos() + kMaxStopWait;
+  Event event = Wait(MonotonicNanos() + kStopWait);
+  for (bool is_runnable = true;
+       event == Event::kNone && is_runnable && MonotonicNanos() < deadline_ns;) {
+    is_runnable = absl::StartsWith(StatusField(ReadProc(tid_, "status"), "State"), "R");
+    // If it is not, that may be because it has just stopped.
+    event = Wait(is_runnable ? MonotonicNanos() + kStopWait : 0);
+  }
+  return event;
+}
+
+void Tracee::RepairCall() {
+  SystemCall call = SystemCallIn(registers_);
+  if (call.FailedForTheStop()) {
+    // This is still EINTR if a signal of the host's turns up, as it would have been.
+    call.result = kRestartIfNoHandler;
+  } else if (call.was_interrupted() && call.result == kResumeIfNoHandler &&
+             !FiltersAllow(tid_, SYS_restart_syscall)) {
+    // The kernel would resume it by that other call, which the program itself never makes.
+    call = call.Repeated();
+  } else {
+    return;
+  }
+  SetSystemCall(call, registers_);
+  SetRegisters(tid_, registers_);
+}
+
 void Tracee::Resume(int request) {
   Ptrace(request, tid_, uintptr_t{0}, static_cast<uintptr_t>(std::exchange(signal_, 0)));
   is_stopped_ = false;
@@ -86,15 +120,10 @@ Status Tracee::Stop() {
       !Ptrace(PTRACE_INTERRUPT, tid_)) {
     return ErrnoToStatus(errno, "ptrace");
   }
-  const Event event = Wait(MonotonicNanos() + kStopWait);
+  const Event event = WaitForFirstStop();
   if (event == Event::kNone || !GetRegisters(tid_, registers_)) return Failure("it does not stop");
   if (event == Event::kJobControl) return Failure("it is stopped");
-  if (SystemCall call = SystemCallIn(registers_); call.FailedForTheStop()) {
-    // This is still EINTR if a signal of the host's turns up, as it would have been.
-    call.result = kRestartIfNoHandler;
-    SetSystemCall(call, registers_);
-    SetRegisters(tid_, registers_);
-  }
+  RepairCall();
   return event == Event::kInterrupt ? OkStatus() : Failure("it is taking a signal");
 }
 

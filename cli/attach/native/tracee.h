@@ -49,6 +49,10 @@ class Tracee {
 
   // kNone if the thread has ended, or the deadline has passed.
   Event Wait(int64_t deadline_ns);
+  // The same, but for longer if the thread lacks only a CPU.
+  Event WaitForFirstStop();
+  // Keeps the stop from failing the call that the thread was in, or from killing it.
+  void RepairCall();
   // Passes on the signal that it stopped for, if any.
   void Resume(int request);
   bool SetSignalMask(uint64_t mask) const;
