@@ -33,19 +33,19 @@ struct NamedCall {
   NamedCall { SYS_##name, #name }
 // clang-format off
 constexpr NamedCall kUsedCalls[] = {
-    CALL(accept4), CALL(bind), CALL(brk), CALL(clock_getres), CALL(clock_gettime),
-    CALL(clock_nanosleep), CALL(clone), {435, "clone3"}, CALL(close), {436, "close_range"},
-    CALL(exit), CALL(faccessat), {439, "faccessat2"}, CALL(fcntl), CALL(flock), CALL(fstat),
-    CALL(ftruncate), CALL(futex), CALL(getcwd), CALL(getdents64), CALL(geteuid), CALL(getpid),
-    CALL(getrandom), CALL(getresuid), CALL(getsockopt), CALL(gettid), CALL(listen), CALL(lseek),
-    CALL(madvise), CALL(memfd_create), CALL(mmap), CALL(mprotect), CALL(mremap), CALL(munmap),
-    CALL(nanosleep), CALL(newfstatat), CALL(openat), CALL(ppoll), CALL(prctl), CALL(pread64),
-    CALL(prlimit64), CALL(pwrite64), CALL(read), CALL(recvfrom), CALL(restart_syscall),
-    {334, "rseq"}, CALL(rt_sigaction), CALL(rt_sigprocmask), CALL(rt_sigreturn),
-    CALL(rt_sigtimedwait), CALL(rt_tgsigqueueinfo), CALL(sched_getaffinity), CALL(sched_yield),
-    CALL(sendto), CALL(set_robust_list), CALL(setsockopt), CALL(socket), CALL(sysinfo),
-    CALL(tgkill), CALL(timer_create), CALL(timer_delete), CALL(timer_settime), CALL(uname),
-    CALL(write),
+    CALL(accept4), CALL(bind), CALL(brk), CALL(capget), CALL(capset), CALL(clock_getres),
+    CALL(clock_gettime), CALL(clock_nanosleep), CALL(clone), {435, "clone3"}, CALL(close),
+    {436, "close_range"}, CALL(exit), CALL(faccessat), {439, "faccessat2"}, CALL(fcntl),
+    CALL(flock), CALL(fstat), CALL(ftruncate), CALL(futex), CALL(getcwd), CALL(getdents64),
+    CALL(geteuid), CALL(getpid), CALL(getrandom), CALL(getresuid), CALL(getsockopt), CALL(gettid),
+    CALL(listen), CALL(lseek), CALL(madvise), CALL(memfd_create), CALL(mmap), CALL(mprotect),
+    CALL(mremap), CALL(munmap), CALL(nanosleep), CALL(newfstatat), CALL(openat), CALL(ppoll),
+    CALL(prctl), CALL(pread64), CALL(prlimit64), CALL(pwrite64), CALL(read), CALL(recvfrom),
+    CALL(restart_syscall), {334, "rseq"}, CALL(rt_sigaction), CALL(rt_sigprocmask),
+    CALL(rt_sigreturn), CALL(rt_sigtimedwait), CALL(rt_tgsigqueueinfo), CALL(sched_getaffinity),
+    CALL(sched_yield), CALL(sendto), CALL(set_robust_list), CALL(setsockopt), CALL(socket),
+    CALL(sysinfo), CALL(tgkill), CALL(timer_create), CALL(timer_delete), CALL(timer_settime),
+    CALL(uname), CALL(write),
 #ifdef SYS_poll
     CALL(access), CALL(mkdir), CALL(poll), CALL(readlink), CALL(rename), CALL(unlink),
 #endif
@@ -130,6 +130,11 @@ bool MayReadFilters() {
          !IsInUserNamespace();
 }
 
+bool HasCapabilities(pid_t tid) {
+  const std::string status = ReadProc(tid, "status");
+  return StatusField(status, "CapPrm").find_first_not_of('0') != absl::string_view::npos;
+}
+
 Status Unreadable() {
   return Failure(
       "it has a seccomp filter, which might kill it for loading the profiler; run prof as root, "
@@ -185,6 +190,8 @@ Status CheckSeccompFilters(pid_t tid) {
   if (!filters.ok()) return filters.status();
   for (const Filter& filter : *filters) {
     for (const NamedCall& call : kUsedCalls) {
+      // Many services forbid this one, which the agent needs only if it has capabilities to change.
+      if (call.number == SYS_capset && !HasCapabilities(tid)) continue;
       if (!MayKillFor(filter, call.number)) continue;
       return Failure(absl::StrCat("its seccomp filter may kill it for calling ", call.name,
                                   ", which the profiler does; have the filter fail such calls "
