@@ -37,9 +37,14 @@ class Translator {
 
   void Define(const Definitions& added, size_t limit) {
     for (const Function& function : added.functions) {
+      const FunctionId id = bytes() < limit ? dictionary_.Intern(function) : kNoRoom;
+      if (id < function_fingerprints_.size()) {
+        functions_.push_back({function_fingerprints_[id], id});
+        continue;
+      }
       functions_.push_back(
-          {Fingerprint(function, function.build_id, function.modifiers, function.file),
-           bytes() < limit ? dictionary_.Intern(function) : kNoRoom});
+          {Fingerprint(function, function.build_id, function.modifiers, function.file), id});
+      if (id != kNoRoom) function_fingerprints_.push_back(functions_.back().fingerprint);
     }
     for (const Frame& frame : added.frames) DefineFrame(frame, bytes() < limit);
     for (size_t i = 0; i < added.stacks.size(); ++i) DefineStack(added.stacks[i], bytes() < limit);
@@ -61,6 +66,7 @@ class Translator {
   size_t bytes() const {
     return dictionary_.bytes() + BucketBytes(stack_by_fingerprint_) +
            BucketBytes(thread_by_fingerprint_) + BucketBytes(labels_by_fingerprint_) +
+           function_fingerprints_.capacity() * sizeof(uint64_t) +
            (functions_.capacity() + frames_.capacity()) * sizeof(Translated) +
            (stacks_.capacity() + threads_.capacity() + labels_.capacity()) * sizeof(uint32_t);
   }
@@ -84,16 +90,20 @@ class Translator {
   }
 
   void DefineStack(std::span<const FrameId> stack, bool has_room) {
+    scratch_.resize(stack.size());
+    std::ranges::transform(stack, scratch_.begin(), [&](FrameId id) { return At(frames_, id).id; });
+    has_room = has_room && std::ranges::find(scratch_, kNoRoom) == scratch_.end();
+    const size_t known_stacks = definitions().stacks.size();
+    const StackId id = has_room ? dictionary_.Intern(scratch_) : kNoRoom;
+    if (id < known_stacks) return stacks_.push_back(id);
+
     uint64_t fingerprint = 0;
-    scratch_.clear();
-    for (const FrameId id : stack) {
-      const Translated frame = At(frames_, id);
-      fingerprint = Fingerprint(fingerprint, frame.fingerprint);
-      has_room = has_room && frame.id != kNoRoom;
-      scratch_.push_back(frame.id);
+    for (const FrameId frame : stack) {
+      fingerprint = Fingerprint(fingerprint, At(frames_, frame).fingerprint);
     }
-    stacks_.push_back(FindOrIntern(stack_by_fingerprint_, fingerprint,
-                                   std::span<const FrameId>(scratch_), has_room));
+    if (has_room) stack_by_fingerprint_[fingerprint] = id;
+    const auto found = stack_by_fingerprint_.find(fingerprint);
+    stacks_.push_back(found == stack_by_fingerprint_.end() ? kNoRoom : found->second);
   }
 
   template <typename Item>
@@ -105,6 +115,7 @@ class Translator {
   }
 
   Dictionary dictionary_;
+  std::vector<uint64_t> function_fingerprints_;  // By the dictionary's ids.
   IdByFingerprint stack_by_fingerprint_;
   IdByFingerprint thread_by_fingerprint_;
   IdByFingerprint labels_by_fingerprint_;
@@ -119,7 +130,9 @@ class Translator {
 
 struct KeyHash {
   size_t operator()(const Profile::Key& key) const {
-    return Fingerprint(key.kind, key.process, key.stack, key.thread, key.state, key.labels);
+    const uint64_t tags = uint64_t{key.labels} << 32 | key.process << 8 |
+                          static_cast<uint32_t>(key.kind) << 2 | static_cast<uint32_t>(key.state);
+    return Fingerprint(uint64_t{key.stack} << 32 | key.thread, tags);
   }
 };
 
@@ -255,13 +268,17 @@ class Profile::Tables {
       key.stack = kOverflowStack;
       processes[process].tallies[static_cast<size_t>(sample.kind)].overflowed += sample.count;
     }
-    if (key.thread == kNoRoom || (bytes() >= limit && !amounts.contains(key))) {
-      key.thread = kOverflowThread;
-      key.labels = kNoLabels;
+    auto entry = amounts.find(key);
+    if (entry == amounts.end()) {
+      if (key.thread == kNoRoom || bytes() >= limit) {
+        key.thread = kOverflowThread;
+        key.labels = kNoLabels;
+      }
+      bool is_new = false;
+      std::tie(entry, is_new) = amounts.try_emplace(key);
+      if (is_new) entry.value().id = next_row_id++;
     }
-    const auto [entry, is_new] = amounts.try_emplace(key);
     Amount& amount = entry.value();
-    if (is_new) amount.id = next_row_id++;
     if (timeline) timeline->Add(sample, amount.id);
     amount.count += sample.count;
     amount.weight += sample.weight;

@@ -123,7 +123,9 @@ void Chunk::LoadCheckpoint(const Event& event) {
   if (checkpoint_bytes_ > kMaxConstantBytes) {
     return NoteDamage("a chunk has over 2 GiB of names and stacks, the limit");
   }
-  Cursor in(checkpoints_.emplace_back(input_.Copy(event.fields_offset, size)));
+  const std::string& bytes =
+      checkpoints_.emplace_back(input_.Copy(event.fields_offset, size, kConstantPadding));
+  Cursor in({bytes.data(), bytes.size() - kConstantPadding});
   in.SkipVarints(3);  // The time, the duration, and the way to the one before.
   in.Byte();
   for (size_t pools = in.Count(); pools > 0 && in.ok(); --pools) {
@@ -133,7 +135,7 @@ void Chunk::LoadCheckpoint(const Event& event) {
       const uint64_t key = in.Varint();
       const absl::string_view value = in.rest();
       SkipValue(*type, in);
-      if (in.ok()) type->pool.insert_or_assign(key, value.substr(0, value.size() - in.left()));
+      if (in.ok()) type->pool.Set(key, value.substr(0, value.size() - in.left()));
     }
   }
   if (!in.ok()) NoteCorruptEvent(event.offset);
@@ -163,7 +165,7 @@ void Chunk::ForEachRecord(std::initializer_list<absl::string_view> types,
   uint64_t left = 0;
   for (const absl::string_view name : types) {
     if (CountOf(name) == 0) continue;
-    records.emplace_back(schema_, schema_.Named(name));
+    records.emplace_back(schema_.Named(name));
     left += CountOf(name);
   }
   if (left == 0) return;

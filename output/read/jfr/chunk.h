@@ -24,6 +24,9 @@ namespace prof::jfr_in {
 inline constexpr absl::string_view kMagic("FLR\0", 4);
 inline constexpr uint64_t kHeaderBytes = 68;
 
+// So many bytes can be loaded from anywhere in a constant.
+inline constexpr size_t kConstantPadding = 16;
+
 // Offsets count from the start of the file. Times are since the epoch.
 struct ChunkHeader {
   uint64_t begin = 0;
@@ -120,7 +123,7 @@ class Chunk {
  private:
   static constexpr uint64_t kMaxEventBytes = uint64_t{16} << 20;
 
-  bool ReadEvent(uint64_t offset, uint64_t limit, Event& event) {
+  [[gnu::always_inline]] bool ReadEvent(uint64_t offset, uint64_t limit, Event& event) {
     constexpr uint64_t kTwoVarints = 18;
     const absl::string_view start = input_.View(offset, std::min(kTwoVarints, limit - offset));
     Cursor in(start);

@@ -19,6 +19,25 @@ void AppendUnit(std::string& text, uint16_t unit) {
 
 }  // namespace
 
+// Eight bytes at a time, since stacks, which are most of a file, are nothing but varints.
+void Cursor::SkipVarints(size_t count) {
+  Cursor in = *this;
+  while (count > 0 && in.left() >= 8) {
+    uint64_t ends = ~LoadWord(in.at_) & kHighBits;
+    const uint64_t found = (ends >> 7) * (kHighBits >> 7) >> 56;
+    if (found == 0) break;
+    if (found > count) {
+      for (; count > 1; --count) ends &= ends - 1;
+      at_ = in.at_ + std::countr_zero(ends) / 8 + 1;
+      return;
+    }
+    in.at_ += 8 - std::countl_zero(ends) / 8;
+    count -= found;
+  }
+  for (; count > 0 && in.ok_; --count) in.Varint();
+  *this = in;
+}
+
 void Cursor::SkipString() {
   switch (Tag()) {
     case StringTag::kNull:

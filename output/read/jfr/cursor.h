@@ -15,6 +15,16 @@ namespace prof::jfr_in {
 // A longer text is cut.
 inline constexpr size_t kMaxTextBytes = size_t{64} << 10;
 
+// The bits that say, of eight bytes, which are not the last of a varint.
+inline constexpr uint64_t kHighBits = 0x8080808080808080;
+
+inline uint64_t LoadWord(const char* bytes) {
+  static_assert(std::endian::native == std::endian::little);
+  uint64_t word = 0;
+  std::memcpy(&word, bytes, sizeof word);
+  return word;
+}
+
 enum class StringTag : uint8_t { kNull, kEmpty, kPooled, kUtf8, kUtf16, kLatin1 };
 
 class Cursor {
@@ -37,7 +47,18 @@ class Cursor {
   }
 
   // Seven bits a byte, low ones first; a ninth byte holds eight.
-  uint64_t Varint() {
+  [[gnu::always_inline]] uint64_t Varint() {
+    if (at_ != end_ && static_cast<uint8_t>(*at_) < 0x80) return static_cast<uint8_t>(*at_++);
+    if (left() >= 8) {
+      uint64_t word = LoadWord(at_);
+      if (const uint64_t ends = ~word & kHighBits; ends != 0) {
+        at_ += std::countr_zero(ends) / 8 + 1;
+        word &= ends ^ (ends - 1);
+        word = (word & 0x007f007f007f007f) | (word & 0x7f007f007f007f00) >> 1;
+        word = (word & 0x00003fff00003fff) | (word & 0x3fff00003fff0000) >> 2;
+        return (word & 0x0fffffff) | word >> 32 << 28;
+      }
+    }
     uint64_t value = 0;
     for (int shift = 0; shift < 56; shift += 7) {
       const uint64_t byte = Byte();
@@ -70,25 +91,7 @@ class Cursor {
     return {at_ - size, size};
   }
 
-  // Eight bytes at a time, since stacks, which are most of a file, are nothing but varints.
-  void SkipVarints(size_t count) {
-    static_assert(std::endian::native == std::endian::little);
-    constexpr uint64_t kLowBits = 0x0101010101010101;
-    while (count >= 8 && left() >= 8) {
-      uint64_t word = 0;
-      std::memcpy(&word, at_, 8);
-      const uint64_t last_bytes = ~word >> 7 & kLowBits;
-      if (last_bytes == 0) {
-        Take(9);
-        --count;
-      } else {
-        at_ += 8 - std::countl_zero(last_bytes) / 8;
-        count -= last_bytes * kLowBits >> 56;
-      }
-    }
-    for (; count > 0 && ok_; --count) Varint();
-  }
-
+  void SkipVarints(size_t count);
   void SkipString();
   // What follows `tag`, as UTF-8 that may be invalid. Empty for a pooled string, whose key is next.
   std::string String(StringTag tag);

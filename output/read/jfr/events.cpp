@@ -131,7 +131,7 @@ class EventReader {
     out_.StartPeriod(chunk_.header().start_ns, chunk_.header().end_ns);
     Dispatch();
 
-    handlers_.clear();
+    handlers_ = {};
     for (const SampleType& type : kSampleTypes) {
       if (IsSnapshotKind(type.kind)) On(type);
     }
@@ -164,8 +164,8 @@ class EventReader {
   Handler* On(absl::string_view name, Handle handle) {
     const Type& type = chunk_.schema().Named(name);
     if (type.event_count == 0) return nullptr;
-    Handler& handler = storage_.emplace_back(Handler{Record(chunk_.schema(), type), handle});
-    return handlers_[type.id] = &handler;
+    Handler& handler = storage_.emplace_back(Handler{Record(type), handle});
+    return handlers_.Set(type.id, &handler);
   }
   void On(const SampleType& type) {
     if (Handler* handler = On(type.name, nullptr)) handler->sample.emplace(handler->record, type);
@@ -173,9 +173,9 @@ class EventReader {
 
   void Dispatch() {
     chunk_.ForEachEvent([&](const Chunk::Event& event) {
-      const auto found = handlers_.find(event.type);
-      if (found == handlers_.end()) return true;
-      Handler& handler = *found->second;
+      Handler* const* found = handlers_.Find(event.type);
+      if (found == nullptr) return true;
+      Handler& handler = **found;
       if (!chunk_.Decode(event, handler.record)) return true;
       if (handler.sample) {
         OnSample(handler.record, *handler.sample);
@@ -353,8 +353,8 @@ class EventReader {
   Writer writer_ = Writer::kLibprof;
   bool is_aggregated_ = false;
   std::deque<Handler> storage_;
-  HashMap<uint64_t, Handler*> handlers_;  // By type.
-  HashMap<uint64_t, bool> is_lock_;       // By class.
+  KeyMap<Handler*> handlers_;        // By type.
+  HashMap<uint64_t, bool> is_lock_;  // By class.
   std::array<uint64_t, kEventKindCount> intervals_{};
 
   // What earlier events have said of the samples to come.

@@ -8,26 +8,35 @@
 namespace prof::jfr_in {
 namespace {
 
-constexpr size_t kWindowBytes = size_t{128} << 10;
+// Enough for the usual rotated file to be read from the disk once.
+constexpr size_t kWindowBytes = size_t{1} << 20;
 
 }  // namespace
 
-std::string Input::Copy(uint64_t offset, size_t size) {
-  if (offset >= size_) return {};
-  if (descriptor_ < 0) return std::string(window_.substr(offset, size));
-  std::string bytes(std::min(size, size_ - offset), '\0');
-  bytes.resize(Read(offset, bytes.data(), bytes.size()));
+std::string Input::Copy(uint64_t offset, size_t size, size_t padding) {
+  size = std::min(size, size_ - std::min(offset, size_));
+  std::string bytes;
+  bytes.reserve(size + padding);
+  if (IsInWindow(offset, size)) {
+    bytes.assign(window_.data() + (offset - window_offset_), size);
+  } else {
+    bytes.resize(size);
+    bytes.resize(Read(offset, bytes.data(), size));
+  }
+  bytes.append(padding, '\0');
   return bytes;
 }
 
 absl::string_view Input::Refill(uint64_t offset, size_t size) {
   if (offset >= size_) return {};
   if (descriptor_ < 0) return window_.substr(offset, size);
-  const size_t wanted = std::min(std::max(size, kWindowBytes), size_ - offset);
+  // From the start, if it fits, since the second pass goes back there.
+  const uint64_t from = size_ <= kWindowBytes ? 0 : offset;
+  const size_t wanted = std::min(std::max(size, kWindowBytes), size_ - from);
   if (buffer_.size() < wanted) buffer_.resize(wanted);
-  window_ = {buffer_.data(), Read(offset, buffer_.data(), wanted)};
-  window_offset_ = offset;
-  return window_.substr(0, size);
+  window_ = {buffer_.data(), Read(from, buffer_.data(), wanted)};
+  window_offset_ = from;
+  return absl::ClippedSubstr(window_, offset - from, size);
 }
 
 size_t Input::Read(uint64_t offset, char* to, size_t size) {

@@ -24,15 +24,18 @@ class Input {
 
   // Shorter than `size` only at the end or after an error. Valid until the next call.
   absl::string_view View(uint64_t offset, size_t size) {
-    const uint64_t skipped = offset - window_offset_;
-    if (skipped > window_.size() || size > window_.size() - skipped) return Refill(offset, size);
-    return {window_.data() + skipped, size};
+    if (!IsInWindow(offset, size)) return Refill(offset, size);
+    return {window_.data() + (offset - window_offset_), size};
   }
 
-  // Reads no more than that, and leaves the window alone.
-  std::string Copy(uint64_t offset, size_t size);
+  // Reads no more than that, and leaves the window alone. `padding` zeros follow.
+  std::string Copy(uint64_t offset, size_t size, size_t padding = 0);
 
  private:
+  bool IsInWindow(uint64_t offset, size_t size) const {
+    const uint64_t skipped = offset - window_offset_;
+    return skipped <= window_.size() && size <= window_.size() - skipped;
+  }
   absl::string_view Refill(uint64_t offset, size_t size);
   size_t Read(uint64_t offset, char* to, size_t size);
 

@@ -3,6 +3,7 @@
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "output/jfr/pools.h"
 
@@ -22,6 +23,9 @@ const Type& FrameTypeOf(const Schema& schema) {
   return schema.Named("no such type");
 }
 
+// A bit for each of eight bytes, set if it ends a varint.
+uint32_t VarintEndsIn(uint64_t word) { return (~word & kHighBits) * 0x0002040810204081 >> 56; }
+
 // Java's int, where a negative number means unknown.
 uint32_t KnownOrZero(uint64_t value) { return std::max(static_cast<int32_t>(value), 0); }
 
@@ -31,38 +35,39 @@ Names::Names(const Chunk& chunk, Allowance& allowance)
     : allowance_(allowance),
       is_own_(chunk.schema().Has("libprof.Format")),
       is_damaged_(!chunk.damage().empty()),
-      thread_(chunk.schema(), chunk.schema().Named("java.lang.Thread")),
-      class_(chunk.schema(), chunk.schema().Named("java.lang.Class")),
-      method_(chunk.schema(), chunk.schema().Named("jdk.types.Method")),
-      stack_(chunk.schema(), chunk.schema().Named("jdk.types.StackTrace")),
-      frame_(chunk.schema(), FrameTypeOf(chunk.schema())),
-      frames_field_(stack_.IndexOf("frames")),
-      truncated_field_(stack_.IndexOf("truncated")),
-      method_field_(frame_.IndexOf("method")),
-      line_field_(frame_.IndexOf("lineNumber")),
-      bci_field_(frame_.IndexOf("bytecodeIndex")),
-      frame_type_field_(frame_.IndexOf("type")) {
+      thread_(chunk.schema().Named("java.lang.Thread")),
+      class_(chunk.schema().Named("java.lang.Class")),
+      method_(chunk.schema().Named("jdk.types.Method")),
+      stack_(chunk.schema().Named("jdk.types.StackTrace")),
+      frame_(FrameTypeOf(chunk.schema())) {
   const Schema& schema = chunk.schema();
   const auto for_each_name = [&](absl::string_view type_name, auto visit) {
     const Type& type = schema.Named(type_name);
-    for (const auto& [key, bytes] : type.pool) {
+    type.pool.ForEach([&](uint64_t key, absl::string_view bytes) {
       if (allowance_.IsSpent()) return;
-      const std::string name = schema.TextOf(type, bytes);
+      const std::string name = TextOf(type, bytes);
       allowance_.Spend(name.size());
       visit(key, name);
-    }
+    });
   };
   for_each_name("jdk.types.FrameType", [&](uint64_t key, const std::string& name) {
     const auto* const known = std::ranges::find(jfr::kFrameTypeNames, name);
     if (known == std::end(jfr::kFrameTypeNames)) return;
-    frame_types_[key] = static_cast<FrameType>(known - jfr::kFrameTypeNames);
+    frame_types_.Set(key, static_cast<FrameType>(known - jfr::kFrameTypeNames));
   });
   for_each_name("jdk.types.ThreadState", [&](uint64_t key, const std::string& name) {
     if (name == "STATE_DEFAULT") return;
-    states_[key] = name == "STATE_RUNNABLE" ? ThreadState::kRunning
-                   : name == "STATE_PARKED" ? ThreadState::kParked
-                                            : ThreadState::kBlocked;
+    states_.Set(key, name == "STATE_RUNNABLE" ? ThreadState::kRunning
+                     : name == "STATE_PARKED" ? ThreadState::kParked
+                                              : ThreadState::kBlocked);
   });
+}
+
+template <typename NameOrIndex>
+std::string Names::Text(const Record& record, const NameOrIndex& field) {
+  std::string text = record.Text(field);
+  allowance_.Spend(text.size());
+  return text;
 }
 
 void Names::Describe(const Record& event) {
@@ -82,17 +87,29 @@ void Names::Describe(const Record& event) {
 }
 
 bool Names::Load(Record& record, uint64_t key) {
-  const auto found = record.type().pool.find(key);
-  if (found == record.type().pool.end() || allowance_.IsSpent()) return false;
-  allowance_.Spend(found->second.size());
-  Cursor in(found->second);
+  const absl::string_view* constant = record.type().pool.Find(key);
+  if (constant == nullptr || allowance_.IsSpent()) return false;
+  allowance_.Spend(constant->size());
+  Cursor in(*constant);
   return record.Read(in);
 }
 
-std::string Names::Text(const Record& record, absl::string_view field) {
-  std::string text = record.Text(field);
-  allowance_.Spend(text.size());
-  return text;
+std::string Names::ClassName(uint64_t key) {
+  return Load(class_, key) ? Text(class_, class_name_field_) : "";
+}
+
+Definitions Names::TakeNew() {
+  Definitions taken = std::exchange(added_, {});
+  // The next batch is often alike, and moving functions as the list grows is slow.
+  added_.functions.reserve(taken.functions.size());
+  return taken;
+}
+
+StackId Names::FindOrDefineStack(uint64_t key, uint64_t class_key) {
+  if (class_key == 0) return ids_.stacks.Set(key, DefineStack(key, 0));
+  const auto [known, is_new] = ids_.stacks_with_class.try_emplace({key, class_key});
+  if (is_new) known.value() = DefineStack(key, class_key);
+  return known->second;
 }
 
 StackId Names::DefineStack(uint64_t key, uint64_t class_key) {
@@ -105,7 +122,37 @@ StackId Names::DefineStack(uint64_t key, uint64_t class_key) {
   }
   is_whole = AppendFrames(key) && is_whole;
   const bool is_lost = (is_damaged_ && !is_whole) || allowance_.IsSpent();
-  return ids_.stacks[{key, class_key}] = is_lost ? kLost : AddScratch();
+  return is_lost ? kLost : AddScratch();
+}
+
+// Most frames have been seen before, and are found by their bytes without decoding them. The size
+// is a guess, that each field is a varint, but only bytes that have decoded to one frame can match.
+[[gnu::always_inline]] inline FrameId Names::ReadFrame(Cursor& in) {
+  static_assert(kConstantPadding >= sizeof(Pair));
+  Pair bytes = {LoadWord(in.rest().data()), LoadWord(in.rest().data() + 8)};
+  uint32_t ends = VarintEndsIn(bytes.first) | VarintEndsIn(bytes.second) << 8;
+  for (size_t i = 1; i < frame_fields_; ++i) ends &= ends - 1;
+  if (ends == 0) return ReadUnfamiliarFrame(in, {}, 0);
+  const size_t size = std::countr_zero(ends) + 1;
+  if (size <= 8) {
+    bytes = {bytes.first & ~uint64_t{0} >> (64 - 8 * size), 0};
+  } else {
+    bytes.second &= ~uint64_t{0} >> (128 - 8 * size);
+  }
+  const auto known = ids_.short_frames.find(bytes);
+  if (known == ids_.short_frames.end()) return ReadUnfamiliarFrame(in, bytes, size);
+  in.Take(size);
+  return known->second;
+}
+
+FrameId Names::ReadUnfamiliarFrame(Cursor& in, const Pair& short_bytes, size_t short_size) {
+  const absl::string_view start = in.rest();
+  if (!frame_.Read(in)) return kLost;
+  const absl::string_view bytes = start.substr(0, start.size() - in.left());
+  if (bytes.size() == short_size) return ids_.short_frames[short_bytes] = DefineFrame();
+  const auto [known, is_new] = ids_.long_frames.try_emplace(bytes);
+  if (is_new) known.value() = DefineFrame();
+  return known->second;
 }
 
 // Returns whether the chunk defines them all.
@@ -114,14 +161,9 @@ bool Names::AppendFrames(uint64_t key) {
   if (!Load(stack_, key)) return key == 0 && !stack_.type().pool.empty();
   bool is_whole = true;
   Cursor in(stack_.Bytes(frames_field_));
-  const size_t depth = frame_.type().fields.empty() ? 0 : in.Count();
-  for (size_t i = 0; i < std::min(depth, kMaxDepth) && frame_.Read(in); ++i) {
-    const FrameKey frame{frame_[method_field_], uint64_t{KnownOrZero(frame_[line_field_])} << 32 |
-                                                    (KnownOrZero(frame_[bci_field_]) & 0xffff)
-                                                        << 16 |
-                                                    (frame_[frame_type_field_] & 0xffff)};
-    const auto known = ids_.frames.find(frame);
-    const FrameId id = known != ids_.frames.end() ? known->second : DefineFrame(frame);
+  const size_t depth = frame_fields_ == 0 ? 0 : in.Count();
+  for (size_t left = std::min(depth, kMaxDepth); left > 0; --left) {
+    const FrameId id = ReadFrame(in);
     is_whole = is_whole && id != kLost;
     scratch_.push_back(id != kLost ? id : SyntheticFrame(kUnknownMethodFrame));
   }
@@ -132,22 +174,20 @@ bool Names::AppendFrames(uint64_t key) {
   return is_whole;
 }
 
-FrameId Names::DefineFrame(const FrameKey& key) {
-  const auto type = frame_types_.find(key.place & 0xffff);
-  const Frame frame{Method(key.method), static_cast<uint32_t>(key.place >> 32),
-                    static_cast<uint16_t>(key.place >> 16),
-                    type == frame_types_.end() ? FrameType::kNative : type->second};
-  return ids_.frames[key] = frame.function == kLost ? kLost : Add(frame);
+FrameId Names::DefineFrame() {
+  const FrameType* type = frame_types_.Find(frame_[frame_type_field_]);
+  const Frame frame{Method(frame_[method_field_]), KnownOrZero(frame_[line_field_]),
+                    static_cast<uint16_t>(KnownOrZero(frame_[bci_field_])),
+                    type == nullptr ? FrameType::kNative : *type};
+  return frame.function == kLost ? kLost : Add(frame);
 }
 
 FunctionId Names::Method(uint64_t key) {
-  if (const auto known = ids_.methods.find(key); known != ids_.methods.end()) return known->second;
+  if (const FunctionId* known = ids_.methods.Find(key)) return *known;
   if (!Load(method_, key)) return kLost;
-  Function function{.kind = FunctionKind::kJava,
-                    .name = Text(method_, "name"),
-                    .signature = Text(method_, "descriptor")};
-  const uint64_t class_key = method_.Number("type");
-  function.owner = ClassName(class_key);
+  const uint64_t class_key = method_[owner_field_];
+  Function function{FunctionKind::kJava, ClassName(class_key), Text(method_, name_field_),
+                    Text(method_, descriptor_field_)};
   if (const auto found = build_ids_.find(class_key); found != build_ids_.end()) {
     function.build_id = found->second;
   }
@@ -163,14 +203,14 @@ FunctionId Names::Method(uint64_t key) {
     function.signature.clear();
   }
   if (function.kind == FunctionKind::kJava) {
-    function.modifiers = static_cast<uint16_t>(method_.Number("modifiers"));
+    function.modifiers = static_cast<uint16_t>(method_[modifiers_field_]);
   }
   // Ours define symbols before their use. Other writers put them last.
   const bool lacks_name =
       function.name.empty() || (function.kind == FunctionKind::kJava &&
                                 (function.owner.empty() || function.signature.empty()));
-  if (is_damaged_ && !is_own_ && lacks_name) return ids_.methods[key] = kLost;
-  return ids_.methods[key] = Add(std::move(function));
+  if (is_damaged_ && !is_own_ && lacks_name) return ids_.methods.Set(key, kLost);
+  return ids_.methods.Set(key, Add(std::move(function)));
 }
 
 FrameId Names::ClassFrame(uint64_t key) {
@@ -221,7 +261,7 @@ LabelsId Names::LabelSet(uint64_t key) {
   return ids_.labels[key] = id;
 }
 
-FunctionId Names::Add(Function function) {
+FunctionId Names::Add(Function&& function) {
   allowance_.Spend(sizeof function + function.signature.size() + function.build_id.size() +
                    function.file.size());
   added_.functions.push_back(std::move(function));

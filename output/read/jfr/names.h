@@ -3,6 +3,7 @@
 // A key that the chunk does not define gives an empty stack, a nameless thread or [unknown method].
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -30,50 +31,47 @@ class Names {
   // `class_key` is that of what was allocated or locked, or 0. In a damaged chunk, there is no id
   // for a stack that has lost a part.
   std::optional<StackId> Stack(uint64_t key, uint64_t class_key) {
-    auto found = ids_.stacks.find({key, class_key});
-    const StackId id = found != ids_.stacks.end() ? found->second : DefineStack(key, class_key);
+    const StackId* known = class_key == 0 ? ids_.stacks.Find(key) : nullptr;
+    const StackId id = known != nullptr ? *known : FindOrDefineStack(key, class_key);
     return id == kLost ? std::nullopt : std::optional(id);
   }
   // The stack of a sample whose writer could not walk it.
   StackId FailedStack();
   ThreadId Thread(uint64_t key) {
-    const auto found = ids_.threads.find(key);
-    return found != ids_.threads.end() ? found->second : DefineThread(key);
+    if (key != ids_.last_thread.first || ids_.threads.empty()) {
+      const auto found = ids_.threads.find(key);
+      ids_.last_thread = {key, found != ids_.threads.end() ? found->second : DefineThread(key)};
+    }
+    return ids_.last_thread.second;
   }
   bool HasLostThread(uint64_t key) const {
-    return is_damaged_ && key != 0 && !thread_.type().pool.contains(key);
+    return is_damaged_ && key != 0 && thread_.type().pool.Find(key) == nullptr;
   }
   LabelsId LabelSet(uint64_t key);
-  std::string ClassName(uint64_t key) { return Load(class_, key) ? Text(class_, "name") : ""; }
+  std::string ClassName(uint64_t key);
   // Nothing for STATE_DEFAULT, which async-profiler and libprof give to samples of CPU time.
   std::optional<ThreadState> State(uint64_t key) const {
-    const auto found = states_.find(key);
-    return found == states_.end() ? std::nullopt : std::optional(found->second);
+    const ThreadState* state = states_.Find(key);
+    return state == nullptr ? std::nullopt : std::optional(*state);
   }
 
-  Definitions TakeNew() { return std::exchange(added_, {}); }
+  Definitions TakeNew();
   void RestartIds() { ids_ = {}; }
 
  private:
   static constexpr uint32_t kLost = UINT32_MAX;
 
-  struct FrameKey {
-    uint64_t method = 0;
-    uint64_t place = 0;  // The line, the bytecode index and the type.
-
-    friend bool operator==(const FrameKey&, const FrameKey&) = default;
-    template <typename Hash>
-    friend Hash AbslHashValue(Hash hash, const FrameKey& key) {
-      return Hash::combine(std::move(hash), key.method, key.place);
-    }
-  };
+  using Pair = std::pair<uint64_t, uint64_t>;
   struct Ids {
-    HashMap<std::pair<uint64_t, uint64_t>, StackId> stacks;
-    HashMap<FrameKey, FrameId> frames;
-    HashMap<uint64_t, FunctionId> methods;
+    KeyMap<StackId> stacks;
+    HashMap<Pair, StackId> stacks_with_class;
+    HashMap<Pair, FrameId> short_frames;  // By their bytes.
+    HashMap<absl::string_view, FrameId> long_frames;
+    KeyMap<FunctionId> methods;
     HashMap<uint64_t, FrameId> classes;
     HashMap<std::string, FrameId> synthetic;
     HashMap<uint64_t, ThreadId> threads;
+    std::pair<uint64_t, ThreadId> last_thread;
     HashMap<uint64_t, LabelsId> labels;
     std::optional<StackId> failed_stack;
     uint32_t function_count = 0;
@@ -87,17 +85,21 @@ class Names {
   };
 
   bool Load(Record& record, uint64_t key);
-  std::string Text(const Record& record, absl::string_view field);
+  template <typename NameOrIndex>
+  std::string Text(const Record& record, const NameOrIndex& field);
 
+  StackId FindOrDefineStack(uint64_t key, uint64_t class_key);
   StackId DefineStack(uint64_t key, uint64_t class_key);
   bool AppendFrames(uint64_t key);
-  FrameId DefineFrame(const FrameKey& key);
+  FrameId ReadFrame(Cursor& in);
+  FrameId ReadUnfamiliarFrame(Cursor& in, const Pair& short_bytes, size_t short_size);
+  FrameId DefineFrame();
   FunctionId Method(uint64_t key);
   FrameId ClassFrame(uint64_t key);
   FrameId SyntheticFrame(const std::string& name);
   ThreadId DefineThread(uint64_t key);
 
-  FunctionId Add(Function function);
+  FunctionId Add(Function&& function);
   FrameId Add(const Frame& frame);
   StackId AddScratch();
 
@@ -109,15 +111,21 @@ class Names {
   Record method_;
   Record stack_;
   Record frame_;
-  const size_t frames_field_;
-  const size_t truncated_field_;
-  const size_t method_field_;
-  const size_t line_field_;
-  const size_t bci_field_;
-  const size_t frame_type_field_;
+  const size_t class_name_field_ = class_.IndexOf("name");
+  const size_t owner_field_ = method_.IndexOf("type");
+  const size_t name_field_ = method_.IndexOf("name");
+  const size_t descriptor_field_ = method_.IndexOf("descriptor");
+  const size_t modifiers_field_ = method_.IndexOf("modifiers");
+  const size_t frames_field_ = stack_.IndexOf("frames");
+  const size_t truncated_field_ = stack_.IndexOf("truncated");
+  const size_t method_field_ = frame_.IndexOf("method");
+  const size_t line_field_ = frame_.IndexOf("lineNumber");
+  const size_t bci_field_ = frame_.IndexOf("bytecodeIndex");
+  const size_t frame_type_field_ = frame_.IndexOf("type");
+  const size_t frame_fields_ = std::min(frame_.type().fields.size(), kConstantPadding + 1);
 
-  HashMap<uint64_t, FrameType> frame_types_;
-  HashMap<uint64_t, ThreadState> states_;
+  KeyMap<FrameType> frame_types_;
+  KeyMap<ThreadState> states_;
   HashMap<uint64_t, std::string> build_ids_;  // By class.
   HashMap<uint64_t, Details> details_;        // By method.
   HashMap<uint64_t, Labels> label_sets_;

@@ -53,7 +53,11 @@ void Skip(const Type& type, Encoding encoding, size_t count, Cursor& in, int dep
       if (type.is_all_varints) return in.SkipVarints(count * type.fields.size());
       for (; count > 0; --count) {
         for (const Field& field : type.fields) {
-          SkipField(field, in, depth + 1);
+          if (field.IsVarint()) {
+            in.Varint();
+          } else {
+            SkipField(field, in, depth + 1);
+          }
           if (!in.ok()) return;
         }
       }
@@ -127,7 +131,7 @@ class Schema::Parser {
       if (!attributes.id || schema_.types_.size() == kMaxTypes) return in_.Fail();
       declared = &schema_.types_.emplace_back(
           Type{*attributes.id, attributes.name, EncodingOf(attributes.name)});
-      schema_.by_id_.try_emplace(declared->id, declared);
+      if (schema_.Find(declared->id) == nullptr) schema_.by_id_.Set(declared->id, declared);
       schema_.by_name_.try_emplace(declared->name, declared);
     } else if (element == "field" && owner != nullptr) {
       if (!attributes.id) return in_.Fail();
@@ -175,41 +179,39 @@ const Type& Schema::Named(absl::string_view name) const {
   return found == by_name_.end() ? absent_ : *found->second;
 }
 
-std::string Schema::TextOf(const Type& type, absl::string_view bytes, int depth) const {
-  if (depth > kMaxTextHops) return {};
-  if (type.encoding == Encoding::kStruct && type.fields.size() == 1) {
-    return TextOf(type.fields[0], bytes, depth + 1);
-  }
-  if (type.encoding != Encoding::kString) return {};
+std::string TextOf(const Type& type, absl::string_view bytes) {
+  const Type* of = &type;
   Cursor in(bytes);
-  const StringTag tag = in.Tag();
-  if (tag == StringTag::kPooled)
-    return TextOf({.type = &type, .is_pooled = true}, in.rest(), depth);
-  return in.String(tag);
-}
-
-std::string Schema::TextOf(const Field& field, absl::string_view bytes, int depth) const {
-  if (field.is_array) return {};
-  if (field.is_pooled) {
-    const auto found = field.type->pool.find(Cursor(bytes).Varint());
-    if (found == field.type->pool.end()) return {};
-    bytes = found->second;
+  for (int hop = 0; hop < kMaxTextHops; ++hop) {
+    if (of->encoding == Encoding::kString) {
+      const StringTag tag = in.Tag();
+      if (tag != StringTag::kPooled) return in.String(tag);
+    } else if (of->fields.size() == 1 && !of->fields[0].is_array) {
+      const Field& only = of->fields[0];
+      of = only.type;
+      if (!only.is_pooled) continue;
+    } else {
+      break;
+    }
+    const absl::string_view* constant = of->pool.Find(in.Varint());
+    if (constant == nullptr) break;
+    in = Cursor(*constant);
   }
-  return TextOf(*field.type, bytes, depth + 1);
+  return {};
 }
 
 bool Record::ReadMixed(Cursor& in) {
   const std::vector<Field>& fields = type_->fields;
   for (size_t i = 0; i < fields.size() && in.ok(); ++i) {
     const Field& field = fields[i];
-    starts_[i] = in.rest();
     if (field.IsVarint()) {
       numbers_[i] = in.Varint();
     } else if (field.encoding == Encoding::kByte && !field.is_array) {
       numbers_[i] = in.Byte();
-    } else if (i + 1 < fields.size() || !field.is_array) {
+    } else {
+      starts_[i] = in.rest();
       // A last array is left to whoever reads it, which saves a pass over the frames of a stack.
-      SkipField(field, in, 1);
+      if (i + 1 < fields.size() || !field.is_array) SkipField(field, in, 1);
     }
   }
   return in.ok();
@@ -220,7 +222,11 @@ size_t Record::IndexOf(absl::string_view name) const {
 }
 
 std::string Record::Text(size_t index) const {
-  return Has(index) ? schema_->TextOf(type_->fields[index], starts_[index]) : std::string();
+  if (!Has(index) || type_->fields[index].is_array) return {};
+  const Field& field = type_->fields[index];
+  if (!field.is_pooled) return TextOf(*field.type, starts_[index]);
+  const absl::string_view* constant = field.type->pool.Find(numbers_[index]);
+  return constant == nullptr ? std::string() : TextOf(*field.type, *constant);
 }
 
 }  // namespace prof::jfr_in

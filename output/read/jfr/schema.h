@@ -6,12 +6,14 @@
 
 #include <cstdint>
 #include <deque>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "base/hash_map.h"
 #include "base/status.h"
 #include "output/read/jfr/cursor.h"
+#include "output/read/jfr/key_map.h"
 
 namespace prof::jfr_in {
 
@@ -36,11 +38,14 @@ struct Type {
   std::vector<Field> fields;
   bool is_all_varints = false;
   // The bytes of each constant, by key. Whoever fills this keeps them.
-  HashMap<uint64_t, absl::string_view> pool;
+  KeyMap<absl::string_view> pool;
   uint64_t event_count = 0;
 };
 
 void SkipValue(const Type& type, Cursor& in);
+
+// The text of a string, or of a type that wraps one, such as a symbol. Otherwise empty.
+std::string TextOf(const Type& type, absl::string_view bytes);
 
 class Schema {
  public:
@@ -49,16 +54,12 @@ class Schema {
 
   // Null if there is none.
   Type* Find(uint64_t id) {
-    const auto found = by_id_.find(id);
-    return found == by_id_.end() ? nullptr : found->second;
+    Type* const* found = by_id_.Find(id);
+    return found == nullptr ? nullptr : *found;
   }
   // If there is none, a type with no fields, constants or events.
   const Type& Named(absl::string_view name) const;
   bool Has(absl::string_view name) const { return by_name_.contains(name); }
-
-  // The text of a string, or of a type that wraps one, such as a symbol. Otherwise empty.
-  std::string TextOf(const Type& type, absl::string_view bytes, int depth = 0) const;
-  std::string TextOf(const Field& field, absl::string_view bytes, int depth = 0) const;
 
  private:
   class Parser;
@@ -66,18 +67,15 @@ class Schema {
   std::vector<std::string> strings_;
   std::deque<Type> types_;
   Type absent_;
-  HashMap<uint64_t, Type*> by_id_;
+  KeyMap<Type*> by_id_;
   HashMap<absl::string_view, const Type*> by_name_;
 };
 
 // The fields of one value at a time. A field that the type lacks reads as 0, or as empty.
 class Record {
  public:
-  Record(const Schema& schema, const Type& type)
-      : schema_(&schema),
-        type_(&type),
-        numbers_(type.fields.size() + 1),
-        starts_(type.fields.size() + 1) {}
+  explicit Record(const Type& type)
+      : type_(&type), numbers_(type.fields.size() + 1), starts_(type.fields.size() + 1) {}
 
   const Type& type() const { return *type_; }
 
@@ -85,21 +83,20 @@ class Record {
   bool Read(Cursor& in) {
     if (!type_->is_all_varints) return ReadMixed(in);
     Cursor local = in;
-    for (size_t i = 0, count = numbers_.size() - 1; i < count; ++i) {
-      starts_[i] = local.rest();
-      numbers_[i] = local.Varint();
+    for (uint64_t& number : std::span(numbers_).first(numbers_.size() - 1)) {
+      number = local.Varint();
       if (!local.ok()) break;
     }
     in = local;
-    return in.ok();
+    return local.ok();
   }
 
   // For fields that are read often.
   size_t IndexOf(absl::string_view name) const;
-  bool Has(size_t index) const { return index < type_->fields.size(); }
+  bool Has(size_t index) const { return index + 1 < numbers_.size(); }
   uint64_t operator[](size_t index) const { return numbers_[index]; }
   std::string Text(size_t index) const;
-  // From the field's start to the end of the input.
+  // Of a field that is not a number or a key: from its start to the end of the input.
   absl::string_view Bytes(size_t index) const { return starts_[index]; }
 
   uint64_t Number(absl::string_view name) const { return numbers_[IndexOf(name)]; }
@@ -108,7 +105,6 @@ class Record {
  private:
   bool ReadMixed(Cursor& in);
 
-  const Schema* schema_;
   const Type* type_;
   std::vector<uint64_t> numbers_;
   std::vector<absl::string_view> starts_;
