@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "cli/report/batch_worker.h"
 
 namespace prof {
 namespace {
@@ -33,10 +34,13 @@ ExitCode ReadDated(BatchSource read, BatchSink sink) {
 
 ExitCode AddUp(BatchSource read, Profile& profile, Log& log) {
   uint64_t overflowed_before = 0;  // When they were recorded.
+  const auto add = [&](Batch& batch) { profile.Add(batch); };
+  BatchWorker worker(add);
   const ExitCode code = ReadDated(read, [&](Batch& batch) {
     overflowed_before += Overflowed(batch.tallies);
-    profile.Add(batch);
+    worker.Take(batch);
   });
+  worker.Finish();
   uint64_t overflowed = 0;
   for (const Profile::Process& process : profile.processes()) {
     overflowed += Overflowed(process.tallies);

@@ -138,10 +138,12 @@ void Batches::Emit(int64_t end_ns) {
   ++stream_.batches;
   for (const Tally& tally : batch_.tallies) stream_.samples += tally.taken - tally.dropped;
   has_emitted_ = true;
+  const size_t size = batch_.is_snapshot ? 0 : batch_.samples.size();
   stream_.sink(batch_);
 
   std::vector<Sample> samples = std::move(batch_.samples);
   samples.clear();
+  samples.reserve(size);
   batch_ = {.start_ns = end_ns, .samples = std::move(samples)};
   latest_ns_ = end_ns;
 }
