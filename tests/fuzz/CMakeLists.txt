@@ -22,7 +22,7 @@ glob_sources(parsers base/units control/engine_options control/option_* control/
              output/proto/pprof_comments output/read/*_* output/read/jfr/*)
 glob_sources(
   others base/status base/text profile/dictionary profile/idle_stacks profile/profile
-  profile/stack_filter output/collapsed output/files output/frame_spelling output/gzip
+  profile/stack_filter profile/timeline output/collapsed output/files output/frame_spelling output/gzip
   output/spelled_stacks output/jfr/* output/proto/pprof_writer output/proto/sample_types
   output/proto/tables)
 set_source_files_properties(${parsers} PROPERTIES COMPILE_OPTIONS

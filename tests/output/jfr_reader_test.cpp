@@ -159,8 +159,9 @@ TEST_CASE("JFR keeps every field of random batches") {
 TEST_CASE("An aggregated JFR file keeps every total") {
   const auto rows_of = [](const Profile& profile) {
     Batches batches = {{.source = profile.processes()[0].source, .added = profile.definitions()}};
-    for (const auto& [key, count, weight, occurrences] : profile.Rows()) {
-      batches[0].samples.push_back({key.process, weight, count, 0, 0, kNoThread, key.stack,
+    for (const Profile::Row& row : profile.Rows()) {
+      const Profile::Key& key = row.key;
+      batches[0].samples.push_back({key.process, row.weight, row.count, 0, 0, kNoThread, key.stack,
                                     key.thread, key.kind, key.state, key.labels});
     }
     return SamplesOf(batches);
