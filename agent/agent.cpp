@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "control/parse_options.h"
 #include "host/fault_guard.h"
+#include "host/identity_calls.h"
 #include "host/thread_hook.h"
 
 namespace prof {
@@ -127,14 +128,15 @@ Status Agent::StartRecording(const Config& config, std::optional<Entry> entry, b
   MeetJvm(entry);
 
   const bool on_probation = entry == Entry::kPreload;
-  const auto offer_socket = [this, is_wanted = !config.no_listen] {
-    if (is_wanted) ListenUnasked();
-  };
+  std::function<void()> offer_socket = [] {};
   OutputSettings output = output_;
   std::unique_ptr<WriterThread> writer;
   std::unique_ptr<Recording> recording;
   Status status = WithFiles([&] {
     const Surroundings surroundings = CaptureSurroundings();
+    if (!config.no_listen) {
+      offer_socket = std::bind_front(&Agent::ListenUnasked, this, FiltersOnThisThread());
+    }
     if (!keep_data) {
       StatusOr<OutputSettings> resolved = ResolveOutput(OutputSettingsFor(config), surroundings);
       if (!resolved.ok()) return resolved.status();
@@ -144,8 +146,10 @@ Status Agent::StartRecording(const Config& config, std::optional<Entry> entry, b
       windows->KeepTimesWithin(shares.backlog);
       writer = std::make_unique<WriterThread>(std::move(windows), on_probation, log_);
     }
-    // Without a file it would be printed in the host's log at the end, but prof comes to fetch it.
-    if (!entry && output.file.empty()) output.format.clear();
+    // With a format and no file it is printed in the host's log at the end. That is only for a user
+    // who named the format, and who is not prof, which comes to fetch it.
+    const bool is_printed = entry && (keep_data || !config.format.empty());
+    if (output.file.empty() && !is_printed) output.format.clear();
     recording = std::make_unique<Recording>(
         Recording::Plan{config, DescribeProcess(config, surroundings), output,
                         surroundings.time_zone, on_probation, in_jvm(), offer_socket},
@@ -162,8 +166,7 @@ Status Agent::StartRecording(const Config& config, std::optional<Entry> entry, b
   if (!keep_data) writer_ = std::move(writer);
   output_ = std::move(output);
   if (config.listen) {
-    if (const Status opened = socket_.Open(/*insisted=*/true); !opened.ok())
-      log_.Warn(NoSocket(opened).message());
+    if (const Status opened = socket_.Open(); !opened.ok()) log_.Warn(NoSocket(opened).message());
   } else if (!on_probation) {
     offer_socket();
   }
@@ -226,12 +229,13 @@ void Agent::ConfigureLog(const Config& config) {
 Status Agent::Listen(std::optional<Entry> entry) {
   // This is a thread on which the JVM can be met, and those that bring requests are not.
   MeetJvm(entry);
-  const Status status = socket_.Open(/*insisted=*/true);
+  const Status status = socket_.Open();
+  KeepOwnThreadsInStep();
   return status.ok() ? status : NoSocket(status);
 }
 
-void Agent::ListenUnasked() {
-  const Status status = socket_.Open(/*insisted=*/false);
+void Agent::ListenUnasked(int filters_at_start) {
+  const Status status = socket_.OpenIfSafe(filters_at_start);
   // The user did not ask for it, and prof can still attach.
   if (!status.ok()) log_.Debug(NoSocket(status).message());
 }
@@ -247,6 +251,7 @@ void Agent::MeetJvm(std::optional<Entry> entry) {
 void Agent::PrepareHost() {
   if (std::exchange(host_prepared_, true)) return;
   InstallFaultGuard();
+  KeepOwnThreadsInStep();
   if (const Status status = HookThreadCreation(host_.threads); !status.ok()) {
     log_.Warn(absl::StrCat(status.message(), "; new threads may go unsampled for up to a second"));
   }

@@ -52,8 +52,8 @@ class Agent final : private LaunchObserver {
   Status Reply(const Config& config, const std::string& text);
 
   Status Listen(std::optional<Entry> entry);
-  void ListenUnasked();
-  StatusOr<Sequel> Serve(const Message& request, const std::shared_ptr<Outbox>& outbox);
+  void ListenUnasked(int filters_at_start);
+  StatusOr<Sequel> Serve(const ClientRequest& request, const std::shared_ptr<Outbox>& outbox);
   StatusOr<Sequel> ServeCommand(const Config& config, Outbox& outbox);
   StatusOr<Sequel> Collect(Config config, const std::shared_ptr<Outbox>& outbox);
   Status TapRecording(const Config& wanted, const std::shared_ptr<Tap>& tap);

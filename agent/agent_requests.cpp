@@ -17,11 +17,16 @@ bool Starts(const Config& config) {
 
 }  // namespace
 
-StatusOr<Sequel> Agent::Serve(const Message& request, const std::shared_ptr<Outbox>& outbox) {
+StatusOr<Sequel> Agent::Serve(const ClientRequest& request, const std::shared_ptr<Outbox>& outbox) {
   const ParsedOptions parsed = ParseOptions(request.body);
   const Config& config = parsed.config;
   for (const std::string& warning : parsed.warnings) outbox->Warn(warning);
   if (!parsed.status.ok()) return parsed.status;
+  if (NeedsKey(config) && !request.has_key) {
+    return Failure(
+        "the process writes files only for those who may inspect it, which here takes "
+        "CAP_SYS_PTRACE; start without -f, --loop and --log, and give -f to dump or stop");
+  }
 
   const std::lock_guard lock(mutex_);
   // The messages of a recording that goes on belong to whoever started it.

@@ -36,10 +36,15 @@ Status Gone() { return Status("the other end has gone", EPIPE); }
 
 }  // namespace
 
-Socket::Socket(int descriptor) : descriptor_(descriptor), identity_(IdentityOf(descriptor)) {}
+CheckedDescriptor::CheckedDescriptor(int descriptor)
+    : descriptor_(descriptor), identity_(IdentityOf(descriptor)) {}
 
-Socket::~Socket() {
+CheckedDescriptor::~CheckedDescriptor() {
   if (get() >= 0) close(descriptor_);
+}
+
+int CheckedDescriptor::get() const {
+  return descriptor_ >= 0 && IdentityOf(descriptor_) == identity_ ? descriptor_ : -1;
 }
 
 StatusOr<Socket> Socket::Listen(absl::string_view name) {
@@ -78,10 +83,6 @@ bool Socket::Await(int16_t events, int64_t deadline_ns) const {
     const int ready = ppoll(&wanted, 1, &wait, nullptr);
     if (ready >= 0 || errno != EINTR) return ready != 0;
   }
-}
-
-int Socket::get() const {
-  return descriptor_ >= 0 && IdentityOf(descriptor_) == identity_ ? descriptor_ : -1;
 }
 
 Status Channel::Send(absl::string_view bytes, int64_t deadline_ns) {

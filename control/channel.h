@@ -18,15 +18,27 @@
 namespace prof {
 
 // Before Linux 5.9 our descriptors are in the host's table, where the host may close one and reuse
-// its number. So each use first checks that it is still this socket.
-class Socket {
+// its number. So each use first checks that it is still the same file.
+class CheckedDescriptor {
+ public:
+  explicit CheckedDescriptor(int descriptor);
+  CheckedDescriptor(CheckedDescriptor&& other) noexcept
+      : descriptor_(std::exchange(other.descriptor_, -1)), identity_(std::move(other.identity_)) {}
+  CheckedDescriptor& operator=(CheckedDescriptor&&) = delete;
+  ~CheckedDescriptor();
+
+  // -1 if it is no longer ours.
+  int get() const;
+
+ private:
+  int descriptor_;
+  std::pair<dev_t, ino_t> identity_;
+};
+
+class Socket : public CheckedDescriptor {
  public:
   // Takes a descriptor that does not block.
-  explicit Socket(int descriptor);
-  Socket(Socket&& other) noexcept
-      : descriptor_(std::exchange(other.descriptor_, -1)), identity_(std::move(other.identity_)) {}
-  Socket& operator=(Socket&&) = delete;
-  ~Socket();
+  explicit Socket(int descriptor) : CheckedDescriptor(descriptor) {}
 
   // These two take an abstract name, without its NUL.
   static StatusOr<Socket> Listen(absl::string_view name);
@@ -37,12 +49,6 @@ class Socket {
   StatusOr<ucred> Peer() const;
   // False if the deadline came first. `events` are those of poll().
   bool Await(int16_t events, int64_t deadline_ns) const;
-  // -1 if it is no longer ours.
-  int get() const;
-
- private:
-  int descriptor_;
-  std::pair<dev_t, ino_t> identity_;
 };
 
 class Channel {

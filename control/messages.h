@@ -23,6 +23,10 @@ inline constexpr size_t kMaxReplyBytes = size_t{64} << 10;  // Of one message's 
 // part, so that nobody can take the name first.
 inline constexpr char kSocketPrefix[] = "libprof.";
 
+// The listening thread holds a memfd whose name, the key, is this and a random part.
+inline constexpr char kKeyPrefix[] = "libprof.key.";
+inline constexpr char kListenerName[] = "prof-listener";
+
 // The agent says kHello, gets one request, and ends its replies with kDone or kFailed.
 enum class MessageType : uint8_t {
   kHello = 1,
@@ -38,6 +42,8 @@ enum class MessageType : uint8_t {
   kProfileHeader = 9,  // Makes a whole file of the bytes so far.
   kDone = 10,
   kFailed = 11,  // With the cause.
+  // Before a request, from a client that could read the key.
+  kKey = 12,
 };
 
 struct Message {

@@ -14,6 +14,7 @@
 #include "base/safe_memory.h"
 #include "base/saved_errno.h"
 #include "host/hooks.h"
+#include "host/identity_calls.h"
 
 namespace prof {
 namespace {
@@ -36,9 +37,6 @@ constexpr std::array kBlockingCalls = {
     "pthread_cond_wait", "pthread_cond_timedwait", "pthread_cond_clockwait",
     "pthread_barrier_wait", "pthread_join",
 };
-constexpr std::array kIdentityCalls = {
-    "setuid", "seteuid", "setreuid", "setresuid", "setgid", "setegid", "setregid", "setresgid",
-};
 // clang-format on
 
 // On the hook's stack. A cancellation or a longjmp leaves it behind, and the seal shows when it has
@@ -59,7 +57,6 @@ constinit std::atomic<pid_t> owner_pid{0};
 constinit std::atomic<Slot*> slots{nullptr};  // By thread index.
 constinit std::atomic<const ThreadRecord*> being_signalled{nullptr};
 constinit std::array<AnyCall, kBlockingCalls.size()> real_blocking_calls{};
-constinit std::array<AnyCall, kIdentityCalls.size()> real_identity_calls{};
 
 // Each system call here takes delivery of the signal, if it has been sent.
 [[gnu::noinline]] void AwaitSignal(const ThreadRecord& thread) noexcept {
@@ -91,29 +88,11 @@ long HookedBlockingCall(long a, long b, long c, long d, long e, long f) {
   return CallNoted(a, b, c, d, e, f, real_blocking_calls[kIndex]);
 }
 
-// Before the call, because libc interrupts every thread to change its identity too, and each then
-// begins its wait anew.
-template <size_t kIndex>
-long HookedIdentityCall(long a, long b, long c, long d, long e, long f) {
-  if (getpid() == owner_pid.load()) {
-    const SavedErrno saved_errno;
-    HookBlockingCalls(*registry.load());
-  }
-  return real_identity_calls[kIndex](a, b, c, d, e, f);
-}
-
 // A refusal leaves calls unknown, which those who ask must allow for anyway.
 template <size_t... kIndex>
 void InstallBlockingHooks(std::index_sequence<kIndex...> /*all*/) {
   const std::array hooks = {
       Hook(kBlockingCalls[kIndex], HookedBlockingCall<kIndex>, &real_blocking_calls[kIndex])...};
-  InstallHooks(hooks).IgnoreError();
-}
-
-template <size_t... kIndex>
-void InstallIdentityHooks(std::index_sequence<kIndex...> /*all*/) {
-  const std::array hooks = {
-      Hook(kIdentityCalls[kIndex], HookedIdentityCall<kIndex>, &real_identity_calls[kIndex])...};
   InstallHooks(hooks).IgnoreError();
 }
 
@@ -150,9 +129,9 @@ void WaitAsIfHooked(absl::FunctionRef<void()> wait) {
 void HookBlockingCallsBeforeSetuid(const ThreadRegistry& threads) {
   Adopt(threads);
   if (prctl(PR_GET_DUMPABLE) != 1 && geteuid() != 0) return HookBlockingCalls(threads);
-  static std::once_flag hooked;
-  std::call_once(hooked,
-                 [] { InstallIdentityHooks(std::make_index_sequence<kIdentityCalls.size()>()); });
+  // Before the call, because libc interrupts every thread to change its identity too, and each then
+  // begins its wait anew.
+  BeforeIdentityChanges([] { HookBlockingCalls(*registry.load()); });
 }
 
 std::optional<BlockingCall> BlockingCallOf(const ThreadRecord& thread) {

@@ -6,7 +6,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
+#include <cerrno>
 #include <csignal>
 #include <exception>
 #include <mutex>
@@ -25,6 +27,8 @@ PROF_THREAD_LOCAL bool is_private = false;
 
 constinit std::atomic<int> admitted_signal{0};
 constinit std::mutex tids_mutex;
+// pthread_create fills in a handle before the thread runs. Free ones are zero.
+constinit std::array<pthread_t, 256> handles{};
 
 std::vector<pid_t>& OwnTids() {
   static auto* const tids = new std::vector<pid_t>;
@@ -81,6 +85,8 @@ Status OwnThread::Start(const char* name, Descriptors descriptors, std::function
   // Held until the thread is listed, so that IsOwnThread is never wrong about it.
   const std::lock_guard lock(tids_mutex);
   OwnTids().reserve(OwnTids().size() + 1);
+  handle_ = std::find(handles.begin(), handles.end(), pthread_t{});
+  if (handle_ == handles.end()) return ErrnoToStatus(EAGAIN, "cannot start a thread");
 
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
@@ -89,20 +95,24 @@ Status OwnThread::Start(const char* name, Descriptors descriptors, std::function
   sigset_t previous;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &previous);
-  const int error = pthread_create(&handle_, &attributes, Main, this);
+  const int error = pthread_create(handle_, &attributes, Main, this);
   pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   pthread_attr_destroy(&attributes);
-  if (error != 0) return ErrnoToStatus(error, "cannot start a thread");
+  if (error != 0) {
+    *handle_ = {};
+    return ErrnoToStatus(error, "cannot start a thread");
+  }
 
-  tid_ = TidOf(handle_);
+  tid_ = TidOf(*handle_);
   OwnTids().push_back(tid_);
   return OkStatus();
 }
 
 void OwnThread::Join() {
   if (!running()) return;
-  pthread_join(handle_, nullptr);
+  pthread_join(*handle_, nullptr);
   const std::lock_guard lock(tids_mutex);
+  *handle_ = {};
   OwnTids().erase(std::find(OwnTids().begin(), OwnTids().end(), tid_));
   tid_ = 0;
 }
@@ -135,7 +145,18 @@ size_t OwnThreadCount() {
   return OwnTids().size();
 }
 
+std::vector<pid_t> ListOwnThreads() {
+  const std::lock_guard lock(tids_mutex);
+  return OwnTids();
+}
+
 bool OnOwnThread() noexcept { return is_own; }
+
+bool OnOwnThreadEvenIfNew() noexcept {
+  return is_own || std::any_of(handles.begin(), handles.end(), [](const pthread_t& handle) {
+           return __atomic_load_n(&handle, __ATOMIC_RELAXED) == pthread_self();
+         });
+}
 
 bool HasPrivateDescriptors() noexcept { return is_private; }
 

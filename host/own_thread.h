@@ -1,5 +1,5 @@
 // Threads that belong to the profiler. They are never sampled, and take no signal meant for the
-// host. Context: only OnOwnThread() is safe in a signal handler.
+// host. Context: only the noexcept functions are safe in a signal handler.
 #pragma once
 
 #include <absl/functional/function_ref.h>
@@ -8,6 +8,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <vector>
 
 #include "base/status.h"
 
@@ -39,7 +40,7 @@ class OwnThread {
  private:
   static void* Main(void* self);
 
-  pthread_t handle_{};
+  pthread_t* handle_ = nullptr;
   pid_t tid_ = 0;
   const char* name_ = nullptr;
   Descriptors descriptors_ = Descriptors::kShared;
@@ -53,10 +54,13 @@ bool WithPrivateDescriptors(absl::FunctionRef<void()> work);
 // Whether a thread of this process is the profiler's.
 bool IsOwnThread(pid_t tid);
 size_t OwnThreadCount();
+std::vector<pid_t> ListOwnThreads();
 
 // The same for the calling thread, and whether its descriptors are not the host's.
 bool OnOwnThread() noexcept;
 bool HasPrivateDescriptors() noexcept;
+// Slower, but also right in the handler of a signal that comes before the thread's first statement.
+bool OnOwnThreadEvenIfNew() noexcept;
 
 // Threads started from now on leave this signal unblocked; 0 for none. The kernel would otherwise
 // hand a process-wide timer's signal for their CPU time to a sleeping thread of the host.

@@ -2,10 +2,15 @@
 
 #include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
+#include <absl/strings/str_cat.h>
+#include <fcntl.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "host/proc_files.h"
 
@@ -25,11 +30,34 @@ std::optional<int> FiltersIn(absl::string_view status) {
   return mode.empty() || mode == "0" ? 0 : 1;
 }
 
+std::optional<int> FiltersIn(const CheckedDescriptor& status_file) {
+  std::string status;
+  std::array<char, 4096> chunk;
+  while (true) {
+    const ssize_t size =
+        pread(status_file.get(), chunk.data(), chunk.size(), static_cast<off_t>(status.size()));
+    if (size < 0) return std::nullopt;
+    if (size == 0) return FiltersIn(status);
+    status.append(chunk.data(), size);
+  }
+}
+
+std::string NewKey() {
+  std::array<uint64_t, 2> secret{};
+  if (getrandom(secret.data(), sizeof secret, GRND_NONBLOCK) != sizeof secret) return {};
+  return absl::StrCat(kKeyPrefix, absl::Hex(secret[0], absl::kZeroPad16),
+                      absl::Hex(secret[1], absl::kZeroPad16));
+}
+
 }  // namespace
 
-Sandbox Sandbox::Read() {
-  return {FiltersIn(ReadThreadStatus()), FiltersIn(ReadProcFile("/proc/self/status").value_or(""))};
-}
+SandboxWatch::SandboxWatch()
+    : this_thread_(open("/proc/thread-self/status", O_RDONLY | O_CLOEXEC)),
+      main_thread_(open("/proc/self/status", O_RDONLY | O_CLOEXEC)) {}
+
+Sandbox SandboxWatch::Read() const { return {FiltersIn(this_thread_), FiltersIn(main_thread_)}; }
+
+int FiltersOnThisThread() { return FiltersIn(ReadThreadStatus()).value_or(0); }
 
 int FiltersOfContainer() {
   const bool in_container = std::any_of(std::begin(kContainerMarks), std::end(kContainerMarks),
@@ -39,11 +67,13 @@ int FiltersOfContainer() {
   return std::min(FiltersIn(ReadProcFile("/proc/1/status").value_or("")).value_or(0), 1);
 }
 
-std::string WhyListeningIsRisky(const Sandbox& sandbox, int filters_of_container) {
+std::string WhyListeningIsRisky(const Sandbox& sandbox, int filters_of_container,
+                                int filters_at_start) {
   if (!sandbox.on_this_thread || !sandbox.on_main_thread) {
     return "/proc cannot say whether a socket is safe here";
   }
-  if (std::max(*sandbox.on_this_thread, *sandbox.on_main_thread) > filters_of_container) {
+  if (std::max(*sandbox.on_this_thread, *sandbox.on_main_thread) >
+      std::min(filters_of_container, filters_at_start)) {
     return "a seccomp filter may kill for opening a socket";
   }
   return {};
@@ -66,6 +96,19 @@ bool MayCommand(uid_t peer, const Owner& owner) {
   if (peer == owner.stranger) return false;
   return peer == 0 || (!owner.gained_rights && peer == owner.real && peer == owner.effective &&
                        peer == owner.saved);
+}
+
+Key::Key() : text_(NewKey()), file_(memfd_create(text_.c_str(), MFD_CLOEXEC)) {}
+
+bool MatchesKey(absl::string_view shown, absl::string_view key) {
+  if (key.empty() || shown.size() != key.size()) return false;
+  int difference = 0;
+  for (size_t at = 0; at < key.size(); ++at) difference |= shown[at] ^ key[at];
+  return difference == 0;
+}
+
+bool NeedsKey(const Config& request) {
+  return !request.file.empty() || !request.log_file.empty() || request.loop.has_value();
 }
 
 }  // namespace prof

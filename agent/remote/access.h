@@ -7,24 +7,41 @@
 #include <optional>
 #include <string>
 
+#include "control/channel.h"
+#include "control/config.h"
+
 namespace prof {
 
 // How many seccomp filters apply. A number is empty if /proc does not say.
 struct Sandbox {
-  static Sandbox Read();
-
   std::optional<int> on_this_thread;
   std::optional<int> on_main_thread;
 
   friend bool operator==(const Sandbox&, const Sandbox&) = default;
 };
 
+// Keeps the status files open, since a later filter may kill for opening them. One thread uses it.
+class SandboxWatch {
+ public:
+  SandboxWatch();
+  Sandbox Read() const;
+
+ private:
+  CheckedDescriptor this_thread_;
+  CheckedDescriptor main_thread_;
+};
+
+// 0 if /proc does not say.
+int FiltersOnThisThread();
+
 // The filters that a container's runtime has put on all its processes; 0 outside a container.
 int FiltersOfContainer();
 
 // Why a socket must not be opened unless the user asks for it; empty if it may. A program's own
-// filter may kill for socket(), whereas a container's must let every kind of server run.
-std::string WhyListeningIsRisky(const Sandbox& sandbox, int filters_of_container);
+// filter may kill for socket(), whereas a container's must let every kind of server run. One that
+// has come since the recording started is the program's own.
+std::string WhyListeningIsRisky(const Sandbox& sandbox, int filters_of_container,
+                                int filters_at_start);
 
 struct Owner {
   static Owner Read();
@@ -37,7 +54,27 @@ struct Owner {
   std::optional<uid_t> stranger;
 };
 
-// Commands write files with the process's rights, so the peer must have all of those already.
+// Whether the peer is served at all.
 bool MayCommand(uid_t peer, const Owner& owner);
+
+// A user id says little: the peer may be in another container, or lack the process's capabilities.
+// The key is the name of a memfd, which the kernel shows only to those whom it would let read the
+// process as a debugger does, and who can therefore reach its files anyway.
+class Key {
+ public:
+  Key();
+  // Empty if none could be made.
+  const std::string& text() const { return text_; }
+
+ private:
+  std::string text_;
+  CheckedDescriptor file_;
+};
+
+// Takes the same time wherever they differ. Nothing matches an empty key.
+bool MatchesKey(absl::string_view shown, absl::string_view key);
+
+// Whether a request has the process write files of the peer's choosing.
+bool NeedsKey(const Config& request);
 
 }  // namespace prof

@@ -25,9 +25,11 @@ std::string NewSocketName() {
   return absl::StrCat(kSocketPrefix, getpid(), ".", absl::Hex(secret, absl::kZeroPad16));
 }
 
-StatusOr<Socket> ListenIfSafe(const Sandbox& sandbox, bool insisted) {
-  const std::string risk = insisted ? "" : WhyListeningIsRisky(sandbox, FiltersOfContainer());
-  if (!risk.empty()) return Failure(risk);
+StatusOr<Socket> ListenIfSafe(const Sandbox& sandbox, std::optional<int> filters_at_start) {
+  if (filters_at_start) {
+    const std::string risk = WhyListeningIsRisky(sandbox, FiltersOfContainer(), *filters_at_start);
+    if (!risk.empty()) return Failure(risk);
+  }
   return Socket::Listen(NewSocketName());
 }
 
@@ -38,7 +40,7 @@ bool Refuse(Socket socket, absl::string_view why) {
 
 }  // namespace
 
-Status ControlSocket::Open(bool insisted) {
+Status ControlSocket::StartListener(std::optional<int> filters_at_start) {
   const std::lock_guard lock(open_mutex_);
   if (is_open_.load()) return OkStatus();
   if (!commands_.running()) {
@@ -47,39 +49,40 @@ Status ControlSocket::Open(bool insisted) {
     if (!status.ok()) return status;
   }
   listener_.Join();
-  Status status = listener_.Start("prof-listener", Descriptors::kPrivate,
-                                  [this, insisted] { Listen(insisted); });
+  Status status = listener_.Start(kListenerName, Descriptors::kPrivate,
+                                  [=, this] { Listen(filters_at_start); });
   if (!status.ok()) return status;
   opened_.WaitUntil(INT64_MAX);
   return opening_;
 }
 
-void ControlSocket::Listen(bool insisted) {
+void ControlSocket::Listen(std::optional<int> filters_at_start) {
   // Also when memory runs out.
   absl::Cleanup answer = [this] { opened_.Signal(); };
   opening_ = Failure("out of memory");
-  const Sandbox sandbox = Sandbox::Read();
-  const StatusOr<Socket> listener = ListenIfSafe(sandbox, insisted);
+  const SandboxWatch watch;
+  const Sandbox sandbox = watch.Read();
+  const StatusOr<Socket> listener = ListenIfSafe(sandbox, filters_at_start);
   opening_ = listener.status();
   if (!listener.ok()) return;
+  const Key key;
   is_open_.store(true);
   const absl::Cleanup close = [this] { is_open_.store(false); };
   std::move(answer).Invoke();
-  AcceptClients(*listener, sandbox);
-}
 
-void ControlSocket::AcceptClients(const Socket& listener, const Sandbox& sandbox) {
-  while (listener.get() >= 0) {
-    if (!listener.Await(POLLIN, INT64_MAX)) continue;
+  while (listener->get() >= 0) {
+    if (!listener->Await(POLLIN, INT64_MAX)) continue;
     // The host has shut itself in. Its filter may kill for what comes next, or, if that does not
     // apply to this thread, commands would be a way around it.
-    if (Sandbox::Read() != sandbox) return;
-    StatusOr<Socket> socket = listener.Accept();
-    if (!socket.ok() || !Admit(*std::move(socket))) nanosleep(&kPauseAfterRefusal, nullptr);
+    if (watch.Read() != sandbox) return;
+    StatusOr<Socket> socket = listener->Accept();
+    if (!socket.ok() || !Admit(*std::move(socket), key.text())) {
+      nanosleep(&kPauseAfterRefusal, nullptr);
+    }
   }
 }
 
-bool ControlSocket::Admit(Socket socket) {
+bool ControlSocket::Admit(Socket socket, const std::string& key) {
   const StatusOr<ucred> peer = socket.Peer();
   if (!peer.ok()) return false;
   // Read each time, since the host may have changed its user.
@@ -100,14 +103,14 @@ bool ControlSocket::Admit(Socket socket) {
   const auto shared = std::make_shared<Socket>(std::move(socket));
   const Status status = client->thread.Start("prof-client", Descriptors::kCreators, [=, this] {
     const absl::Cleanup leave = [&] { client->is_connected.store(false); };
-    Converse(std::move(*shared), std::bind_front(&ControlSocket::HandOver, this));
+    Converse(std::move(*shared), key, std::bind_front(&ControlSocket::HandOver, this));
   });
   if (status.ok()) return true;
   client->is_connected.store(false);
   return Refuse(std::move(*shared), status.message());
 }
 
-StatusOr<Sequel> ControlSocket::HandOver(const Message& request,
+StatusOr<Sequel> ControlSocket::HandOver(const ClientRequest& request,
                                          const std::shared_ptr<Outbox>& outbox) {
   StatusOr<Sequel> sequel = Failure("the process is out of memory");
   const std::lock_guard lock(turn_mutex_);

@@ -7,6 +7,8 @@
 #include <atomic>
 #include <functional>
 #include <mutex>
+#include <optional>
+#include <string>
 
 #include "agent/remote/access.h"
 #include "agent/remote/session.h"
@@ -21,8 +23,9 @@ class ControlSocket {
   // `handle` runs on a thread that has the host's descriptors, for one request at a time.
   explicit ControlSocket(RequestHandler handle) : handle_(std::move(handle)) {}
 
-  // Idempotent. Unless `insisted`, it fails where a socket is not known to be safe.
-  Status Open(bool insisted);
+  // Both are idempotent. The second fails where a socket is not known to be safe.
+  Status Open() { return StartListener(std::nullopt); }
+  Status OpenIfSafe(int filters_at_start) { return StartListener(filters_at_start); }
 
  private:
   static constexpr size_t kMostClients = 16;
@@ -32,11 +35,11 @@ class ControlSocket {
     OwnThread thread;
   };
 
-  void Listen(bool insisted);
-  void AcceptClients(const Socket& listener, const Sandbox& sandbox);
+  Status StartListener(std::optional<int> filters_at_start);
+  void Listen(std::optional<int> filters_at_start);
   // False if it was turned away.
-  bool Admit(Socket socket);
-  StatusOr<Sequel> HandOver(const Message& request, const std::shared_ptr<Outbox>& outbox);
+  bool Admit(Socket socket, const std::string& key);
+  StatusOr<Sequel> HandOver(const ClientRequest& request, const std::shared_ptr<Outbox>& outbox);
   [[noreturn]] void RunCommands();
 
   const RequestHandler handle_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "agent/remote/access.h"
 #include "base/clock.h"
 #include "control/option_table.h"
 
@@ -20,8 +21,8 @@ class Session {
  public:
   explicit Session(Socket socket) : channel_(std::move(socket), kMaxOptionBytes) {}
 
-  void Run(const RequestHandler& handle) {
-    const StatusOr<Message> request = ReceiveRequest();
+  void Run(const std::string& key, const RequestHandler& handle) {
+    const StatusOr<ClientRequest> request = ReceiveRequest(key);
     const StatusOr<Sequel> sequel = request.ok() ? handle(*request, outbox_) : request.status();
     if (sequel.ok() && sequel->tap != nullptr) return Stream(*sequel->tap);
     Status status = sequel.status();
@@ -33,14 +34,19 @@ class Session {
 
  private:
   // A client that waits for the greeting leaves no request behind in a process that is stopped.
-  StatusOr<Message> ReceiveRequest() {
+  StatusOr<ClientRequest> ReceiveRequest(const std::string& key) {
     const int64_t deadline_ns = MonotonicNanos() + kRequestWait;
     const Status greeted = channel_.Send(EncodeMessage(MessageType::kHello), deadline_ns);
     if (!greeted.ok()) return greeted;
     StatusOr<std::optional<Message>> request = channel_.Receive(deadline_ns);
+    bool has_key = false;
+    if (request.ok() && request->has_value() && (*request)->type == MessageType::kKey) {
+      has_key = MatchesKey((*request)->body, key);
+      request = channel_.Receive(deadline_ns);
+    }
     if (!request.ok()) return request.status();
     if (!request->has_value()) return Failure("no request came in time");
-    return **std::move(request);
+    return ClientRequest{**std::move(request), has_key};
   }
 
   // A client may pause until `patient_until_ns` and a while longer, as under Ctrl+Z.
@@ -108,8 +114,8 @@ class Session {
 
 }  // namespace
 
-void Converse(Socket socket, const RequestHandler& handle) {
-  Session(std::move(socket)).Run(handle);
+void Converse(Socket socket, const std::string& key, const RequestHandler& handle) {
+  Session(std::move(socket)).Run(key, handle);
 }
 
 }  // namespace prof

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 
 #include "agent/remote/outbox.h"
 #include "agent/remote/tap.h"
@@ -19,9 +20,13 @@ struct Sequel {
   std::weak_ptr<WriterThread> writer;  // Goes with `window`.
 };
 
-using RequestHandler =
-    std::function<StatusOr<Sequel>(const Message&, const std::shared_ptr<Outbox>&)>;
+struct ClientRequest : Message {
+  bool has_key = false;
+};
 
-void Converse(Socket socket, const RequestHandler& handle);
+using RequestHandler =
+    std::function<StatusOr<Sequel>(const ClientRequest&, const std::shared_ptr<Outbox>&)>;
+
+void Converse(Socket socket, const std::string& key, const RequestHandler& handle);
 
 }  // namespace prof

@@ -96,11 +96,12 @@ TEST_CASE("only root and a user with all of the process's rights may command it"
 }
 
 TEST_CASE("a socket is opened unasked under no filter but a container's") {
-  CHECK(WhyListeningIsRisky({0, 0}, 0).empty());
-  CHECK(WhyListeningIsRisky({1, 1}, 1).empty());
-  CHECK_THAT(WhyListeningIsRisky({1, 1}, 0), HasText("seccomp"));
-  CHECK_THAT(WhyListeningIsRisky({1, 2}, 1), HasText("seccomp"));
-  CHECK_THAT(WhyListeningIsRisky({}, 0), HasText("/proc"));
+  CHECK(WhyListeningIsRisky({0, 0}, 0, 0).empty());
+  CHECK(WhyListeningIsRisky({1, 1}, 1, 1).empty());
+  CHECK_THAT(WhyListeningIsRisky({1, 1}, 0, 1), HasText("seccomp"));
+  CHECK_THAT(WhyListeningIsRisky({1, 2}, 1, 1), HasText("seccomp"));
+  CHECK_THAT(WhyListeningIsRisky({1, 1}, 1, /*filters_at_start=*/0), HasText("seccomp"));
+  CHECK_THAT(WhyListeningIsRisky({}, 0, 0), HasText("/proc"));
 }
 
 struct Received {

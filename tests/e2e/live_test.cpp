@@ -7,6 +7,7 @@
 #include <array>
 #include <csignal>
 #include <cstddef>
+#include <fstream>
 #include <list>
 
 #include "tests/e2e/harness/harness.h"
@@ -66,6 +67,15 @@ class Host {
   TempFolder here_;
   Process process_;
 };
+
+bool AllThreadsHave(const Host& host, const std::string& in_status) {
+  for (const auto& task : std::filesystem::directory_iterator("/proc/" + host.pid() + "/task")) {
+    std::string status;
+    std::getline(std::ifstream(task.path() / "status"), status, '\0');
+    if (!status.empty() && !Has(status, in_status)) return false;  // Empty if it has just ended.
+  }
+  return true;
+}
 
 // `prof collect` in the background, from the moment that its samples are being taken.
 class Collecting {
@@ -322,7 +332,7 @@ TEST_CASE("a preloaded process listens once it is a second old, unless that is o
   }
 }
 
-TEST_CASE("a host that forbids sockets later is not killed by a client") {
+TEST_CASE("a host that forbids sockets and files later is not killed by a client") {
   Host host(Phases("listen"));
   const std::string name = host.SocketName();
   host.Do("sandbox");
@@ -345,7 +355,79 @@ TEST_CASE("another user is refused, until the host becomes that user") {
   host.Do("setuid");
   CHECK(Run(host.here(), as_nobody).status == 0);
   CHECK(host.Try({"status"}).status == 0);
+
+  // The kernel now hides the process, and so its key, from its own user.
+  const auto try_as_nobody = [&](const Words& words) {
+    return Run(host.here(),
+               Words(as_nobody.begin(), as_nobody.begin() + 3) + words + Words{host.pid()});
+  };
+  CHECK_THAT(try_as_nobody({"start", "-f", "/dev/null"}).err, HasText("may inspect it"));
+  CHECK(
+      try_as_nobody({"-d", "0.1", "-e", "wall", "--log", "/dev/null", "-f", "/dev/null"}).status ==
+      0);
   host.CheckUnharmed();
+}
+
+TEST_CASE("a client without the key cannot have the host write a file") {
+  Host host(Phases("listen"));
+  const auto message = [](char type, const std::string& body) {
+    return std::string{'L', 'P', 1, type, static_cast<char>(body.size()), 0, 0, 0} + body;
+  };
+  const std::string key = GENERATE("", "libprof.key.0123456789abcdef0123456789abcdef");
+  const auto answer_to = [&](const std::string& options) {
+    const RawClient client(host.SocketName());
+    client.Send((key.empty() ? "" : message(12, key)) + message(2, options));
+    return client.ReadToEnd();
+  };
+  for (const char* options :
+       {"start,file=a.jfr", "start,log=a", "start,loop=1s", "dump,file=a.jfr"})
+    CHECK(Has(answer_to(options), "may inspect it"));
+  CHECK(Has(answer_to("status"), "not active"));
+  CHECK(FilesIn(host.home().path()).empty());
+  host.CheckUnharmed();
+}
+
+TEST_CASE("prof waits for room in a full backlog") {
+  Host host(Phases("listen"));
+  const std::string name = host.SocketName();
+  REQUIRE(kill(host.process().pid(), SIGSTOP) == 0);
+  host.process().Await("the stop", [&] { return AllThreadsHave(host, "(stopped)"); });
+  for (int i = 0; i < 65; ++i) RawClient(name).Send("");
+  Process prof(host.here(), host.Line({"status", "--libpath", "/nonexistent"}));
+  usleep(300'000);
+  REQUIRE(kill(host.process().pid(), SIGCONT) == 0);
+  CHECK_THAT(prof.Finish().out, HasText("not active"));
+  host.CheckUnharmed();
+}
+
+TEST_CASE("a host can give up its rights one thread's way, and our threads follow") {
+  if (geteuid() != 0) {
+    WARN("only root has rights to give up");
+    return;
+  }
+  Host host(Phases(GENERATE("listen", "start,quiet,listen", "start,quiet,wall")));
+  const bool leaves_root = GENERATE(true, false);
+  if (leaves_root) {
+    host.Do("keepcaps");
+    CHECK(AllThreadsHave(host, "Gid:\t65534\t65534\t65534"));
+  }
+  host.Do("capset");
+  if (!leaves_root) host.Do("regain");
+  host.process().Await("no capability is left",
+                       [&] { return AllThreadsHave(host, "CapPrm:\t0000000000000000"); });
+  host.Do("regain");
+  host.CheckUnharmed();
+}
+
+TEST_CASE("with no file, a profile is printed only in a format that was named") {
+  for (const bool is_named : {false, true}) {
+    Host host(Phases(is_named ? "start,cpu=1ms,collapsed" : "start,cpu=1ms"));
+    host.Do("first");
+    host.process().Await("a second", [&] { return Has(host.process().err(), "profiling"); });
+    const std::string err = host.process().Finish().err;
+    CHECK_THAT(err, HasText(is_named ? "printed here" : "kept in memory"));
+    CHECK(Has(err, ";first") == is_named);
+  }
 }
 
 TEST_CASE("a process with its own pids, network and read-only files can be profiled") {
