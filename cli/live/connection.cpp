@@ -30,11 +30,7 @@ constexpr useconds_t kRetryMicros = 50'000;
 
 Status NoSocket() { return Status("no control socket answers", ENOENT); }
 
-Status Busy() {
-  return Status(
-      "too many clients are waiting for its profiler; if the process is stopped, let it continue",
-      EAGAIN);
-}
+Status Busy() { return Status("too many clients are waiting for its profiler; try again", EAGAIN); }
 
 bool HasThread(const Target& target, absl::string_view name) {
   const std::vector<std::string> names = ThreadNamesOf(target.pid);
@@ -114,7 +110,7 @@ StatusOr<Channel> ConnectOnce(const Target& target) {
     StatusOr<Channel> channel = ConnectTo(name, target, /*as_its_user=*/false);
     // In a user namespace that does not map root, root is a stranger.
     if (channel.status().error() == EACCES && geteuid() == 0 && target.uid != 0) {
-      channel = ConnectTo(name, target, /*as_its_user=*/true);
+      return ConnectTo(name, target, /*as_its_user=*/true);
     }
     if (channel.status().error() == EAGAIN) {
       failure = channel.status();  // It may not be the target's, so the others are tried too.

@@ -1,7 +1,9 @@
 // `prof` and the control socket, against hosts that have the library already.
 
+#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
@@ -390,13 +392,22 @@ TEST_CASE("a client without the key cannot have the host write a file") {
 TEST_CASE("prof waits for room in a full backlog") {
   Host host(Phases("listen"));
   const std::string name = host.SocketName();
-  REQUIRE(kill(host.process().pid(), SIGSTOP) == 0);
-  host.process().Await("the stop", [&] { return AllThreadsHave(host, "(stopped)"); });
+  pid_t listener = 0;
+  for (const auto& task : std::filesystem::directory_iterator("/proc/" + host.pid() + "/task")) {
+    if (Has(ReadFile(task.path() / "comm"), "prof-listener"))
+      listener = std::stoi(task.path().filename());
+  }
+  // That thread alone is held, since prof refuses a process that is stopped.
+  REQUIRE(ptrace(PTRACE_SEIZE, listener, nullptr, nullptr) == 0);
+  REQUIRE(ptrace(PTRACE_INTERRUPT, listener, nullptr, nullptr) == 0);
+  REQUIRE(waitpid(listener, nullptr, __WALL) == listener);
   for (int i = 0; i < 65; ++i) RawClient(name).Send("");
   Process prof(host.here(), host.Line({"status", "--libpath", "/nonexistent"}));
   usleep(300'000);
-  REQUIRE(kill(host.process().pid(), SIGCONT) == 0);
-  CHECK_THAT(prof.Finish().out, HasText("not active"));
+  REQUIRE(ptrace(PTRACE_DETACH, listener, nullptr, nullptr) == 0);
+  const Outcome outcome = prof.Finish();
+  // It may get in while those who have left still take all the places.
+  CHECK((Has(outcome.out, "not active") || Has(outcome.err, "other commands are connected")));
   host.CheckUnharmed();
 }
 
