@@ -18,7 +18,7 @@ endfunction()
 
 # Only what the targets need, since compiling takes most of a short run. All is sanitized, but only
 # the parsers guide the fuzzer, which makes it several times as fast.
-glob_sources(parsers base/units control/engine_options control/option_* control/parse_options
+glob_sources(parsers base/units control/*option*
              output/proto/pprof_comments output/read/*_* output/read/jfr/*)
 glob_sources(
   others base/status base/text profile/dictionary profile/idle_stacks profile/profile
