@@ -188,5 +188,20 @@ TEST_CASE("Other readers see our totals in an aggregated file", "[.][readers]") 
   CheckNativeKinds(Readers(folder));
 }
 
+TEST_CASE("Other readers see our totals in a merged file, with labels", "[.][readers]") {
+  const TempFolder folder;
+  const std::string stored = PROF_SOURCE_DIR "/tests/output/stored/version-1.jfr";
+  WriteFile(folder / "counts.folded", "# wall\nmain;wait 5\n# alloc\nmain;new 7\n");
+  REQUIRE(Run(folder, {kProf, "convert", stored, "counts.folded", "-f", kRecording}).status == 0);
+  const Readers readers(folder);
+  CHECK(readers.CheckKind("wall").total() == 4 + 5);
+  CHECK(readers.CheckKind("alloc").total() == 900);
+  CHECK(readers.CheckKind("lock").total() == 2 * 90);
+  CHECK(readers.CheckKind("live").total() == 700);
+  // One of these stands for a billion.
+  CHECK(readers.Convert({"--cpu"}).total() == 5);
+  CHECK(JfrFile(BuildJdk(), folder / kRecording).Events(kCpuSample).size() == 5);
+}
+
 }  // namespace
 }  // namespace prof

@@ -235,7 +235,7 @@ TEST_CASE("A large period comes in bounded batches that cover it once") {
   BatchMaker maker;
   maker.Add({Native("f")});
   Batch batch = maker.Take();
-  for (int i = 1; i < 50'000; ++i) {
+  for (int i = 1; i < 150'000; ++i) {
     batch.samples.push_back(batch.samples[0]);
     batch.samples.back().time_ns += i * kMicrosecond;
   }
@@ -248,7 +248,7 @@ TEST_CASE("A large period comes in bounded batches that cover it once") {
     CHECK(std::exchange(covered_to, part.end_ns) == part.start_ns);
   }
   CHECK(covered_to == batch.end_ns);
-  CHECK(Folded(read) == "f 50000\n");
+  CHECK(Folded(read) == "f 150000\n");
 }
 
 TEST_CASE("A huge count is kept in a small JFR file") {

@@ -21,6 +21,20 @@ bool IsRepeat(const Sample& left, const Sample& right) {
   return identity(left) == identity(right);
 }
 
+size_t TextBytes(const Source& source) {
+  size_t bytes = 0;
+  for (const std::string* text :
+       {&source.program, &source.host, &source.os, &source.jvm_name, &source.jvm_version,
+        &source.command_line, &source.options, &source.profiler_version}) {
+    bytes += text->size();
+  }
+  for (const EngineInfo& engine : source.engines) {
+    bytes += engine.name.size() + engine.note.size() + engine.event.size();
+  }
+  for (const auto& [key, value] : source.labels) bytes += sizeof key + key.size() + value.size();
+  return bytes;
+}
+
 }  // namespace
 
 Source& Batches::ChangeSource() {
@@ -126,10 +140,10 @@ void Batches::RequireEngine(EventKind kind) {
 }
 
 void Batches::Emit(int64_t end_ns) {
-  if (std::exchange(source_changed_, false) && (!stream_.source || *stream_.source != source_)) {
-    stream_.source = std::make_shared<const Source>(source_);
-    for (const auto& [key, value] : source_.labels) {
-      stream_.allowance.Spend(sizeof key + key.size() + value.size());
+  if (std::exchange(source_changed_, false)) {
+    stream_.allowance.Spend(TextBytes(source_));
+    if (!stream_.source || *stream_.source != source_) {
+      stream_.source = std::make_shared<const Source>(source_);
     }
   }
   batch_.source = stream_.source;

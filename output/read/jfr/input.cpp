@@ -30,9 +30,14 @@ std::string Input::Copy(uint64_t offset, size_t size, size_t padding) {
 absl::string_view Input::Refill(uint64_t offset, size_t size) {
   if (offset >= size_) return {};
   if (descriptor_ < 0) return window_.substr(offset, size);
-  // From the start, if it fits, since the second pass goes back there.
-  const uint64_t from = size_ <= kWindowBytes ? 0 : offset;
-  const size_t wanted = std::min(std::max(size, kWindowBytes), size_ - from);
+  uint64_t from = offset;
+  if (size_ <= kWindowBytes) {
+    from = 0;
+  } else if (offset < window_offset_) {
+    // Whoever steps back may do so again.
+    from -= std::min(offset, kWindowBytes / 2);
+  }
+  const size_t wanted = std::min(std::max(offset - from + size, kWindowBytes), size_ - from);
   if (buffer_.size() < wanted) buffer_.resize(wanted);
   window_ = {buffer_.data(), Read(from, buffer_.data(), wanted)};
   window_offset_ = from;
