@@ -7,4 +7,4 @@ source "$(dirname "$0")/setup.sh"
 [[ -x build/tests/page/make_pages ]] || die "nothing is built; run scripts/test.sh first"
 need 'chromium=chromium|chromium-browser'
 provide_node_modules
-node --test --test-reporter=spec "$@" tests/page/report.test.js
+node --test --test-reporter=spec "$@" tests/page/*.test.js

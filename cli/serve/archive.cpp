@@ -107,7 +107,8 @@ Archive::Archive(Folder& folder, const TextStyle& style, size_t memory_limit)
     : folder_(folder),
       style_(style),
       sum_limit_(memory_limit / 2),
-      block_digests_(memory_limit / 4),
+      digests_limit_(memory_limit / 8 * 5),
+      block_digests_(digests_limit_),
       hour_digests_(memory_limit / 8 * 3),
       outlines_{Cache<Outline>(memory_limit / 16), Cache<Outline>(memory_limit / 8),
                 Cache<Outline>(memory_limit / 8)},
@@ -174,7 +175,9 @@ std::shared_ptr<const Digest> Archive::DigestOf(const Stretch& stretch) {
   for (const Stretch& block : stretch.parts) sum.Add(*DigestOf(block));
   Digest digest = sum.ToDigest();
   const size_t bytes = digest.bytes;
-  return DigestsLike(stretch).Keep(stretch.id, stretch.stamp, std::move(digest), bytes);
+  auto kept = hour_digests_.Keep(stretch.id, stretch.stamp, std::move(digest), bytes);
+  block_digests_.SetLimit(digests_limit_ - hour_digests_.bytes());
+  return kept;
 }
 
 void Archive::AddRange(const Stretch& stretch, const TimeRange& range, Sum& sum) {

@@ -59,6 +59,7 @@ class Archive {
   Folder& folder_;
   const TextStyle style_;
   const size_t sum_limit_;
+  const size_t digests_limit_;  // Blocks have what hours leave of it.
 
   std::mutex turn_mutex_;  // For all down to `replies_`.
   std::optional<IsAbandoned> is_abandoned_;

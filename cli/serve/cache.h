@@ -29,14 +29,19 @@ class Cache {
     Forget(id);
     bytes += kBytesPerEntry;
     if (bytes > limit_) return shared;
-    while (bytes_ + bytes > limit_) Forget(entries_.back().id);
     entries_.push_front({id, stamp, bytes, shared});
     places_[id] = entries_.begin();
     bytes_ += bytes;
+    SetLimit(limit_);
     return shared;
   }
 
+  void SetLimit(size_t limit) {
+    limit_ = limit;
+    while (bytes_ > limit_) Forget(entries_.back().id);
+  }
   size_t limit() const { return limit_; }
+  size_t bytes() const { return bytes_; }
 
  private:
   struct Entry {

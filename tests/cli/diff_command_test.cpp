@@ -72,6 +72,17 @@ TEST_CASE("diff: --json, and a selection for both sides") {
   CHECK(!absl::StrContains(json, "rank"));
 }
 
+TEST_CASE("diff: -f adds a page, and changes nothing else") {
+  const Files files;
+  std::vector<std::string> words = {"diff", files.before, files.after, "--fail-above", "5%"};
+  const CommandResult plain = RunCommand(words);
+  words.insert(words.end(), {"-f", files.folder / "diff.html"});
+  const CommandResult with_page = RunCommand(words);
+  CHECK(with_page.code == 7);
+  CHECK(with_page.out == plain.out);
+  CHECK(absl::StartsWith(ReadFile(files.folder / "diff.html"), "<!DOCTYPE html>"));
+}
+
 TEST_CASE("diff: counts that are really weights are not taken for millions of samples") {
   const Files files;
   CHECK(absl::StrContains(
@@ -95,6 +106,9 @@ TEST_CASE("diff: a mistake is named, and has its exit code") {
   fails({files.after, "--window", "1m"}, 2, "--window needs --at");
   fails({files.after, "--fail-above", "0.05"}, 2, "such as 5%");
   fails({files.after, "--limit", "few"}, 2, "--limit few");
+  fails({files.after, "-f", files.folder / "diff.txt"}, 2, "name a page, such as diff.html");
+  fails({files.after, "--title", "Shop"}, 2, "--title needs -f");
+  fails({files.after, "-f", files.before + "/diff.html"}, 1, "a.collapsed");
   fails({"--at", "teatime"}, 2, "--at teatime");
   fails({files.folder / "missing.jfr"}, 5, "missing.jfr");
   fails({files.after, "-I", "rank"}, 6, "before: no samples");

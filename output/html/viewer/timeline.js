@@ -153,13 +153,12 @@ export class Timeline {
     const width = this.caption.clientWidth;
     const pen = prepareCanvas(this.canvas, width, TIMELINE_HEIGHT);
     const { a, b } = this.#ranges();
-    const shown = a ?? this.app.source.defaultRange;
     const [accent, muted, before, after] = ['accent', 'muted', 'shrank', 'grew'].map(cssColor);
     /** @param {number} index */
     const colorOf = (index) => {
       const time = grid.timeOf(index);
       if (a && b && time >= b[0] && time < b[1]) return after;
-      if (shown && (time < shown[0] || time >= shown[1])) return muted;
+      if (a && (time < a[0] || time >= a[1])) return muted;
       return a && b ? before : accent;
     };
     /** @param {number} column */
@@ -196,6 +195,12 @@ export class Timeline {
       pen.strokeStyle = cssColor('text');
       pen.strokeRect(leftOf(column) + 0.5, HEAT_TOP + (first % grid.rows) * cellHeight - 0.5,
         leftOf(column + 1) - leftOf(column) - 1 - gap, (last - first + 1) * cellHeight + 1);
+    }
+    const { defaultRange } = this.app.source;
+    if (!a && defaultRange) {
+      const [left, right] = defaultRange.map((ms) => leftOf((ms - grid.startMs) / grid.columnMs));
+      pen.fillStyle = cssColor('text');
+      pen.fillRect(Math.min(left, right - 3), AXIS_TOP, Math.max(3, right - left), 3);
     }
     pen.fillStyle = muted;
     paintAxis(pen, grid, width);
