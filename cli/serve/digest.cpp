@@ -34,7 +34,7 @@ TimeRange ReachOf(const Batch& batch) {
 
 size_t BytesOf(const Labels& labels) {
   constexpr size_t kBytesPerLabel = 112;
-  size_t bytes = sizeof labels;
+  size_t bytes = kBytesPerLabel;
   for (const auto& [key, value] : labels) bytes += kBytesPerLabel + key.size() + value.size();
   return bytes;
 }

@@ -167,7 +167,8 @@ class HttpServer final : public httplib::Server {
         [] { return connection_->IsAbandoned(); });
     response.status = reply.status;
     response.headers.insert(reply.headers.begin(), reply.headers.end());
-    response.set_content(*reply.body, reply.type.c_str());
+    response.body = *reply.body;
+    response.headers.emplace("Content-Type", reply.type);
   }
 
   // The library passes nothing of ours on to a handler.

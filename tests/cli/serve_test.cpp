@@ -73,7 +73,10 @@ class Decoded {
     std::vector<int64_t> times;
     for (const uint64_t cells : Numbers(rows)) {
       int64_t slot = side["startMs"].get<int64_t>() / slot_ms;
-      for (const uint64_t step : Numbers(cells)) times.push_back((slot += step) * slot_ms);
+      for (const uint64_t step : Numbers(cells)) {
+        slot += static_cast<int64_t>(step);
+        times.push_back(slot * slot_ms);
+      }
     }
     for (const int64_t time : times) slots[event["kind"]][time] += Number();
     Numbers(times.size());
@@ -244,7 +247,7 @@ TEST_CASE("serve: a timeline adds up to the samples, in slots that suit its leng
   std::map<int64_t, uint64_t> expected;
   for (int i = 0; i < windows; ++i) expected[kStartMs + i * kMinuteMs + 40'000] = 2;
   CHECK(timeline.slots["cpu"] == expected);
-  CHECK(timeline.self["wall"][""].first == 50U * windows);
+  CHECK(timeline.self["wall"][""].first == uint64_t{50} * windows);
   CHECK(timeline.self["live"][""].second == 1000U + windows);
 
   Decoded closer(served.Get("timeline", kStartMs + 61'000, kStartMs + 62'000));
