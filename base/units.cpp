@@ -174,7 +174,7 @@ std::string WithDecimals(double value, int decimals) {
   const int64_t scaled = std::llround(std::min(shifted, 0x1p62));
   std::string digits = absl::StrCat(scaled);
   if (std::ssize(digits) <= decimals) digits.insert(0, decimals + 1 - digits.size(), '0');
-  if (decimals > 0) digits.insert(digits.size() - decimals, ".");
+  if (decimals > 0) digits.insert(digits.size() - decimals, 1, '.');
   return absl::StrCat(value < 0 && scaled != 0 ? "-" : "", digits);
 }
 
