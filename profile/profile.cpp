@@ -283,7 +283,7 @@ class Profile::Tables {
     amount.count += sample.count;
     amount.weight += sample.weight;
     amount.occurrences +=
-        sample.size == 0 ? sample.count
+        sample.size == 0 ? static_cast<double>(sample.count)
                          : static_cast<double>(sample.weight) / static_cast<double>(sample.size);
   }
 

@@ -63,8 +63,11 @@ class JfrChunk {
 
   void Add(const Batch& batch, ByteSink sink) {
     if (batch.source != source_) PutSource(batch.source, batch.start_ns);
+    if (batch.restarts_ids) {
+      pools_.RestartIds();
+      if (checkpoint_offset_ != 0) out_.PutEvent(Type::kRestart, Ticks(batch.start_ns));
+    }
     StartBatch(batch.start_ns, batch.end_ns);
-    if (batch.restarts_ids) pools_.RestartIds();
     pools_.Define(batch.added, Ticks(batch.start_ns), out_);
     if (batch.is_snapshot) StartSnapshot(batch.end_ns);
     for (const Sample& sample : batch.samples) PutSamples(sample, sink);

@@ -315,6 +315,7 @@ void DeclareOwnEvents(Schema& schema) {
   schema.Event(kLockHolder, "libprof.LockHolder", "Java Lock Holder", kGroup, holder);
   schema.Event(kNativeLockHolder, "libprof.NativeLockHolder", "Native Lock Holder", kGroup, holder);
   schema.Event(kBatch, "libprof.Batch", "Recorded Period", kGroup, {kDuration});
+  schema.Event(kRestart, "libprof.Restart", "Constants Restart", kGroup, {});
   schema.Event(kSourceLabel, "libprof.SourceLabel", "Process Label", kGroup,
                {{"key", kString}, {"value", kString}});
   schema.Event(kLabelOfSet, "libprof.Label", "Label", kGroup,

@@ -80,6 +80,7 @@ enum class Type : uint8_t {
   kLabelOfSet,
   kSampleLabels,
   kSampleCount,
+  kRestart,
 };
 
 void PutMetadataEvent(Encoder& out, int64_t ticks);

@@ -194,7 +194,9 @@ TEST_CASE("Other readers see our totals in a merged file, with labels", "[.][rea
   WriteFile(folder / "counts.folded", "# wall\nmain;wait 5\n# alloc\nmain;new 7\n");
   REQUIRE(Run(folder, {kProf, "convert", stored, "counts.folded", "-f", kRecording}).status == 0);
   const Readers readers(folder);
-  CHECK(readers.CheckKind("wall").total() == 4 + 5);
+  CHECK(readers.Jmc("wall", "count") == 4 + 5);
+  // The converter leaves out the four that have no frames.
+  CHECK(readers.Convert({"--wall"}).total() == 5);
   CHECK(readers.CheckKind("alloc").total() == 900);
   CHECK(readers.CheckKind("lock").total() == 2 * 90);
   CHECK(readers.CheckKind("live").total() == 700);

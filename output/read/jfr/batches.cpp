@@ -31,7 +31,8 @@ size_t TextBytes(const Source& source) {
   for (const EngineInfo& engine : source.engines) {
     bytes += engine.name.size() + engine.note.size() + engine.event.size();
   }
-  for (const auto& [key, value] : source.labels) bytes += sizeof key + key.size() + value.size();
+  for (const auto& [key, value] : source.labels)
+    bytes += sizeof(Labels::value_type) + key.size() + value.size();
   return bytes;
 }
 
@@ -79,6 +80,12 @@ void Batches::EndPeriod() {
     batch_.restarts_ids = true;
   }
   lacks_samples_ = false;
+}
+
+void Batches::EndSection() {
+  EndPeriod();
+  names_.EndSection();
+  batch_.restarts_ids = true;
 }
 
 void Batches::Add(const Sample& sample) {

@@ -38,6 +38,8 @@ class Batches {
   // Makes a snapshot of the period if it is still empty, and otherwise starts one.
   void StartSnapshot(int64_t time_ns);
   void EndPeriod();
+  // Ends the period too, and restarts ids.
+  void EndSection();
 
   bool in_snapshot() const { return batch_.is_snapshot; }
   // Its ids must have come from `names` since the last call of a function above.

@@ -3,6 +3,8 @@
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 
+#include <utility>
+
 #include "base/clock.h"
 
 namespace prof::jfr_in {
@@ -102,19 +104,33 @@ Status Chunk::LoadMetadataAt(uint64_t offset) {
 uint64_t Chunk::LoadRun(uint64_t offset) {
   // The JDK may write an event whose type it no longer declares. We never do.
   const bool declares_all = schema_.Has("libprof.Format");
+  const Type* const restart = declares_all ? &schema_.Named("libprof.Restart") : nullptr;
   const uint64_t begin = offset;
   Event event;
   for (; offset < header_.end && ReadEvent(offset, header_.end, event); offset = event.end) {
     if (event.type == kCheckpointType) {
-      LoadCheckpoint(event);
+      later_sections_.empty() ? LoadCheckpoint(event) : later_sections_.push_back(event);
     } else if (Type* type = schema_.Find(event.type)) {
       ++type->event_count;
+      if (type == restart) later_sections_.push_back(event);
     } else if (declares_all && event.type != kMetadataType) {
       break;
     }
   }
   whole_runs_.emplace_back(begin, offset);
   return offset;
+}
+
+void Chunk::LoadNextSection() {
+  if (later_sections_.empty()) return;
+  for (Type* type : std::exchange(filled_types_, {})) type->pool = {};
+  checkpoints_.clear();
+  checkpoint_bytes_ = 0;
+  later_sections_.pop_front();
+  for (; !later_sections_.empty() && later_sections_.front().type == kCheckpointType;
+       later_sections_.pop_front()) {
+    LoadCheckpoint(later_sections_.front());
+  }
 }
 
 void Chunk::LoadCheckpoint(const Event& event) {
@@ -131,11 +147,15 @@ void Chunk::LoadCheckpoint(const Event& event) {
   for (size_t pools = in.Count(); pools > 0 && in.ok(); --pools) {
     Type* const type = schema_.Find(in.Varint());
     if (type == nullptr) return NoteCorruptEvent(event.offset);
+    const bool is_thread = type->name == "java.lang.Thread";
+    if (type->pool.empty() && !is_thread) filled_types_.push_back(type);
     for (size_t count = in.Count(); count > 0 && in.ok(); --count) {
       const uint64_t key = in.Varint();
-      const absl::string_view value = in.rest();
+      absl::string_view value = in.rest();
       SkipValue(*type, in);
-      if (in.ok()) type->pool.Set(key, value.substr(0, value.size() - in.left()));
+      if (!in.ok()) break;
+      value.remove_suffix(in.left());
+      type->pool.Set(key, is_thread ? absl::string_view(threads_.emplace_back(value)) : value);
     }
   }
   if (!in.ok()) NoteCorruptEvent(event.offset);

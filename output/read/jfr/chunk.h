@@ -1,7 +1,8 @@
-// One self-contained part of a recording: its header, types and constants, and where its events
-// are. Context: allocates, and waits on the disk; never in a signal handler. Threads: one at a
-// time. It holds the constants, which are the names and stacks, as they are in the file, but no
-// sample. After damage it goes on from the next checkpoint that the header leads to.
+// One self-contained part of a recording: its header, types and constants, and where events are.
+// Context: allocates, and waits on the disk; never in a signal handler. Threads: one at a time.
+// It holds the constants, which are the names and stacks, as they are in the file, but no sample.
+// Of one of ours it holds only those of a section, which ends at a libprof.Restart event.
+// After damage it goes on from the next checkpoint that the header leads to.
 #pragma once
 
 #include <absl/functional/function_ref.h>
@@ -64,6 +65,9 @@ class Chunk {
   // Fails if there is no metadata. For other faults see damage().
   Status Load();
 
+  // Replaces the constants, but for threads, with those of the next section.
+  void LoadNextSection();
+
   const ChunkHeader& header() const { return header_; }
   const Schema& schema() const { return schema_; }
   uint64_t CountOf(absl::string_view type) const { return schema_.Named(type).event_count; }
@@ -82,7 +86,8 @@ class Chunk {
   uint64_t NanosOf(uint64_t ticks) const {
     if (nanos_per_tick_ == 1) return ticks;
     const double nanos = static_cast<double>(static_cast<int64_t>(ticks)) * nanos_per_tick_;
-    return static_cast<int64_t>(std::clamp<double>(nanos, -kLatestTime, kLatestTime));
+    constexpr auto kLongest = static_cast<double>(kLatestTime);
+    return static_cast<int64_t>(std::clamp(nanos, -kLongest, kLongest));
   }
 
   struct Event {
@@ -147,6 +152,10 @@ class Chunk {
   Schema schema_;
   std::deque<std::string> checkpoints_;
   uint64_t checkpoint_bytes_ = 0;
+  std::vector<Type*> filled_types_;
+  std::deque<std::string> threads_;
+  // Their checkpoints, each section's after the event that starts it.
+  std::deque<Event> later_sections_;
   std::vector<std::pair<uint64_t, uint64_t>> whole_runs_;  // Of events, from and to an offset.
   std::string damage_;
 };

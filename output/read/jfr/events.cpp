@@ -109,6 +109,7 @@ class EventReader {
     On("libprof.Source", &EventReader::OnSource);
     On("libprof.SourceLabel", &EventReader::OnSourceLabel);
     On("libprof.Engine", &EventReader::OnEngine);
+    On("libprof.Restart", &EventReader::OnRestart);
     On("libprof.Batch", &EventReader::OnBatch);
     On("libprof.Snapshot", &EventReader::OnSnapshot);
     On("libprof.Tally", &EventReader::OnTally);
@@ -311,6 +312,11 @@ class EventReader {
     engines.push_back({*kind, Text(event, "name"), event.Number("interval"), Text(event, "note"),
                        Text(event, "requestedAs"), event.Number("live") != 0});
     NoteInterval(engines.back());
+  }
+
+  void OnRestart(const Record& /*event*/) {
+    out_.EndSection();
+    chunk_.LoadNextSection();
   }
 
   void OnBatch(const Record& event) {

@@ -1,4 +1,4 @@
-// A map from the keys of a JFR file, which is an array as far as they count up from 0.
+// A map from the keys of a JFR file, which is an array as far as they count up.
 // Context: allocates; never in a signal handler. Threads: one at a time.
 #pragma once
 
@@ -17,17 +17,19 @@ class KeyMap {
 
   // Null if there is none. Valid until the next Set.
   const Value* Find(uint64_t key) const {
-    if (key < dense_.size()) {
-      if (const std::optional<Value>& value = dense_[key]) return &*value;
+    if (const uint64_t index = key - first_; index < dense_.size()) {
+      if (const std::optional<Value>& value = dense_[index]) return &*value;
     }
     return sparse_.empty() ? nullptr : FindSparse(key);
   }
 
   Value Set(uint64_t key, Value value) {
-    ++sets_;
-    if (key >= dense_.size() && key < kLeastDense + kMostGap * sets_) dense_.resize(2 * key + 1);
-    if (key < dense_.size()) {
-      dense_[key] = value;
+    if (sets_++ == 0 && key >= kLeastDense) first_ = key - kLeastDense / 2;
+    const uint64_t index = key - first_;
+    if (index >= dense_.size() && index < kLeastDense + kMostGap * sets_)
+      dense_.resize(2 * index + 1);
+    if (index < dense_.size()) {
+      dense_[index] = value;
     } else {
       sparse_[key] = value;
     }
@@ -38,14 +40,14 @@ class KeyMap {
   template <typename Visit>
   void ForEach(Visit visit) const {
     for (const auto& [key, value] : sparse_) visit(key, value);
-    for (size_t key = 0; key < dense_.size(); ++key) {
-      if (const std::optional<Value>& value = dense_[key]) visit(key, *value);
+    for (size_t i = 0; i < dense_.size(); ++i) {
+      if (const std::optional<Value>& value = dense_[i]) visit(first_ + i, *value);
     }
   }
 
  private:
   // These keep the array's size in proportion to the entries.
-  static constexpr uint64_t kLeastDense = sizeof(Value) <= 8 ? 256 : 16;
+  static constexpr uint64_t kLeastDense = 64;
   static constexpr uint64_t kMostGap = 2;
 
   const Value* FindSparse(uint64_t key) const {
@@ -55,6 +57,7 @@ class KeyMap {
 
   std::vector<std::optional<Value>> dense_;
   HashMap<uint64_t, Value> sparse_;
+  uint64_t first_ = 0;  // The key of the array's start.
   uint64_t sets_ = 0;
 };
 

@@ -34,7 +34,7 @@ uint32_t KnownOrZero(uint64_t value) { return std::max(static_cast<int32_t>(valu
 Names::Names(const Chunk& chunk, Allowance& allowance)
     : allowance_(allowance),
       is_own_(chunk.schema().Has("libprof.Format")),
-      is_damaged_(!chunk.damage().empty()),
+      damage_(chunk.damage()),
       thread_(chunk.schema().Named("java.lang.Thread")),
       class_(chunk.schema().Named("java.lang.Class")),
       method_(chunk.schema().Named("jdk.types.Method")),
@@ -98,6 +98,14 @@ std::string Names::ClassName(uint64_t key) {
   return Load(class_, key) ? Text(class_, class_name_field_) : "";
 }
 
+void Names::EndSection() {
+  RestartIds();
+  added_ = {};
+  build_ids_ = {};
+  details_ = {};
+  label_sets_ = {};
+}
+
 Definitions Names::TakeNew() {
   Definitions taken = std::exchange(added_, {});
   // The next batch is often alike, and moving functions as the list grows is slow.
@@ -121,7 +129,7 @@ StackId Names::DefineStack(uint64_t key, uint64_t class_key) {
     if (is_whole) scratch_.push_back(leaf);
   }
   is_whole = AppendFrames(key) && is_whole;
-  const bool is_lost = (is_damaged_ && !is_whole) || allowance_.IsSpent();
+  const bool is_lost = (is_damaged() && !is_whole) || allowance_.IsSpent();
   return is_lost ? kLost : AddScratch();
 }
 
@@ -209,7 +217,7 @@ FunctionId Names::Method(uint64_t key) {
   const bool lacks_name =
       function.name.empty() || (function.kind == FunctionKind::kJava &&
                                 (function.owner.empty() || function.signature.empty()));
-  if (is_damaged_ && !is_own_ && lacks_name) return ids_.methods.Set(key, kLost);
+  if (is_damaged() && !is_own_ && lacks_name) return ids_.methods.Set(key, kLost);
   return ids_.methods.Set(key, Add(std::move(function)));
 }
 

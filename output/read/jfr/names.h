@@ -45,7 +45,7 @@ class Names {
     return ids_.last_thread.second;
   }
   bool HasLostThread(uint64_t key) const {
-    return is_damaged_ && key != 0 && thread_.type().pool.Find(key) == nullptr;
+    return is_damaged() && key != 0 && thread_.type().pool.Find(key) == nullptr;
   }
   LabelsId LabelSet(uint64_t key);
   std::string ClassName(uint64_t key);
@@ -57,6 +57,8 @@ class Names {
 
   Definitions TakeNew();
   void RestartIds() { ids_ = {}; }
+  // Before the chunk loads its next section.
+  void EndSection();
 
  private:
   static constexpr uint32_t kLost = UINT32_MAX;
@@ -84,6 +86,7 @@ class Names {
     std::string file;
   };
 
+  bool is_damaged() const { return !damage_.empty(); }
   bool Load(Record& record, uint64_t key);
   template <typename NameOrIndex>
   std::string Text(const Record& record, const NameOrIndex& field);
@@ -105,7 +108,7 @@ class Names {
 
   Allowance& allowance_;
   const bool is_own_;
-  const bool is_damaged_;
+  const std::string& damage_;
   Record thread_;
   Record class_;
   Record method_;
