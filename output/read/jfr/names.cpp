@@ -163,18 +163,38 @@ FrameId Names::ReadUnfamiliarFrame(Cursor& in, const Pair& short_bytes, size_t s
   return known->second;
 }
 
+// Stacks share their roots, so from some frame on, most go on as that frame's last stack did.
+std::span<const FrameId> Names::ReadFrames(Cursor& in, size_t count) {
+  std::vector<FrameId>& all = ids_.all_stacks;
+  const size_t begin = all.size();
+  all.resize(begin + count);
+  for (size_t at = begin; at < all.size();) {
+    const FrameId id = all[at++] = ReadFrame(in);
+    if (id == kLost) {
+      ids_.has_lost_frames = true;
+      continue;
+    }
+    const size_t left = all.size() - at;
+    Callers& last = ids_.last_callers[id];
+    if (last.count == left && last.bytes == in.rest()) {
+      std::copy_n(all.data() + last.at, left, all.data() + at);
+      break;
+    }
+    last = {in.rest(), at, left};
+  }
+  return std::span(all).subspan(begin);
+}
+
 // Returns whether the chunk defines them all.
 bool Names::AppendFrames(uint64_t key) {
   // Samples that never had a stack are no use where all the others have lost theirs.
   if (!Load(stack_, key)) return key == 0 && !stack_.type().pool.empty();
-  bool is_whole = true;
   Cursor in(stack_.Bytes(frames_field_));
   const size_t depth = frame_fields_ == 0 ? 0 : in.Count();
-  for (size_t left = std::min(depth, kMaxDepth); left > 0; --left) {
-    const FrameId id = ReadFrame(in);
-    is_whole = is_whole && id != kLost;
-    scratch_.push_back(id != kLost ? id : SyntheticFrame(kUnknownMethodFrame));
-  }
+  const std::span<const FrameId> frames = ReadFrames(in, std::min(depth, kMaxDepth));
+  scratch_.insert(scratch_.end(), frames.begin(), frames.end());
+  const bool is_whole = !ids_.has_lost_frames || std::ranges::count(frames, kLost) == 0;
+  if (!is_whole) std::ranges::replace(scratch_, kLost, SyntheticFrame(kUnknownMethodFrame));
   // Our own stacks have the frame as well as the flag.
   if (depth > kMaxDepth || (stack_[truncated_field_] != 0 && !is_own_)) {
     scratch_.push_back(SyntheticFrame(kTruncatedFrame));
@@ -278,7 +298,8 @@ FunctionId Names::Add(Function&& function) {
 
 FrameId Names::Add(const Frame& frame) {
   added_.frames.push_back(frame);
-  return ids_.frame_count++;
+  ids_.last_callers.emplace_back();
+  return static_cast<FrameId>(ids_.last_callers.size() - 1);
 }
 
 StackId Names::AddScratch() {

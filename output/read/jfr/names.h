@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -64,6 +65,12 @@ class Names {
   static constexpr uint32_t kLost = UINT32_MAX;
 
   using Pair = std::pair<uint64_t, uint64_t>;
+  // The rest of a stack, after one of its frames.
+  struct Callers {
+    absl::string_view bytes;
+    size_t at = 0;  // In all_stacks.
+    size_t count = 0;
+  };
   struct Ids {
     KeyMap<StackId> stacks;
     HashMap<Pair, StackId> stacks_with_class;
@@ -77,8 +84,11 @@ class Names {
     HashMap<uint64_t, LabelsId> labels;
     std::optional<StackId> failed_stack;
     uint32_t function_count = 0;
-    uint32_t frame_count = 0;
+
     uint32_t stack_count = 0;
+    std::vector<FrameId> all_stacks;    // End to end.
+    std::vector<Callers> last_callers;  // By FrameId.
+    bool has_lost_frames = false;
   };
   struct Details {
     FunctionKind kind = FunctionKind::kNative;
@@ -94,6 +104,7 @@ class Names {
   StackId FindOrDefineStack(uint64_t key, uint64_t class_key);
   StackId DefineStack(uint64_t key, uint64_t class_key);
   bool AppendFrames(uint64_t key);
+  std::span<const FrameId> ReadFrames(Cursor& in, size_t count);
   FrameId ReadFrame(Cursor& in);
   FrameId ReadUnfamiliarFrame(Cursor& in, const Pair& short_bytes, size_t short_size);
   FrameId DefineFrame();
