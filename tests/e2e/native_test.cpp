@@ -91,7 +91,8 @@ TEST_CASE("threads alive at the start, and later ones, are sampled") {
   CHECK(stacks.WithRoot("[prof-*").total() == 0);
 }
 
-TEST_CASE("threads that live for 2 ms are sampled") {
+// Not on a saturated machine: see the CPU engine in docs/architecture.md.
+TEST_CASE("threads that live for 2 ms are sampled", "[alone]") {
   const auto [run, stacks] = RunProfiled(Preloaded(EveryMs(), {Workload("short_threads"), "600"}));
   // Such a thread meets a kernel tick or misses it, so its samples are a matter of chance.
   const double worker_ms = run.Value("worker_cpu_ms");
