@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/input/coverage.h"
+#include "cli/input/read_ahead.h"
 #include "cli/input/selector.h"
 #include "output/event_views.h"
 #include "output/output_file.h"
@@ -59,10 +60,13 @@ class Inputs::Reading {
         coverage_(inputs.time()) {}
 
   ExitCode Run() {
-    bool has_usable_file = false;
+    std::vector<const InputFile*> wanted;
     for (const InputFile& file : inputs_.files_) {
-      has_usable_file |= !MayHold(file.time, selection_.time) || Read(file);
+      if (MayHold(file.time, selection_.time)) wanted.push_back(&file);
     }
+    bool has_usable_file = wanted.size() < inputs_.files_.size();
+    ReadAhead files(wanted);
+    for (const InputFile* file : wanted) has_usable_file |= Read(*file, files);
     for (auto& [process, snapshot] : snapshots_) Emit(snapshot);
     if (has_samples_) return ExitCode::kOk;
     if (!has_usable_file) {
@@ -85,10 +89,11 @@ class Inputs::Reading {
     return {source.host, source.pid, source.program};
   }
 
-  bool Read(const InputFile& file) {
+  bool Read(const InputFile& file, ReadAhead& files) {
     file_log_.SetPath(file.path);
     if (inputs_.IsReplacedByAnother(file)) {
       file_log_.Warn("a later window has replaced it meanwhile");
+      files.SkipNext();
       return false;
     }
     Selector selector(selection_, file_log_);
@@ -99,7 +104,7 @@ class Inputs::Reading {
       WarnOfOverlap(file, batch);
       Emit(batch);
     };
-    const Status status = ReadProfileFile(file.ReadablePath(), take, file_log_);
+    const Status status = files.ReadNext(take, file_log_);
     if (!status.ok()) {
       file_log_.Warn(IdentityOf(file.ReadablePath()) ? status.message()
                                                      : "it was deleted before it could be read");
