@@ -49,8 +49,9 @@ TEST_CASE("one rotating recording answers all four questions about the native se
 TEST_CASE("one rotating recording answers all four questions about the Java service", "[java]") {
   const TempFolder folder;
   const std::string jar = PROF_EXAMPLES "/example-service.jar";
+  // Long enough to outweigh the first requests, which load classes, also on a busy machine.
   const Outcome run =
-      Run(folder, EachJdk().Java({AgentPath(kFourEngines), "-jar", jar, "--load", "4"}));
+      Run(folder, EachJdk().Java({AgentPath(kFourEngines), "-jar", jar, "--load", "8"}));
   REQUIRE(run.status == 0);
   CheckPlantedProblems(folder);
 }

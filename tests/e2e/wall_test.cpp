@@ -193,23 +193,23 @@ TEST_CASE("filter matches a Java thread's whole name", "[java]") {
 }
 
 // Of the time that request threads spend serving a request, not waiting for one. The queue takes
-// over two seconds to fill.
-void CheckOrdersDominate(const Words& service, const std::string& serving,
-                         const std::string& wait) {
+// over two seconds to fill, and a JVM's first requests wait for classes to load.
+void CheckOrdersDominate(const Words& service, const std::string& serving, const std::string& wait,
+                         const std::string& seconds) {
   const TempFolder folder;
-  REQUIRE(Run(folder, service + Words{"--load", "4"}).status == 0);
+  REQUIRE(Run(folder, service + Words{"--load", seconds}).status == 0);
   CHECK(Stacks::Read(folder / kFile).With(serving).Share(wait) > 0.5);
 }
 
 TEST_CASE("the native example's queue for connections tops its wall profile") {
   CheckOrdersDominate(Preloaded(Options("filter=request-*"), {PROF_EXAMPLES "/example-service"}),
-                      "*Serve*", "*WaitForConnection*");
+                      "*Serve*", "*WaitForConnection*", "4");
 }
 
 TEST_CASE("the Java example's queue for connections tops its wall profile", "[java]") {
   CheckOrdersDominate(EachJdk().Java({AgentPath(Options("filter=request-*")), "-jar",
                                       PROF_EXAMPLES "/example-service.jar"}),
-                      "example/Server.serve", "*waitForConnection");
+                      "example/Server.serve", "*waitForConnection", "7");
 }
 
 }  // namespace
