@@ -145,7 +145,7 @@ static int WaitInCallback(const void* how, const void* unused) {
 
 static void* Bystander(void* how) {
   const char* twice[] = {how, how};
-  qsort(twice, 2, sizeof *twice, WaitInCallback);
+  qsort((void*)twice, 2, sizeof *twice, WaitInCallback);
   return NULL;
 }
 
@@ -176,7 +176,10 @@ OWN_FRAME static void* Storm(void* library) {
   return NULL;
 }
 
-static void Count(int signo) { rounds += signo == SIGRTMIN; }
+static void Count(int signo) {
+  (void)signo;
+  ++rounds;
+}
 
 static void CountSignals(void) {
   signal(SIGRTMIN, Count);
