@@ -16,12 +16,7 @@ if (($# == 0)); then
   rm -rf build-fuzz/corpus
 fi
 
-need "${BUILD_NEEDS[@]}" clang-19=clang++-19
-if [[ ! -f $(clang++-19 -print-file-name=libclang_rt.fuzzer-x86_64.a) ]]; then
-  apt_get update || true
-  apt_get install -y --no-install-recommends libclang-rt-19-dev >/dev/null ||
-    die "could not install libclang-rt-19-dev, which has libFuzzer"
-fi
+need_clang_sanitizers
 cmake --preset fuzz --log-level=WARNING >/dev/null
 cmake --build build-fuzz --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target fuzzers
 mkdir -p build-fuzz/corpus/{jfr,pprof,collapsed,options}

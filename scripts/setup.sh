@@ -76,6 +76,15 @@ LINT_NEEDS=("${TEST_NEEDS[@]}" git=git shellcheck=shellcheck mypy=mypy flake8=fl
   clang-19=clang-19 clang-format-19=clang-format-19 clang-tidy-19=clang-tidy-19
   clang-tools-19=clang-scan-deps-19)
 
+need_clang_sanitizers() {
+  need "${BUILD_NEEDS[@]}" clang-19=clang++-19
+  if [[ ! -f $(clang++-19 -print-file-name=libclang_rt.fuzzer-x86_64.a) ]]; then
+    apt_get update || true
+    apt_get install -y --no-install-recommends libclang-rt-19-dev >/dev/null ||
+      die "could not install libclang-rt-19-dev, which has libFuzzer and the sanitizers"
+  fi
+}
+
 # Debian's redis-server package starts a service, now and at every boot. The program itself is in
 # redis-tools, and is the server when it is called by that name.
 provide_redis_server() {

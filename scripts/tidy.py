@@ -29,7 +29,7 @@ ROOT = Path(__file__).resolve().parent.parent
 SETTINGS = ROOT / ".clang-tidy"
 TIDY = ["clang-tidy-19", "--quiet", f"--config-file={SETTINGS}"]
 SCAN = ["clang-scan-deps-19", "-format=experimental-full"]
-MOST_JOINED = 16
+MOST_JOINED = 48
 CACHE_SECONDS = 30 * 86400
 
 
