@@ -73,15 +73,15 @@ TEST_NEEDS=("${BUILD_NEEDS[@]}" 'catch2=<catch2/catch.hpp>|<catch2/catch_test_ma
   redis-tools=redis-benchmark google-perftools=google-pprof groff-base=groff python3=python3)
 # shellcheck disable=SC2034
 LINT_NEEDS=("${TEST_NEEDS[@]}" git=git shellcheck=shellcheck mypy=mypy flake8=flake8
-  clang-19=clang-19 clang-format-19=clang-format-19 clang-tidy-19=clang-tidy-19
-  clang-tools-19=clang-scan-deps-19)
+  clang-22=clang-22 clang-format-19=clang-format-19 clang-tidy-22=clang-tidy-22
+  clang-tools-22=clang-scan-deps-22)
 
 need_clang_sanitizers() {
-  need "${BUILD_NEEDS[@]}" clang-19=clang++-19
-  if [[ ! -f $(clang++-19 -print-file-name=libclang_rt.fuzzer-x86_64.a) ]]; then
+  need "${BUILD_NEEDS[@]}" clang-22=clang++-22
+  if [[ ! -f $(clang++-22 -print-file-name=libclang_rt.fuzzer-x86_64.a) ]]; then
     apt_get update || true
-    apt_get install -y --no-install-recommends libclang-rt-19-dev >/dev/null ||
-      die "could not install libclang-rt-19-dev, which has libFuzzer and the sanitizers"
+    apt_get install -y --no-install-recommends libclang-rt-22-dev >/dev/null ||
+      die "could not install libclang-rt-22-dev, which has libFuzzer and the sanitizers"
   fi
 }
 

@@ -27,8 +27,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 SETTINGS = ROOT / ".clang-tidy"
-TIDY = ["clang-tidy-19", "--quiet", f"--config-file={SETTINGS}"]
-SCAN = ["clang-scan-deps-19", "-format=experimental-full"]
+TIDY = ["clang-tidy-22", "--quiet", f"--config-file={SETTINGS}"]
+SCAN = ["clang-scan-deps-22", "-format=experimental-full"]
 MOST_JOINED = 48
 CACHE_SECONDS = 30 * 86400
 
@@ -63,7 +63,7 @@ def read_sources(build: Path, paths: list[Path], scratch: Path) -> list[Source]:
         {
             "directory": str(build),
             "file": str(path),
-            "arguments": ["clang-19", *flags[path], "-c", str(path)],
+            "arguments": ["clang-22", *flags[path], "-c", str(path)],
         }
         for path in paths
         if path in flags
@@ -189,7 +189,7 @@ def check(batch: list[Source], build: Path, scratch: Path) -> Outcome:
     joined = JoinedFile(batch, scratch)
     flags = batch[0].flags or ()
     # The compiler finds clashes in a fraction of the time.
-    result = run(["clang-19", *flags, "-fsyntax-only", "-ferror-limit=0", joined.path])
+    result = run(["clang-22", *flags, "-fsyntax-only", "-ferror-limit=0", joined.path])
     if result.returncode != 0:
         blamed, others = joined.partition(result.stderr)
         half = len(batch) // 2
