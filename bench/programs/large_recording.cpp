@@ -47,7 +47,7 @@ void DefineStacks(Dictionary& dictionary, std::mt19937& random) {
 }
 
 Batch MakeBatch() {
-  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same file every time.
+  std::mt19937 random(1);  // The same file every time.
   Dictionary dictionary;
   DefineStacks(dictionary, random);
   for (uint32_t i = 0; i < kThreads; ++i) {

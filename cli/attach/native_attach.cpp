@@ -41,8 +41,9 @@ constexpr uint64_t kNativeAttachEntry = 3;
 bool KernelShowsSavedMask() {
   utsname system{};
   std::pair version{0, 0};
-  return uname(&system) == 0 &&
-         sscanf(system.release, "%d.%d", &version.first, &version.second) == 2 &&
+  if (uname(&system) != 0) return false;
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the kernel's numbers fit.
+  return sscanf(system.release, "%d.%d", &version.first, &version.second) == 2 &&
          version >= std::pair{5, 1};
 }
 
@@ -51,6 +52,7 @@ std::optional<SystemCall> BlockedIn(const std::string& line) {
   SystemCall call;
   auto& [a, b, c, d, e, f] = call.arguments;
   const int count =
+      // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the kernel's numbers fit.
       sscanf(line.c_str(),
              "%" SCNd64 " %" SCNx64 " %" SCNx64 " %" SCNx64 " %" SCNx64 " %" SCNx64 " %" SCNx64,
              &call.number, &a, &b, &c, &d, &e, &f);

@@ -21,7 +21,7 @@ constexpr char kTaken[] = "no alloc profile: another agent is sampling allocatio
 
 // JDK 8 gives one sample for each buffer, and sees them all only with G1. Later releases notice a
 // start only at a thread's next buffer.
-const Words kSmallBuffers = {"-XX:+UseG1GC", "-XX:TLABSize=32k", "-XX:-ResizeTLAB"};
+Words SmallBuffers() { return {"-XX:+UseG1GC", "-XX:TLABSize=32k", "-XX:-ResizeTLAB"}; }
 
 std::string Bytes(const std::string& more) {
   return absl::StrCat("start,total,file=", kFile, ",", more);
@@ -82,7 +82,7 @@ class LeakingJvm {
 TEST_CASE("allocated bytes agree with the JVM's own count", "[java]") {
   const Jdk jdk = EachJdk();
   const int release = ReleaseOf(jdk);
-  const Words flags = release == 8 ? kSmallBuffers : Words{};
+  const Words flags = release == 8 ? SmallBuffers() : Words{};
   const auto [outcome, stacks] = RunWithBytes(
       jdk.Java(flags + Words{AgentPath(Bytes("alloc=64k")), "-Xmx128m", "AllocationMix", "700"}));
   double all = 0;
@@ -102,7 +102,7 @@ TEST_CASE("an allocation's stack is its Java frames under its class", "[java]") 
                                    "preloaded", "features=agct");
   CAPTURE(way);
   if (way == "features=agct" && ReleaseOf(jdk) == 8) return;  // Its hooks may not call the VM.
-  const Words mix = kSmallBuffers + Words{"-Xbatch", "-Xmx32m", "AllocationMix", "60"};
+  const Words mix = SmallBuffers() + Words{"-Xbatch", "-Xmx32m", "AllocationMix", "60"};
   Words command = jdk.Java(Words{AgentPath(Bytes("alloc=64k")), way} + mix);
   if (way == "preloaded") command = Preloaded(Bytes("alloc=64k"), jdk.Java(mix));
   if (way == "features=agct") {
@@ -194,7 +194,7 @@ TEST_CASE("live counts nothing before a collection, and is right after a stop", 
 
 TEST_CASE("allocation sampling restarts after attach, and gives the capability back", "[java]") {
   const Jdk jdk = EachJdk();
-  LeakingJvm jvm(jdk, kSmallBuffers);
+  LeakingJvm jvm(jdk, SmallBuffers());
   for (int run = 0; run < 2; ++run) {
     jvm.Command(Bytes("alloc=32k"));
     jvm.Do({"garbage"});
@@ -232,7 +232,7 @@ TEST_CASE("beside an agent that samples allocations, the other engines run", "[j
 TEST_CASE("the Java example's report endpoint tops its allocation profile", "[java]") {
   const TempFolder folder;
   const Words service = {AgentPath(Bytes("alloc=128k")), "-jar", kService, "--load", "3"};
-  REQUIRE(Run(folder, EachJdk().Java(kSmallBuffers + service)).status == 0);
+  REQUIRE(Run(folder, EachJdk().Java(SmallBuffers() + service)).status == 0);
   // A heading, then the largest stacks.
   const Words lines = absl::StrSplit(Stacks::Read(folder / kFile).Summary(), '\n');
   CHECK_THAT(lines.at(1), HasText("example/Report.concatenateRows"));

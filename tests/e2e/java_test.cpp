@@ -10,19 +10,22 @@ namespace prof {
 namespace {
 
 // Otherwise compiler threads come and go, and take their CPU time out of a workload's count.
-const Words kLastingThreads = {"-XX:+IgnoreUnrecognizedVMOptions",
-                               "-XX:-UseDynamicNumberOfCompilerThreads"};
+Words LastingThreads() {
+  return {"-XX:+IgnoreUnrecognizedVMOptions", "-XX:-UseDynamicNumberOfCompilerThreads"};
+}
 
 // Compiles in the foreground and inlines as told, so that each frame's kind is known.
-const Words kKnownFrames = {"-Xbatch",
-                            "-XX:CompileCommand=quiet",
-                            "-XX:CompileCommand=exclude,KnownFrames::main",
-                            "-XX:CompileCommand=exclude,KnownFrames::outer",
-                            "-XX:CompileCommand=dontinline,KnownFrames::middle",
-                            "-XX:CompileCommand=inline,KnownFrames::inner",
-                            "-XX:CompileCommand=dontinline,KnownFrames::leaf",
-                            "KnownFrames",
-                            "0.3"};
+Words KnownFrames() {
+  return {"-Xbatch",
+          "-XX:CompileCommand=quiet",
+          "-XX:CompileCommand=exclude,KnownFrames::main",
+          "-XX:CompileCommand=exclude,KnownFrames::outer",
+          "-XX:CompileCommand=dontinline,KnownFrames::middle",
+          "-XX:CompileCommand=inline,KnownFrames::inner",
+          "-XX:CompileCommand=dontinline,KnownFrames::leaf",
+          "KnownFrames",
+          "0.3"};
+}
 
 Profiled RunJava(const Jdk& jdk, const std::string& options, const Words& arguments) {
   return RunProfiled(jdk.Java(Words{AgentPath(EveryMs(options))} + arguments));
@@ -69,7 +72,7 @@ TEST_CASE("an inlined loop with no safepoint is charged to itself", "[java]") {
 
 TEST_CASE("99% of javac's samples reach the root, on every kind of thread", "[java]") {
   const auto [run, threads] = RunJava(
-      EachJdk(), "threads", kLastingThreads + Words{"-XX:+UseParallelGC", "Compile", "1.5"});
+      EachJdk(), "threads", LastingThreads() + Words{"-XX:+UseParallelGC", "Compile", "1.5"});
   const auto rooted = [](const Words& frames) {
     return IsRooted(Words(frames.begin() + 1, frames.end()));  // After the thread's name.
   };
@@ -89,7 +92,7 @@ TEST_CASE("Java frames have the right kind in each tier", "[java]") {
       GENERATE(std::pair("-Xint", "*.middle_[0];*.inner_[0];*.leaf_[0]"),
                std::pair("-XX:TieredStopAtLevel=1", "*.middle_[1];*.inner_[i];*.leaf_[1]"),
                std::pair("-XX:-TieredCompilation", "*.middle_[j];*.inner_[i];*.leaf_[j]"));
-  const Stacks stacks = RunJava(jdk, "ann", Words{tier} + kKnownFrames).stacks;
+  const Stacks stacks = RunJava(jdk, "ann", Words{tier} + KnownFrames()).stacks;
   const Stacks outer = stacks.With("KnownFrames.main_[0];KnownFrames.outer_[0]");
   CHECK(outer.total() == AboutCpuMs(300));
   CHECK(outer.Share(calls) > 0.9);
@@ -100,7 +103,7 @@ TEST_CASE("Java frames have the lines that the JVM itself reports", "[java]") {
   const std::string tier = GENERATE("-Xint", "-XX:-TieredCompilation");
   const TempFolder folder;
   const Outcome run = RunWorkload(
-      folder, jdk.Java(Words{AgentPath("start,interval=1ms,file=cpu.jfr"), tier} + kKnownFrames));
+      folder, jdk.Java(Words{AgentPath("start,interval=1ms,file=cpu.jfr"), tier} + KnownFrames()));
 
   std::string callers;
   for (const char* method : {"main", "outer", "middle", "inner"}) {

@@ -10,7 +10,7 @@
 namespace prof {
 namespace {
 
-const Words kOlderThanASecond = {"sleep", "1.5"};
+Words OlderThanASecond() { return {"sleep", "1.5"}; }
 
 // The last word of each line that matches.
 std::set<std::string> LastWords(const std::string& text, const std::string& line_pattern) {
@@ -95,10 +95,11 @@ TEST_CASE("a wrapper does not overwrite the profile of the program that it runs"
 
 TEST_CASE("a start is announced in one line, on stderr or in the log, unless quiet") {
   const TempFolder folder;
-  Process plain(folder, Preloaded("start,event=ctimer,interval=7ms,file=a.jfr", kOlderThanASecond));
-  Process logged(folder, Preloaded("start,file=b.jfr,log=prof.log", kOlderThanASecond));
-  Process quiet(folder, Preloaded("start,file=c.jfr,quiet", kOlderThanASecond));
-  Process errors_only(folder, Preloaded("start,file=d.jfr,loglevel=error", kOlderThanASecond));
+  Process plain(folder,
+                Preloaded("start,event=ctimer,interval=7ms,file=a.jfr", OlderThanASecond()));
+  Process logged(folder, Preloaded("start,file=b.jfr,log=prof.log", OlderThanASecond()));
+  Process quiet(folder, Preloaded("start,file=c.jfr,quiet", OlderThanASecond()));
+  Process errors_only(folder, Preloaded("start,file=d.jfr,loglevel=error", OlderThanASecond()));
 
   const Outcome run = plain.Finish();
   CHECK(run.out.empty());

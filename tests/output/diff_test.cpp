@@ -383,7 +383,7 @@ int CountTrials(int trials, Noise noise, const Service& after,
 
 int Trials(int usual) {
   const char* more = std::getenv("PROF_DIFF_TRIALS");
-  return more != nullptr ? std::atoi(more) : usual;
+  return more != nullptr ? std::stoi(more) : usual;
 }
 
 TEST_CASE("diff: a steady service gives a finding in at most 1 of 20 tries") {

@@ -146,7 +146,7 @@ std::vector<std::string> JfrTools() {
 
 std::string RunJfr(const std::string& tool, const std::string& command, const std::string& file) {
   const std::string line = absl::StrCat("TZ=UTC '", tool, "' ", command, " '", file, "' 2>&1");
-  FILE* const pipe = popen(line.c_str(), "r");
+  FILE* const pipe = popen(line.c_str(), "r");  // NOLINT(bugprone-command-processor): our own line.
   REQUIRE(pipe != nullptr);
   std::string output;
   for (int c = 0; (c = fgetc(pipe)) != EOF;) output += static_cast<char>(c);

@@ -193,9 +193,8 @@ TEST_CASE_METHOD(Native, "Right after the clone system call, only the new thread
 }
 
 constinit OracleStack loader_stack;
-[[gnu::section(".preinit_array"), gnu::used]] void (*const kTakeLoaderStack)() = +[] {
-  loader_stack.Take();
-};
+void TakeLoaderStack() { loader_stack.Take(); }
+[[gnu::section(".preinit_array"), gnu::used]] void (*const kTakeLoaderStack)() = TakeLoaderStack;
 
 TEST_CASE_METHOD(Native, "The loader's entry code is a root") {
   Registers registers = RegistersAt(loader_stack.pcs[loader_stack.size - 1] + 1, this);

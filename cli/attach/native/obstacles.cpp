@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
+#include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
 #include <elf.h>
 #include <fcntl.h>
@@ -80,8 +81,9 @@ Status ExplainRefusal(const TracingRights& rights) {
 Status CheckState(pid_t pid) {
   const std::string status = ReadProc(pid, "status");
   if (status.empty()) return Status("it has ended", ESRCH);
-  if (const std::string tracer(StatusField(status, "TracerPid")); tracer != "0") {
-    const std::string name = ReadProc(atoi(tracer.c_str()), "comm");
+  if (pid_t tracer = 0;
+      absl::SimpleAtoi(StatusField(status, "TracerPid"), &tracer) && tracer != 0) {
+    const std::string name = ReadProc(tracer, "comm");
     return Status(
         absl::StrCat("it is being traced by process ", tracer, " (",
                      ToPrintable(absl::StripAsciiWhitespace(name)), "); detach that first"),

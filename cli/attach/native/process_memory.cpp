@@ -42,6 +42,7 @@ std::vector<MemoryMapping> MappingsOf(pid_t pid) {
     MemoryMapping mapping;
     std::array<char, 5> rights{};
     int path_at = 0;
+    // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the kernel's numbers fit.
     if (sscanf(line.c_str(), "%" SCNxPTR "-%" SCNxPTR " %4s %" SCNx64 " %*s %" SCNu64 " %n",
                &mapping.range.begin, &mapping.range.end, rights.data(), &mapping.offset,
                &mapping.inode, &path_at) != 5) {
