@@ -75,6 +75,8 @@ TEST_NEEDS=("${BUILD_NEEDS[@]}" 'catch2=<catch2/catch.hpp>|<catch2/catch_test_ma
 LINT_NEEDS=("${TEST_NEEDS[@]}" git=git shellcheck=shellcheck mypy=mypy flake8=flake8
   clang-22=clang-22 clang-format-19=clang-format-19 clang-tidy-22=clang-tidy-22
   clang-tools-22=clang-scan-deps-22)
+# shellcheck disable=SC2034
+PAGE_NEEDS=('chromium=chromium|chromium-browser')
 
 need_clang_sanitizers() {
   need "${BUILD_NEEDS[@]}" clang-22=clang++-22

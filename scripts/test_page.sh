@@ -5,6 +5,6 @@ set -euo pipefail
 source "$(dirname "$0")/setup.sh"
 
 [[ -x build/tests/page/make_pages ]] || die "nothing is built; run scripts/test.sh first"
-need 'chromium=chromium|chromium-browser'
+need "${PAGE_NEEDS[@]}"
 provide_node_modules
 node --test --test-reporter=spec "$@" tests/page/*.test.js

@@ -23,7 +23,7 @@ set_property(SOURCE readers_test.cpp APPEND PROPERTY COMPILE_DEFINITIONS
 
 catch_discover_tests(e2e_tests TEST_SPEC "~[.]~[alone]" TEST_PREFIX "e2e: "
                      PROPERTIES LABELS e2e TIMEOUT 300)
-catch_discover_tests(e2e_tests TEST_SPEC "[alone]" TEST_PREFIX "e2e: "
+catch_discover_tests(e2e_tests TEST_SPEC "[alone]" TEST_PREFIX "alone: "
                      PROPERTIES LABELS e2e TIMEOUT 300 RUN_SERIAL TRUE)
 # The [java] tests again, on each JDK home in the colon-separated variable PROF_TEST_JDKS.
 catch_discover_tests(
