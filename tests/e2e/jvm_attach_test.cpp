@@ -123,10 +123,9 @@ TEST_CASE("prof attaches to a JVM by the name of its jar, and passes on jcmd and
   CHECK(Prof(folder, {"load", name, kLibrary, "true", "version,file=version"}).status == 0);
   CHECK_THAT(ReadFile(folder / "version"), HasText("libprof"));
 
-  const std::string thread = FilesIn(host.Proc("task")).back();
-  if (const std::string id = fs::path(thread).filename(); id != host.pid()) {
-    CHECK_THAT(Prof(folder, {"jcmd", id}).err, HasText("a thread of process " + host.pid()));
-  }
+  // Threads are listed oldest first. The second runs main(); a later one may be about to end.
+  const std::string thread = (++fs::directory_iterator(host.Proc("task")))->path().filename();
+  CHECK_THAT(Prof(folder, {"jcmd", thread}).err, HasText("a thread of process " + host.pid()));
   host.CheckUnharmed();
 }
 
