@@ -22,6 +22,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   # GCC 12 reports overlapping copies inside std::string's operator+ that cannot happen.
   add_compile_options(-Wno-restrict)
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  # Clang blames us for what libstdc++ 12 calls inside std::stable_sort. GCC still checks our calls.
+  add_compile_options(-Wno-deprecated-declarations)
+endif()
 if(PROF_WERROR)
   add_compile_options(-Werror)
 endif()

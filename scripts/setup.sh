@@ -79,7 +79,7 @@ LINT_NEEDS=("${TEST_NEEDS[@]}" git=git shellcheck=shellcheck mypy=mypy flake8=fl
 PAGE_NEEDS=('chromium=chromium|chromium-browser')
 
 need_clang_sanitizers() {
-  need "${BUILD_NEEDS[@]}" clang-22=clang++-22
+  need "${BUILD_NEEDS[@]}" clang-22=clang++-22 llvm-22=llvm-symbolizer-22
   if [[ ! -f $(clang++-22 -print-file-name=libclang_rt.fuzzer-x86_64.a) ]]; then
     apt_get update || true
     apt_get install -y --no-install-recommends libclang-rt-22-dev >/dev/null ||

@@ -31,7 +31,7 @@ set_source_files_properties(${parsers} PROPERTIES COMPILE_OPTIONS
 add_library(fuzzed STATIC ${parsers} ${others} checked_sink.cpp)
 target_include_directories(fuzzed PUBLIC "${PROJECT_SOURCE_DIR}")
 target_compile_definitions(fuzzed PUBLIC PROF_VERSION="${PROJECT_VERSION}" _GLIBCXX_ASSERTIONS)
-target_compile_options(fuzzed PUBLIC -O1 -Wno-deprecated-declarations)
+target_compile_options(fuzzed PUBLIC -O1)
 target_link_libraries(fuzzed PUBLIC prof::abseil prof::zlib)
 target_precompile_headers(
   fuzzed PRIVATE <absl/functional/function_ref.h> <absl/strings/match.h> <absl/strings/str_cat.h>
