@@ -12,6 +12,9 @@
 
 namespace prof {
 
+// In 2116. Keeps the arithmetic on times from any file in range.
+constexpr int64_t kLatestTime = INT64_MAX / 2;
+
 struct Sample {
   int64_t time_ns = 0;  // Since the epoch. When it ended, if it took time. May precede its batch.
   uint64_t weight = 0;  // The ns or bytes that all `count` samples stand for together.

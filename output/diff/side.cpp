@@ -8,9 +8,6 @@
 namespace prof {
 namespace {
 
-// In 2116. Keeps the arithmetic on times from any file in range.
-constexpr int64_t kLatestTime = INT64_MAX / 2;
-
 int64_t Sane(int64_t time) { return std::clamp<int64_t>(time, 0, kLatestTime); }
 
 // How far back from its time a sample reaches.

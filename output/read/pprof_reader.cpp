@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "output/files.h"
@@ -87,7 +88,8 @@ class PprofReader {
     }
     if (!bad_samples.empty()) log.Warn(bad_samples.Describe());
     if (processes_.empty()) ProcessOf({});
-    for (ProcessGroups& process : processes_) Emit(process, sink);
+    const auto [start_ns, end_ns] = TimeCovered(log);
+    for (ProcessGroups& process : processes_) Emit(process, start_ns, end_ns, sink);
     return OkStatus();
   }
 
@@ -291,12 +293,20 @@ class PprofReader {
     return source;
   }
 
-  void Emit(ProcessGroups& process, BatchSink sink) {
+  // Zeros if it is not known.
+  std::pair<int64_t, int64_t> TimeCovered(Log& log) const {
+    constexpr auto kLatest = static_cast<uint64_t>(kLatestTime);
+    const uint64_t start = message_.time_ns;
+    if (start == 0) return {0, 0};  // Without a start, a duration has no place.
+    if (start > kLatest || message_.duration_ns > kLatest - start) {
+      log.Warn("its time is not between 1970 and 2116; reading it as undated");
+      return {0, 0};
+    }
+    return {start, start + message_.duration_ns};
+  }
+
+  void Emit(ProcessGroups& process, int64_t start_ns, int64_t end_ns, BatchSink sink) {
     const std::shared_ptr<const Source> source = CompleteSource(process);
-    // Without a start, a duration has no place.
-    const int64_t start_ns = std::max<int64_t>(static_cast<int64_t>(message_.time_ns), 0);
-    const bool is_timed = start_ns > 0 && message_.duration_ns <= uint64_t{INT64_MAX} - start_ns;
-    const int64_t end_ns = start_ns + (is_timed ? static_cast<int64_t>(message_.duration_ns) : 0);
     const auto emit = [&](bool is_snapshot, int64_t from_ns, int64_t to_ns) {
       Group& group = GroupOf(process, is_snapshot);
       Batch& batch = group.batch;
@@ -316,7 +326,7 @@ class PprofReader {
     emit(false, start_ns, end_ns);
     const bool is_live = std::ranges::any_of(source->engines, &EngineInfo::live);
     if (process.snapshot || (is_live && (process.facts.snapshot_ns || !process.is_declared))) {
-      const int64_t time_ns = process.facts.snapshot_ns.value_or(end_ns);
+      const int64_t time_ns = std::min(process.facts.snapshot_ns.value_or(end_ns), kLatestTime);
       emit(true, time_ns, time_ns);
     }
     process = {};

@@ -96,7 +96,9 @@ void CheckJfrKeeps(const std::string& file, const Contract::Totals& totals) {
   jfr_in::Input input(file);
   const Status status = ReadJfr(input, [&](Batch& batch) { again.Check(batch); }, log);
   if (log.text.find("the limit") != std::string::npos) return;
-  Require(status.ok() && log.text.empty(), "our own JFR file reads whole");
+  const std::string complaint = absl::StrCat(status.message(), log.text);
+  Require(status.ok() && log.text.empty(),
+          absl::StrCat("our own JFR file reads whole: ", complaint).c_str());
   Require(again.totals == totals, "JFR keeps the totals");
 }
 

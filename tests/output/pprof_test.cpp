@@ -191,6 +191,10 @@ class Foreign {
     Add(11, {{1, String(type)}, {2, String(unit)}});
     writer_.add_uint64(12, period);
   }
+  void Time(uint64_t start_ns, uint64_t duration_ns) {
+    writer_.add_uint64(9, start_ns);
+    writer_.add_uint64(10, duration_ns);
+  }
   void Comment(const std::string& text) { writer_.add_uint64(13, String(text)); }
   const std::string& bytes() const { return bytes_; }
 
@@ -234,6 +238,24 @@ TEST_CASE("A heap profile gives allocations, a snapshot, and the samples behind 
         Numbers{10, 5248001, 1, 524800});
   CHECK(rows[0].occurrences == 5125);
   CHECK(rows[1].occurrences == 512);
+}
+
+TEST_CASE("A pprof file with a time that JFR cannot hold is read as undated") {
+  const auto read = [](uint64_t start_ns, uint64_t duration_ns) {
+    Foreign file({{"samples", "count"}});
+    file.Time(start_ns, duration_ns);
+    file.Sample({Foreign::kMain}, {4});
+    return Read(file.bytes());
+  };
+  const ReadBack latest = read(kLatestTime - 1, 1);
+  CHECK(latest.warnings.empty());
+  CHECK(latest.profile.end_ns() == kLatestTime);
+  for (const ReadBack& back :
+       {read(kLatestTime + 1, 0), read(1, kLatestTime), read(UINT64_MAX, 2)}) {
+    CHECK_THAT(back.warnings, HasText("reading it as undated"));
+    CHECK(back.profile.end_ns() == 0);
+    CHECK(back.Collapsed({}) == "main.main 4\n");
+  }
 }
 
 TEST_CASE("Bad pprof samples are named, and the rest are used") {

@@ -19,6 +19,7 @@
 #include "output/read/jfr/cursor.h"
 #include "output/read/jfr/input.h"
 #include "output/read/jfr/schema.h"
+#include "profile/batch.h"
 
 namespace prof::jfr_in {
 
@@ -122,8 +123,6 @@ class Chunk {
   // For the few events that describe the rest. Stops after the last of them.
   void ForEachRecord(std::initializer_list<absl::string_view> types,
                      absl::FunctionRef<bool(const Record&)> visit);
-
-  static constexpr int64_t kLatestTime = int64_t{1} << 62;
 
  private:
   static constexpr uint64_t kMaxEventBytes = uint64_t{16} << 20;
