@@ -15,6 +15,11 @@ namespace prof {
 // In 2116. Keeps the arithmetic on times from any file in range.
 constexpr int64_t kLatestTime = INT64_MAX / 2;
 
+constexpr bool EndsByLatestTime(uint64_t start_ns, uint64_t duration_ns) {
+  constexpr auto kLatest = static_cast<uint64_t>(kLatestTime);
+  return start_ns <= kLatest && duration_ns <= kLatest - start_ns;
+}
+
 struct Sample {
   int64_t time_ns = 0;  // Since the epoch. When it ended, if it took time. May precede its batch.
   uint64_t weight = 0;  // The ns or bytes that all `count` samples stand for together.

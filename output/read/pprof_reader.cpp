@@ -295,10 +295,9 @@ class PprofReader {
 
   // Zeros if it is not known.
   std::pair<int64_t, int64_t> TimeCovered(Log& log) const {
-    constexpr auto kLatest = static_cast<uint64_t>(kLatestTime);
     const uint64_t start = message_.time_ns;
     if (start == 0) return {0, 0};  // Without a start, a duration has no place.
-    if (start > kLatest || message_.duration_ns > kLatest - start) {
+    if (!EndsByLatestTime(start, message_.duration_ns)) {
       log.Warn("its time is not between 1970 and 2116; reading it as undated");
       return {0, 0};
     }

@@ -40,8 +40,7 @@ StatusOr<ChunkHeader> ChunkHeader::Read(Input& input, uint64_t offset) {
   const uint64_t duration = in.BigEndian(8);
   header.start_ticks = in.BigEndian(8);
   header.ticks_per_second = in.BigEndian(8);
-  constexpr auto kLatest = static_cast<uint64_t>(kLatestTime);
-  if (start > kLatest || duration > kLatest - start || header.ticks_per_second == 0) {
+  if (!EndsByLatestTime(start, duration) || header.ticks_per_second == 0) {
     return Failure(size == 0 ? "its writer never finished it" : "its JFR header is corrupt");
   }
   header.start_ns = static_cast<int64_t>(start);
