@@ -1,12 +1,14 @@
 #include "base/proc_text.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 #include <array>
+#include <cstdint>
 
 namespace prof {
 
@@ -29,6 +31,11 @@ absl::string_view StatusField(absl::string_view status, absl::string_view key) {
     }
   }
   return {};
+}
+
+bool HasStatusBit(absl::string_view status, absl::string_view key, int bit) {
+  uint64_t mask = 0;
+  return absl::SimpleHexAtoi(StatusField(status, key), &mask) && (mask >> bit & 1) != 0;
 }
 
 }  // namespace prof

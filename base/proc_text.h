@@ -15,4 +15,7 @@ std::optional<std::string> ReadProcFile(const std::string& path);
 // The value on the line "key: value" of a status file; empty if there is none.
 absl::string_view StatusField(absl::string_view status, absl::string_view key);
 
+// Whether a bit is set in one of the masks of a status file, such as "SigCgt" or "CapEff".
+bool HasStatusBit(absl::string_view status, absl::string_view key, int bit);
+
 }  // namespace prof

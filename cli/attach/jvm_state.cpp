@@ -12,6 +12,7 @@
 #include <csignal>
 #include <vector>
 
+#include "base/proc_text.h"
 #include "cli/attach/java_command.h"
 #include "cli/attach/jvm_counters.h"
 #include "cli/attach/namespaces.h"

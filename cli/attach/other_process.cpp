@@ -73,11 +73,6 @@ std::vector<std::string> ThreadNamesOf(pid_t pid) {
   return names;
 }
 
-bool HasStatusBit(absl::string_view status, absl::string_view key, int bit) {
-  uint64_t mask = 0;
-  return absl::SimpleHexAtoi(StatusField(status, key), &mask) && (mask >> bit & 1) != 0;
-}
-
 std::vector<MappedFile> MappedFilesOf(pid_t pid) {
   std::vector<MappedFile> files;
   const std::string maps = ReadProc(pid, "maps");

@@ -29,9 +29,6 @@ std::vector<pid_t> ListIds(const std::string& folder);
 // The kernel keeps the first 15 bytes of each.
 std::vector<std::string> ThreadNamesOf(pid_t pid);
 
-// Whether a bit is set in one of the masks of a status file, such as "SigCgt" or "CapEff".
-bool HasStatusBit(absl::string_view status, absl::string_view key, int bit);
-
 struct MappedFile {
   AddressRange addresses;
   bool is_code = false;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <utility>
 #include <vector>
 
 #include "base/clock.h"
@@ -32,6 +33,12 @@ SignalCookie CookieFor(uint32_t index) {
 
 std::string Describe(int error, absl::string_view what) {
   return ErrnoToStatus(error, what).message();
+}
+
+// True also if /proc does not say.
+bool MayBlock(pid_t tid, int signo) {
+  const std::optional<std::string> status = ReadThreadFile(tid, "status");
+  return !status || HasStatusBit(*status, "SigBlk", signo - 1);
 }
 
 }  // namespace
@@ -238,7 +245,7 @@ bool ThreadCpuEngine::CheckPerfIsStillSafe() {
 // A thread that blocks our signal still uses CPU time, and the profile must show that.
 void ThreadCpuEngine::AuditSomeThreads() {
   const uint32_t limit = context_.threads.index_limit();
-  bool found = false;
+  std::vector<std::pair<pid_t, int>> missed;  // Each thread, and the signal that it should get.
   for (uint32_t audited = 0; audited < std::min(limit, kThreadsPerAudit); ++audited) {
     audit_cursor_ = (audit_cursor_ + 1) % limit;
     context_.threads.VisitIfLive(audit_cursor_, [&](ThreadRecord& thread) {
@@ -249,12 +256,17 @@ void ThreadCpuEngine::AuditSomeThreads() {
       // The first time, it may only be in a long system call, and get its signal on return.
       if (state.stalled_due_ns == state.ledger.due_ns()) {
         RecordOverdue(thread, cpu_ns);
-        found = true;
+        missed.emplace_back(thread.tid.load(),
+                            state.ring.load() != nullptr ? SIGTRAP : settings_.signal);
       }
       state.stalled_due_ns = state.ledger.due_ns();
     });
   }
-  if (found) Note("some threads block our signal; their time shows as [unsampled]");
+  // A thread on a timer may only have run between ticks, and then gone to sleep.
+  for (const auto& [tid, signo] : missed) {
+    if (IsHandledByUs(signo) && !MayBlock(tid, signo)) continue;
+    return Note("some threads block our signal; their time shows as [unsampled]");
+  }
 }
 
 void ThreadCpuEngine::Note(const std::string& problem) {

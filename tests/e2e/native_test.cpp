@@ -186,6 +186,16 @@ TEST_CASE("the CPU time of a thread that blocks every signal is counted as unsam
   CHECK(stacks.With("[unsampled: *]").total() == AboutCpuMs(run.Value("cpu_ms")));
 }
 
+TEST_CASE("a warning tells of a thread that blocks our signal, but not of one that ticks miss") {
+  const TempFolder folder;
+  const auto messages = [&](const Words& host) {
+    const Words idles = host + Words{Workload("between_ticks"), "2.5"};  // For two audits.
+    return RunWorkload(folder, Preloaded("start,event=ctimer,interval=1ms,file=%p.jfr", idles)).err;
+  };
+  CHECK_THAT(messages({"env", "--block-signal"}), HasText("block our signal"));
+  CHECK_THAT(messages({}), !HasText("block our signal"));
+}
+
 TEST_CASE("a pending signal, a tiny signal stack and cancellation do not end the host") {
   const TempFolder folder;
   const std::string habit = GENERATE("exec", "altstack", "cancel");
