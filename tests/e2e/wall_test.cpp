@@ -59,15 +59,18 @@ TEST_CASE("wall sampling interrupts no blocking call, and counts every thread's 
     CAPTURE(call);
     CHECK(stacks.With("Waiter").Share(absl::StrCat("Waiter;WaitOnce;", call)) > 0.14);
   }
-  if (geteuid() == 0) CHECK(!absl::StrContains(outcome.err, "signal"));
+  if (arguments.size() == 1) CHECK(!absl::StrContains(outcome.err, "signal"));
 }
 
 TEST_CASE("a wait that only a signal can reach gets one, and that is reported") {
   const auto [outcome, stacks] = RunBlockingCalls({"1.5", "setuid", "raw"});
-  CHECK(stacks.With("RawWaiter;syscall").total() ==
-        WithinPercent(10, stacks.With("Waiter").total() / 6));
+  CHECK(Ms(stacks.With("RawWaiter;syscall")) == WithinPercent(10, outcome.Value("raw_ms")));
   CHECK(absl::StrContains(outcome.err, "only by a signal"));
-  if (geteuid() == 0) CHECK(absl::StrContains(outcome.err, "waits interrupted by a signal: 1)"));
+  CHECK(absl::StrContains(outcome.err, "waits interrupted by a signal: "));
+  // The thread counts for itself, since others get a signal too if a look finds them at a lock in
+  // libc. Besides the one, it may sleep in a page fault of our handler. It is looked at 150 times.
+  CHECK(outcome.Value("raw_wakes") >= 1);
+  CHECK(outcome.Value("raw_wakes") <= 3);
 }
 
 TEST_CASE("blocked threads in code with frame pointers have exactly their own stacks") {

@@ -8,6 +8,7 @@
 #include <semaphore.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/select.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -22,7 +23,7 @@ static struct Tally {
   int kind;
   long interrupted, early;
   double seconds;
-} tallies[kKinds];
+} tallies[kKinds], raw_tally;
 static double end;
 static int epoll_fd, sockets[2], pipe_ends[2];
 static sem_t semaphore;
@@ -63,10 +64,20 @@ OWN_FRAME static void* Waiter(void* argument) {
   return NULL;
 }
 
+static long TimesSlept(void) {
+  struct rusage usage;
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_nvcsw;
+}
+
 // The kernel restarts this call after a signal, so it stays in the same wait.
 OWN_FRAME static void* RawWaiter(void* unused) {
   char byte = 0;
+  const double first = WallSeconds();
+  const long slept = TimesSlept();
   syscall(SYS_read, pipe_ends[0], &byte, 1);
+  raw_tally.interrupted = TimesSlept() - slept - 1;
+  raw_tally.seconds = WallSeconds() - first;
   return unused;
 }
 
@@ -100,6 +111,8 @@ int main(int argc, char** argv) {
   }
   close(pipe_ends[1]);
   if (argc > 3) pthread_join(raw, NULL);
-  return Report(sum.interrupted + sum.early == 0, "eintr=%ld early=%ld waiter_ms=%.0f main_ms=%.0f",
-                sum.interrupted, sum.early, sum.seconds * 1e3, (WallSeconds() - start) * 1e3);
+  return Report(sum.interrupted + sum.early == 0,
+                "eintr=%ld early=%ld waiter_ms=%.0f main_ms=%.0f raw_wakes=%ld raw_ms=%.0f",
+                sum.interrupted, sum.early, sum.seconds * 1e3, (WallSeconds() - start) * 1e3,
+                raw_tally.interrupted, raw_tally.seconds * 1e3);
 }
