@@ -10,6 +10,7 @@
 #include <cstring>
 #include <mutex>
 
+#include "base/registers.h"
 #include "base/saved_errno.h"
 #include "host/hooks.h"
 
@@ -182,8 +183,19 @@ void ActByDefault(int signo, const siginfo_t& info, bool ignored) {
   host.sa_sigaction(signo, info, context);
 }
 
+// On a fault, Linux may first deliver a pending SIGTRAP, even a blocked one. The fault then seems
+// to come from the first instruction of our handler. It happens again, in its place, afterwards.
+bool IsMisplacedFault(const siginfo_t& info, const ucontext_t& context) noexcept {
+  if ((info.si_signo != SIGSEGV && info.si_signo != SIGBUS) || info.si_code <= 0) return false;
+  const Registers at = Registers::FromContext(context);
+  constexpr uintptr_t kPushReach = 4096;  // That instruction can only overflow the stack.
+  return at.pc() == reinterpret_cast<uintptr_t>(&Dispatch) &&
+         at.sp() - reinterpret_cast<uintptr_t>(info.si_addr) > kPushReach;
+}
+
 void Dispatch(int signo, siginfo_t* info, void* context) {
   auto* const registers = static_cast<ucontext_t*>(context);
+  if (IsMisplacedFault(*info, *registers)) return;
   for (const std::atomic<SignalHandler>& slot : claims[signo].handlers) {
     const SignalHandler handler = slot.load();
     if (handler == nullptr) break;

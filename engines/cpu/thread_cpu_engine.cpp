@@ -81,6 +81,8 @@ bool ThreadCpuEngine::OnSignal(const siginfo_t& info, ucontext_t& context) noexc
   const std::optional<SignalCookie> cookie =
       info.si_signo == SIGTRAP ? PerfCookie(info) : SignalCookie::OfTimer(info);
   if (!cookie || cookie->owner != SignalCookie::kThreadCpu) return false;
+  // A fault can bring on a blocked SIGTRAP, even in this handler. The next signal makes up for it.
+  if (info.si_signo == SIGTRAP && sigismember(&context.uc_sigmask, SIGTRAP) == 1) return true;
   if (const Published<ThreadCpuEngine>::Borrow engine(running); engine) {
     engine->Sample(cookie->thread_index, context);
   }

@@ -97,8 +97,8 @@ TEST_CASE("hosts that fork, load libraries or fault are unharmed with every engi
       {Workload("signal_habits"), "cancel"},    {Workload("own_faults")}};
   for (const Words& host : hosts) {
     const TempFolder folder;
-    const Outcome run =
-        RunWorkload(folder, Preloaded("start,all,cpu=1ms,wall=2ms,nativemem=4k,file=%p.jfr", host));
+    const Outcome run = RunWorkload(
+        folder, Preloaded("start,all,cpu=100us,wall=2ms,nativemem=4k,file=%p.jfr", host));
     CHECK(std::filesystem::exists(folder / absl::StrCat(run.pid, ".jfr")));
   }
 }

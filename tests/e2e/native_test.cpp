@@ -180,6 +180,12 @@ TEST_CASE("a host gets its own faults and traps, and dies of one that it does no
         128 + SIGSEGV);
 }
 
+TEST_CASE("a fault that meets a blocked signal of ours is reported where it happened") {
+  const auto [run, stacks] = RunProfiled(Preloaded(EveryMs(), {Workload("masked_faults")}));
+  CHECK(run.Value("misplaced") == 0);
+  CHECK(stacks.total() == AboutCpuMs(run.Value("cpu_ms")));
+}
+
 TEST_CASE("the CPU time of a thread that blocks every signal is counted as unsampled") {
   const auto [run, stacks] =
       RunProfiled(Preloaded(EveryMs(), {"env", "--block-signal", Workload("cpu_burn"), "0.5"}));
