@@ -2,7 +2,6 @@
 
 #include <absl/strings/str_cat.h>
 
-#include <chrono>
 #include <utility>
 
 #include "agent/settings.h"
@@ -11,11 +10,10 @@
 #include "host/fault_guard.h"
 #include "host/identity_calls.h"
 #include "host/thread_hook.h"
+#include "output/files.h"
 
 namespace prof {
 namespace {
-
-constexpr int64_t kExitWait = 5 * kSecond;
 
 Status NotActive() { return Failure(kNotActive); }
 
@@ -31,7 +29,7 @@ std::string Absolute(const std::string& path) {
 
 Status WithFiles(absl::FunctionRef<Status()> work) {
   Status status = Failure("cannot start a thread");
-  WithPrivateDescriptors([&] { status = work(); });
+  WithDescriptorsToRead([&] { status = work(); });
   return status;
 }
 
@@ -40,9 +38,9 @@ bool AsksForOutput(const Config& config) { return !config.file.empty() || !confi
 }  // namespace
 
 bool Agent::Enter(Entry entry, absl::string_view options, JavaVM* vm) {
-  if (getpid() != pid_) return false;
   const ParsedOptions parsed = ParseOptions(options);
   const Config& config = parsed.config;
+  if (entry == Entry::kPreload && !IsProgramWanted(config)) return true;
   const bool is_silent = entry == Entry::kNativeAttach;
   ConfigureLog(config);
   for (const std::string& warning : parsed.warnings) {
@@ -127,54 +125,105 @@ Status Agent::StartRecording(const Config& config, std::optional<Entry> entry, b
   if (writer_ != nullptr && !writer_->Finish(MonotonicNanos() + kCommandWait)) return NoAnswer();
   MeetJvm(entry);
 
-  const bool on_probation = entry == Entry::kPreload;
-  std::function<void()> offer_socket = [] {};
-  OutputSettings output = output_;
+  StatusOr<Charter> charter = Failure("cannot start a thread");
+  WithDescriptorsToRead([&] { charter = DrawUp(config, entry, keep_data); });
+  if (!charter.ok()) return charter.status();
+  // On this thread, which may hold the loader's lock.
+  charter->follows_forks = charter->wants_forks && MallocSurvivesFork();
+  return Begin(std::make_unique<Charter>(*std::move(charter)),
+               {entry == Entry::kPreload, keep_data, std::move(owner)});
+}
+
+StatusOr<Charter> Agent::DrawUp(const Config& config, std::optional<Entry> entry, bool keep_data) {
+  Charter charter{.config = config,
+                  .output = output_,
+                  .surroundings = CaptureSurroundings(),
+                  .name_holder = getpid(),
+                  .confinement = DescribeConfinement()};
+  if (!config.log_file.empty()) charter.config.log_file = Absolute(config.log_file);
+  charter.end_ns =
+      Schedule(config.timeout, charter.surroundings.time_zone, Moment::Now()).next_ns();
+  OutputSettings& output = charter.output;
+  if (!keep_data) {
+    StatusOr<OutputSettings> resolved =
+        ResolveOutput(OutputSettingsFor(config), charter.surroundings);
+    if (!resolved.ok()) return resolved.status();
+    output = *std::move(resolved);
+  }
+  // With a format and no file it is printed in the host's log at the end. That is only for a user
+  // who named the format, and who is not prof, which comes to fetch it.
+  const bool is_printed = entry && (keep_data || !config.format.empty());
+  if (output.file.empty() && !is_printed) output.format.clear();
+  // Whoever starts a recording in a running process will stop it there, and nowhere else.
+  charter.wants_forks = entry == Entry::kPreload && !config.no_fork && !in_jvm() &&
+                        !output.file.empty() && KindOfTarget(output.file) != TargetKind::kStream;
+  return charter;
+}
+
+Status Agent::Begin(std::unique_ptr<Charter> charter, Beginning how) {
+  const Config& config = charter->config;
+  const Surroundings& surroundings = charter->surroundings;
+  OutputSettings output = charter->OutputFor(getpid());
+  std::function<void()> after_probation;
   std::unique_ptr<WriterThread> writer;
   std::unique_ptr<Recording> recording;
   Status status = WithFiles([&] {
-    const Surroundings surroundings = CaptureSurroundings();
-    if (!config.no_listen) {
-      offer_socket = std::bind_front(&Agent::ListenUnasked, this, FiltersOnThisThread());
-    }
-    if (!keep_data) {
-      StatusOr<OutputSettings> resolved = ResolveOutput(OutputSettingsFor(config), surroundings);
-      if (!resolved.ok()) return resolved.status();
-      output = *std::move(resolved);
+    after_probation = std::bind_front(&Agent::AfterProbation, this, config, FiltersOnThisThread(),
+                                      charter->wants_forks && !charter->follows_forks);
+    if (!how.keep_data) {
       const MemoryShares shares(config.memory_limit);
       auto windows = std::make_unique<WindowWriter>(output, surroundings, shares.window, log_);
       windows->KeepTimesWithin(shares.backlog);
-      writer = std::make_unique<WriterThread>(std::move(windows), on_probation, log_);
+      writer = std::make_unique<WriterThread>(
+          std::move(windows),
+          WriterThread::Manner{how.on_probation, how.on_probation && writer_ == nullptr}, log_);
     }
-    // With a format and no file it is printed in the host's log at the end. That is only for a user
-    // who named the format, and who is not prof, which comes to fetch it.
-    const bool is_printed = entry && (keep_data || !config.format.empty());
-    if (output.file.empty() && !is_printed) output.format.clear();
     recording = std::make_unique<Recording>(
         Recording::Plan{config, DescribeProcess(config, surroundings), output,
-                        surroundings.time_zone, on_probation, in_jvm(), offer_socket},
+                        surroundings.time_zone, how.on_probation, is_forked_, in_jvm(),
+                        after_probation},
         host_, log_);
     return recording->MakeEngines();
   });
-  if (status.ok() && owner != nullptr) status = recording->AddTap(std::move(owner));
+  if (status.ok() && how.owner != nullptr) status = recording->AddTap(how.owner);
   if (!status.ok()) return status;
 
   PrepareHost();
-  status = recording->Start(keep_data ? *writer_ : *writer);
+  status = recording->Start(how.keep_data ? *writer_ : *writer);
   if (!status.ok()) return status;
+  KeepOwnThreadsInStep();
   recording_ = std::move(recording);
-  if (!keep_data) writer_ = std::move(writer);
+  if (!how.keep_data) writer_ = std::move(writer);
   output_ = std::move(output);
   if (config.listen) {
     if (const Status opened = socket_.Open(); !opened.ok()) log_.Warn(NoSocket(opened).message());
-  } else if (!on_probation) {
-    offer_socket();
   }
+  if (!how.on_probation) after_probation();
+  KeepCharter(how.owner == nullptr ? std::move(charter) : nullptr);
   return OkStatus();
+}
+
+void Agent::KeepCharter(std::unique_ptr<Charter> charter) {
+  charter_.store(charter.get());
+  own_charter_ = std::move(charter);
+}
+
+void Agent::AfterProbation(const Config& config, int filters_at_start, bool misses_forks) {
+  if (!is_restarting_.load()) JoinRestarter();
+  if (misses_forks) {
+    log_.Warn(
+        "forked children are not profiled, since this program's malloc is not known to be safe in "
+        "them; nofork silences this");
+  }
+  if (config.no_listen || config.listen) return;
+  const Status status = socket_.OpenIfSafe(filters_at_start);
+  // The user did not ask for it, and prof can still attach.
+  if (!status.ok()) log_.Debug(NoSocket(status).message());
 }
 
 Status Agent::Stop() {
   if (!running()) return NotActive();
+  KeepCharter(nullptr);
   const bool stopped = recording_->Stop(MonotonicNanos() + kCommandWait, /*at_exit=*/false);
   return stopped ? OkStatus() : NoAnswer();
 }
@@ -205,7 +254,7 @@ StatusOr<std::string> Agent::Dump(const Config& request) {
 
 AgentState Agent::ReadState() {
   AgentState state{
-      .pid = static_cast<uint32_t>(pid_), .warnings = log_.warnings(), .errors = log_.errors()};
+      .pid = static_cast<uint32_t>(getpid()), .warnings = log_.warnings(), .errors = log_.errors()};
   if (recording_ == nullptr) return state;
   recording_->Flush(MonotonicNanos() + kSecond);
   state.is_running = running();
@@ -230,14 +279,8 @@ Status Agent::Listen(std::optional<Entry> entry) {
   // This is a thread on which the JVM can be met, and those that bring requests are not.
   MeetJvm(entry);
   const Status status = socket_.Open();
-  KeepOwnThreadsInStep();
+  WatchProcess();
   return status.ok() ? status : NoSocket(status);
-}
-
-void Agent::ListenUnasked(int filters_at_start) {
-  const Status status = socket_.OpenIfSafe(filters_at_start);
-  // The user did not ask for it, and prof can still attach.
-  if (!status.ok()) log_.Debug(NoSocket(status).message());
 }
 
 void Agent::MeetJvm(std::optional<Entry> entry) {
@@ -251,7 +294,7 @@ void Agent::MeetJvm(std::optional<Entry> entry) {
 void Agent::PrepareHost() {
   if (std::exchange(host_prepared_, true)) return;
   InstallFaultGuard();
-  KeepOwnThreadsInStep();
+  WatchProcess();
   if (const Status status = HookThreadCreation(host_.threads); !status.ok()) {
     log_.Warn(absl::StrCat(status.message(), "; new threads may go unsampled for up to a second"));
   }
@@ -272,15 +315,6 @@ void Agent::AfterVmStarts(JavaVM* vm) noexcept {
   const std::lock_guard lock(mutex_);
   vm_ = vm;
   if (const Status status = ConnectJvm(vm); !status.ok()) log_.Warn(status.message());
-}
-
-void Agent::OnExit() noexcept {
-  // A forked child has our memory but none of our threads, and the files are its parent's.
-  if (getpid() != pid_) return;
-  const int64_t deadline_ns = MonotonicNanos() + kExitWait;
-  const std::unique_lock lock(mutex_, std::chrono::nanoseconds(kExitWait));
-  if (!lock || std::exchange(exited_, true)) return;
-  if (running()) recording_->Stop(deadline_ns, /*at_exit=*/true);
 }
 
 }  // namespace prof

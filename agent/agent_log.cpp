@@ -1,7 +1,6 @@
 #include "agent/agent_log.h"
 
 #include <absl/strings/str_cat.h>
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -11,6 +10,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "host/own_thread.h"
+#include "output/files.h"
 
 namespace prof {
 namespace {
@@ -26,6 +26,16 @@ int WriteAll(int fd, absl::string_view text) {
   return 0;
 }
 
+Status WriteText(const std::string& path, absl::string_view text, bool append) {
+  Status status("cannot start a thread", EAGAIN);
+  WithPrivateDescriptors([&] {
+    const StatusOr<Descriptor> file = OpenToWrite(path, append);
+    status = file.ok() ? ErrnoToStatus(WriteAll(file->get(), text), "cannot write " + path)
+                       : file.status();
+  });
+  return status;
+}
+
 const char* Prefix(LogLevel level) {
   if (level == LogLevel::kError) return "libprof: error: ";
   return level == LogLevel::kWarn ? "libprof: warning: " : "libprof: ";
@@ -34,14 +44,7 @@ const char* Prefix(LogLevel level) {
 }  // namespace
 
 int WriteTextFile(const std::string& path, absl::string_view text, bool append) {
-  int error = EAGAIN;
-  WithPrivateDescriptors([&] {
-    const int flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
-    const int fd = open(path.c_str(), flags | (append ? O_APPEND : O_TRUNC), 0640);
-    error = fd < 0 ? errno : WriteAll(fd, text);
-    if (fd >= 0) close(fd);
-  });
-  return error;
+  return WriteText(path, text, append).error();
 }
 
 AgentLog::AgentLog() { fstat(STDERR_FILENO, &stderr_at_load_); }
@@ -89,10 +92,10 @@ void AgentLog::Flush() {
     file = file_;
   }
   if (!file.empty()) {
-    const int error = WriteTextFile(file, text, /*append=*/true);
-    if (error == 0) return;
-    const Status failure = ErrnoToStatus(error, absl::StrCat("log=", file));
-    text = absl::StrCat(Prefix(LogLevel::kWarn), ToPrintable(failure.message()), "\n", text);
+    const Status status = WriteText(file, text, /*append=*/true);
+    if (status.ok()) return;
+    text = absl::StrCat(Prefix(LogLevel::kWarn), "log=", ToPrintable(file), ": ",
+                        ToPrintable(status.message()), "\n", text);
   }
   WriteToStderr(text);
 }

@@ -17,6 +17,9 @@ namespace prof {
 class AgentLog final : public Log {
  public:
   AgentLog();
+  // In a forked child, where stderr may already be something else.
+  explicit AgentLog(const struct stat& stderr_at_load) : stderr_at_load_(stderr_at_load) {}
+  const struct stat& stderr_at_load() const { return stderr_at_load_; }
 
   void SetLevel(LogLevel level);
   // An absolute path. If it cannot be written, messages go to stderr.

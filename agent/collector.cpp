@@ -44,13 +44,16 @@ void Collector::Add(const StoredSample& stored) {
   if (live_ != nullptr && (raw.kind == EventKind::kAlloc || raw.kind == EventKind::kNativeAlloc)) {
     tickets_.emplace_back(open_.samples.size(), raw.ticket);
   }
+  const size_t known_stacks = dictionary_.all().stacks.size();
+  const StackId stack = dictionary_.Intern(stack_);
+  open_bytes_ += sizeof(Sample) + (stack < known_stacks ? 0 : stack_.size() * sizeof(FrameId));
   open_.samples.push_back({.time_ns = raw.time_ns + epoch_offset_ns_,
                            .weight = raw.weight,
                            .count = raw.count,
                            .size = raw.size,
                            .address = raw.address,
                            .holder = raw.holder_tid == 0 ? kNoThread : raw.holder_tid,
-                           .stack = dictionary_.Intern(stack_),
+                           .stack = stack,
                            .thread = raw.tid,
                            .kind = raw.kind,
                            .state = raw.state});
@@ -75,6 +78,7 @@ void Collector::NameThreads() {
 
 void Collector::CloseSamples() {
   NameThreads();
+  open_bytes_ = 0;
   for (const auto& [index, ticket] : std::exchange(tickets_, {})) {
     live_->Add(ticket, open_.samples[index], dictionary_.all());
   }

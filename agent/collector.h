@@ -33,8 +33,8 @@ class Collector {
   // Empties the buffer into the open batch. The sooner, the surer that code is still there to name.
   void Drain();
 
-  // Whether the open batch should be taken now, to make room.
-  bool IsCrowded() const { return bytes() > limits_.bytes / 2; }
+  // To make room, or because the batch is large: it is copied several times on its way to the disk.
+  bool WantsBatchTaken() const { return IsCrowded() || open_bytes_ > limits_.bytes / 8; }
 
   // Closes the open batch.
   Batch TakeBatch(Moment now, std::shared_ptr<const Source> source);
@@ -55,6 +55,7 @@ class Collector {
   size_t bytes() const;
 
  private:
+  bool IsCrowded() const { return bytes() > limits_.bytes / 2; }
   void Add(const StoredSample& stored);
   void NameThreads();
   void CloseSamples();
@@ -67,6 +68,7 @@ class Collector {
 
   Dictionary dictionary_;
   Batch open_;  // Its samples hold tids until it closes, by when their threads have names.
+  size_t open_bytes_ = 0;        // Of its samples and its new stacks.
   int64_t epoch_offset_ns_ = 0;  // Fixed for a window, so that its times never jump.
   std::vector<FrameId> stack_;
   std::vector<std::pair<size_t, LiveTicket>> tickets_;  // Of samples in the open batch, by index.

@@ -5,14 +5,15 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cstdlib>
 #include <exception>
+#include <mutex>
 
 #include "agent/agent.h"
 #include "base/saved_errno.h"
 #include "control/instance_result.h"
 #include "host/dynamic_object.h"
+#include "host/fork.h"
 #include "host/own_file.h"
 #include "host/own_thread.h"
 
@@ -27,28 +28,26 @@ namespace {
 
 constexpr char kInstanceSymbol[] = "libprof_instance_v1";
 
-constinit std::atomic<Agent*> created_agent{nullptr};
-constinit std::atomic<pid_t> first_entered_in{0};
+constinit std::once_flag first_entry;
 
-// A forked child has our memory but none of our threads, and our locks as the fork found them. One
-// that was forked before any entry has nothing to inherit.
-bool IsForkedChild() {
-  const pid_t pid = getpid();
-  pid_t first = 0;
-  return !first_entered_in.compare_exchange_strong(first, pid) && first != pid;
+// A child that is not followed has our memory but none of our threads. One that was forked before
+// any entry has nothing to inherit.
+bool IsUnfollowedChild() {
+  std::call_once(first_entry, AdoptThisProcess);
+  return !InOwnProcess();
 }
 
 Agent& TheAgent() {
-  static auto* const agent = new Agent;
-  created_agent.store(agent);
-  return *agent;
+  static std::once_flag created;
+  std::call_once(created, [] { new Agent; });
+  return *Agent::Latest();
 }
 
 // Exported names may be bound to another copy, so this goes by an address that is surely ours.
 bool IsInThisCopy(const void* address) {
   Dl_info theirs{};
   Dl_info ours{};
-  return dladdr(address, &theirs) != 0 && dladdr(&created_agent, &ours) != 0 &&
+  return dladdr(address, &theirs) != 0 && dladdr(&first_entry, &ours) != 0 &&
          theirs.dli_fbase == ours.dli_fbase;
 }
 
@@ -106,14 +105,14 @@ bool IsFirstPreloadedCopy() {
 
 [[gnu::destructor]] void OnExit() {
   const SavedErrno saved_errno;
-  if (Agent* const agent = created_agent.load()) agent->OnExit();
+  if (Agent* const agent = Agent::Latest()) agent->OnExit();
 }
 
 }  // namespace
 }  // namespace prof
 
 int libprof_instance_v1(int entry, const char* options, JavaVM* vm) noexcept {
-  if (prof::IsForkedChild()) return prof::kInForkedChild;
+  if (prof::IsUnfollowedChild()) return prof::kInForkedChild;
   const prof::SavedErrno saved_errno;
   const auto how = static_cast<prof::Entry>(entry);
   try {

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "host/proc_files.h"
+#include "host/process_hooks.h"
 
 namespace prof {
 
@@ -41,6 +42,7 @@ void Monitor::Run(EngineSet& engines) {
     const int64_t now = MonotonicNanos();
     if (now >= next_look_ns) {
       FindThreads(now);
+      if (look_period_ns == kSecond) EndIfHostIsGone();
       // More often at first: threads that were here before us may yet name themselves, and end
       // without telling us.
       if (look_period_ns < kSecond) threads_.RefreshNames();
@@ -51,6 +53,12 @@ void Monitor::Run(EngineSet& engines) {
   }
   engines.Flush(MonotonicNanos());
   threads_.RefreshNames();
+}
+
+// The first look leaves time for the orderly end that follows pthread_exit.
+void Monitor::EndIfHostIsGone() {
+  const std::optional<int> status = StatusIfHostIsGone();
+  if (std::exchange(host_was_gone_, status.has_value()) && status) EndProcessAs(*status);
 }
 
 void Monitor::FindThreads(int64_t now_ns) {

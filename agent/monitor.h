@@ -29,6 +29,7 @@ class Monitor {
 
  private:
   void Run(EngineSet& engines);
+  void EndIfHostIsGone();
   void FindThreads(int64_t now_ns);
 
   ThreadRegistry& threads_;
@@ -38,6 +39,7 @@ class Monitor {
   std::atomic<bool> flush_wanted_{false};
   std::atomic<bool> stopping_{false};
   int64_t next_full_scan_ns_ = 0;
+  bool host_was_gone_ = false;
   bool warned_ = false;
   OwnThread thread_;
 };

@@ -15,10 +15,12 @@ namespace prof {
 namespace {
 
 constexpr int64_t kDrainPeriod = 50 * kMillisecond;
+constexpr int64_t kMonitorDelay = 3 * kMillisecond;
 constexpr int64_t kBatchPeriod = kSecond;
-constexpr int64_t kProbation = kSecond;
+constexpr int64_t kHelpersMostCpu = 100 * kMillisecond;
 constexpr int64_t kEngineStopWait = kSecond;
 constexpr int64_t kLastSendWait = kSecond;
+constexpr int64_t kCheckpointWait = kSecond;
 constexpr int64_t kLastWriteWait = 60 * kSecond;
 
 std::string DescribeDestination(const OutputSettings& output, const Config& config) {
@@ -37,6 +39,7 @@ Recording::Recording(Plan plan, Host& host, AgentLog& log)
     : plan_(std::move(plan)),
       host_(host),
       log_(log),
+      probation_end_ns_(start_.monotonic_ns + (plan_.on_probation ? kProbation : 0)),
       buffer_(MemoryShares(config().memory_limit).sample_buffer, config().max_depth, wakeup_),
       walker_(host.modules, host.jvm, WalkSettingsFor(config()), log),
       namer_(host.modules, host.jvm),
@@ -59,7 +62,7 @@ Status Recording::Start(WriterThread& writer) {
 
   const bool announce = !plan_.on_probation;
   Status status = engines_.Start();
-  if (status.ok()) status = monitor_.Start(engines_);
+  if (status.ok() && !plan_.on_probation) status = monitor_.Start(engines_);
   if (status.ok())
     status = thread_.Start("prof-collector", Descriptors::kShared, [this] { Run(); });
   if (!status.ok()) {
@@ -71,6 +74,7 @@ Status Recording::Start(WriterThread& writer) {
 }
 
 Status Recording::AddTap(std::shared_ptr<Tap> tap) {
+  has_written_.store(true);
   Status status = taps_.Add(std::move(tap));
   wakeup_.Signal();
   return status;
@@ -79,6 +83,12 @@ Status Recording::AddTap(std::shared_ptr<Tap> tap) {
 bool Recording::Flush(int64_t deadline_ns) {
   const uint64_t ticket = flushes_wanted_.fetch_add(1) + 1;
   return Await([&] { return flushes_done_.load() >= ticket; }, deadline_ns);
+}
+
+bool Recording::Checkpoint(int64_t deadline_ns) {
+  if (plan_.output.file.empty() || MonotonicNanos() < probation_end_ns_) return true;
+  checkpoint_wanted_.store(true);
+  return Flush(deadline_ns);
 }
 
 bool Recording::Stop(int64_t deadline_ns, bool at_exit) {
@@ -112,6 +122,7 @@ void Recording::Run() {
     progress_.Signal();
     taps_.Close(0);
   };
+  if (plan_.on_probation && !StartMonitorLate()) return;
   Schedule loop(config().loop, plan_.time_zone, start_);
   Schedule timeout(config().timeout, plan_.time_zone, start_);
   int64_t next_batch_ns = start_.monotonic_ns + kBatchPeriod;
@@ -124,27 +135,40 @@ void Recording::Run() {
     }
 
     const uint64_t flushes = flushes_wanted_.load();
-    if (now.monotonic_ns - start_.monotonic_ns >= kProbation) EndProbation();
+    if (now.monotonic_ns >= probation_end_ns_) EndProbation();
     const bool rotates = loop.TakeIfDue(now);
     const bool is_asked =
         flushes > flushes_done_.load() || taps_.next_change_ns() <= now.monotonic_ns;
     const bool closes_batch = rotates || is_asked || now.monotonic_ns >= next_batch_ns;
     if (closes_batch) monitor_.Flush();
     Collect();
-    if (closes_batch || collector_.IsCrowded()) {
+    if (closes_batch || collector_.WantsBatchTaken()) {
       CloseBatch(now, rotates, is_asked);
+      if (is_asked && checkpoint_wanted_.exchange(false)) {
+        writer_->Publish();
+        writer_->Finish(MonotonicNanos() + kCheckpointWait);
+      }
       next_batch_ns = now.monotonic_ns + kBatchPeriod;
       flushes_done_.store(flushes);
       progress_.Signal();
     }
-    log_.Flush();
+    if (!plan_.on_probation) log_.Flush();
   }
+}
+
+// Most helpers have ended by then.
+bool Recording::StartMonitorLate() {
+  if (wakeup_.WaitUntil(start_.monotonic_ns + kMonitorDelay)) wakeup_.Signal();
+  const Status status = monitor_.Start(engines_);
+  if (!status.ok()) log_.Error(status.message());
+  return status.ok();
 }
 
 void Recording::CloseBatch(Moment now, bool rotates, bool is_asked) {
   const bool emitted = EmitBatch(now, /*is_last=*/false);
   if (emitted && (rotates || is_asked)) EmitSnapshot();
   if (emitted && rotates) {
+    has_written_.store(true);
     writer_->Rotate();
     collector_.StartWindow(now);
   }
@@ -156,7 +180,7 @@ void Recording::Finish() {
   const Moment end = Moment::Now();
   // A process that ends this young is most likely a helper in a script, and of no interest.
   const bool too_young = plan_.on_probation && exiting_.load();
-  const bool is_unwanted = too_young && config().file.empty();
+  const bool is_unwanted = too_young && !IsWantedThoughYoung();
   if (is_unwanted && taps_.empty()) return;
   Collect();
   EmitBatch(end, /*is_last=*/true);
@@ -183,6 +207,18 @@ void Recording::Finish() {
   log_.Flush();
 }
 
+bool Recording::IsHelper() const {
+  const bool is_young = MonotonicNanos() < probation_end_ns_ - kProbation / 2;
+  return is_young && !has_written_.load() && !IsWantedThoughYoung();
+}
+
+bool Recording::IsWantedThoughYoung() const {
+  if (config().file.empty()) return false;
+  const bool is_one_off = !config().loop && !plan_.is_forked;
+  return is_one_off || has_written_.load() ||
+         ReadClock(CLOCK_PROCESS_CPUTIME_ID) >= kHelpersMostCpu;
+}
+
 void Recording::StopEngines() {
   if (std::exchange(is_stopping_, true)) return;
   monitor_.Stop();
@@ -204,12 +240,13 @@ void Recording::Collect() {
 }
 
 bool Recording::EmitBatch(Moment now, bool is_last) {
-  if (!is_last && writer_->waiting_bytes() > MemoryShares(config().memory_limit).backlog) {
+  const size_t backlog = MemoryShares(config().memory_limit).backlog;
+  // No helper has that many samples.
+  if (!is_last && writer_->waiting_bytes() > backlog / 4) EndProbation();
+  if (!is_last && writer_->waiting_bytes() > backlog) {
     UpdateCounts(collector_.DropOpenSamples());
     taps_.WarnOfSlowDisk();
-    if (!std::exchange(warned_of_backlog_, true)) {
-      log_.Warn("the disk is not keeping up; samples are dropped, and counted, until it does");
-    }
+    writer_->WarnOfSlowDisk();
     return false;
   }
   Batch batch = collector_.TakeBatch(now, CurrentSource());
@@ -250,6 +287,7 @@ std::shared_ptr<const Source> Recording::CurrentSource() {
 
 void Recording::EndProbation() {
   if (!std::exchange(plan_.on_probation, false)) return;
+  has_written_.store(true);
   if (!exiting_.load()) plan_.after_probation();
   Announce();
   writer_->Release();

@@ -24,6 +24,9 @@
 
 namespace prof {
 
+// A process that ends sooner may be a helper in a script.
+inline constexpr int64_t kProbation = kSecond;
+
 class Recording {
  public:
   struct Plan {
@@ -33,6 +36,7 @@ class Recording {
     absl::TimeZone time_zone;
     // Keep quiet, and write nothing, until a second has passed.
     bool on_probation = false;
+    bool is_forked = false;
     bool in_jvm = false;                    // Or in a launcher that is about to start one.
     std::function<void()> after_probation;  // Called on the collector thread.
   };
@@ -53,10 +57,15 @@ class Recording {
   // no lock and allocate nothing, since the host may call exit() from anywhere.
   // Hands all samples so far, and a snapshot of the live ones, to the writer.
   bool Flush(int64_t deadline_ns);
+  // Also has the open window written as a finished file, unless the recording is on probation.
+  bool Checkpoint(int64_t deadline_ns);
   // Stops the engines and writes the last window.
   bool Stop(int64_t deadline_ns, bool at_exit);
 
+  // Whether a process that ended now would leave nothing, and so need not wait for a stop.
+  bool IsHelper() const;
   bool running() const { return !finished_.load(); }
+  bool ended_on_probation() const { return !running() && plan_.on_probation; }
   // May come long after the end. Until then no other recording can start.
   bool engines_stopped() const { return engines_stopped_.load(); }
   const Config& config() const { return plan_.config; }
@@ -68,8 +77,10 @@ class Recording {
   // Wakes the collector, and waits until it is done or has finished altogether.
   bool Await(absl::FunctionRef<bool()> is_done, int64_t deadline_ns);
   void Run();
+  bool StartMonitorLate();
   void CloseBatch(Moment now, bool rotates, bool is_asked);
   void Finish();
+  bool IsWantedThoughYoung() const;
   void StopEngines();
   void Collect();
   // False if the writer is so far behind that the samples had to be dropped.
@@ -85,6 +96,7 @@ class Recording {
   AgentLog& log_;
   const Moment start_ = Moment::Now();
   WriterThread* writer_ = nullptr;
+  const int64_t probation_end_ns_;
 
   Wakeup wakeup_;
   SampleBuffer buffer_;
@@ -99,12 +111,13 @@ class Recording {
 
   std::atomic<uint64_t> flushes_wanted_{0};
   std::atomic<uint64_t> flushes_done_{0};
+  std::atomic<bool> checkpoint_wanted_{false};
   std::atomic<bool> stop_wanted_{false};
   std::atomic<bool> exiting_{false};
   std::atomic<bool> finished_{false};
   Wakeup progress_;
   std::shared_ptr<const Source> source_;
-  bool warned_of_backlog_ = false;
+  std::atomic<bool> has_written_{false};  // Or been asked for its samples.
 
   Taps taps_;
   Tallies emitted_{};

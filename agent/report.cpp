@@ -15,11 +15,12 @@
 namespace prof {
 namespace {
 
+constexpr std::array kDropReasons = {"buffer_full", "slow_disk", "write_failed"};
+
 struct EventCounts {
   const char* name;
   Tally tally;
-  uint64_t dropped_for_buffer;
-  uint64_t dropped_for_disk;
+  std::array<uint64_t, kDropReasons.size()> dropped;
 };
 
 // Of the kinds that have an engine or samples.
@@ -29,12 +30,26 @@ std::vector<EventCounts> CountsOf(const AgentState& state) {
     has_engine[static_cast<size_t>(engine.kind)] = true;
   std::vector<EventCounts> events;
   for (size_t kind = 0; kind < kEventKindCount; ++kind) {
-    const Tally& tally = state.counts.tallies[kind];
+    Tally tally = state.counts.tallies[kind];
     const uint64_t for_disk = state.counts.dropped_for_disk[kind];
     if (!has_engine[kind] && tally.taken == 0) continue;
-    events.push_back({kKindSpecs[kind].name, tally, tally.dropped - for_disk, for_disk});
+    const uint64_t for_buffer = tally.dropped - for_disk;
+    const uint64_t for_failure = state.output.dropped[kind];
+    tally.dropped += for_failure;
+    events.push_back({kKindSpecs[kind].name, tally, {for_buffer, for_disk, for_failure}});
   }
   return events;
+}
+
+// " (buffer_full 2, slow_disk 5)", or nothing.
+std::string DropReasons(const EventCounts& event) {
+  std::string text;
+  for (size_t reason = 0; reason < kDropReasons.size(); ++reason) {
+    if (event.dropped[reason] == 0) continue;
+    absl::StrAppend(&text, text.empty() ? " (" : ", ", kDropReasons[reason], " ",
+                    event.dropped[reason]);
+  }
+  return text.empty() ? text : text + ")";
 }
 
 std::array<std::pair<const char*, size_t>, 5> MemoryOf(const AgentState& state) {
@@ -108,8 +123,9 @@ void ExposeSamples(const std::vector<EventCounts>& events, Exposition& out) {
   out.Family("samples_total", "counter", "Samples taken, with the dropped ones.");
   each("", [](const EventCounts& event) { return event.tally.taken; });
   out.Family("samples_dropped_total", "counter", "Samples that were taken but not kept.");
-  each("buffer_full", [](const EventCounts& event) { return event.dropped_for_buffer; });
-  each("slow_disk", [](const EventCounts& event) { return event.dropped_for_disk; });
+  for (size_t reason = 0; reason < kDropReasons.size(); ++reason) {
+    each(kDropReasons[reason], [&](const EventCounts& event) { return event.dropped[reason]; });
+  }
   out.Family("samples_incomplete_total", "counter", "Samples kept without their whole stack.");
   each("broken", [](const EventCounts& event) { return event.tally.broken; });
   each("overflow", [](const EventCounts& event) { return event.tally.overflowed; });
@@ -124,7 +140,8 @@ std::string StatusText(const AgentState& state) {
                    " seconds\nengines: ", ToPrintable(DescribeEngines(state.engines)), "\n");
   for (const EventCounts& event : CountsOf(state)) {
     absl::StrAppend(&text, event.name, " samples: ", event.tally.taken, " taken, ",
-                    event.tally.dropped, " dropped, ", event.tally.broken, " broken\n");
+                    event.tally.dropped, " dropped", DropReasons(event), ", ", event.tally.broken,
+                    " broken, ", event.tally.overflowed, " overflow\n");
   }
   size_t capped_bytes = 0;
   for (const auto& [part, bytes] : MemoryOf(state)) capped_bytes += bytes;
@@ -134,30 +151,39 @@ std::string StatusText(const AgentState& state) {
                   "\nsymbol tables: ", state.counts.symbol_bytes >> 10, " KiB\n");
   if (!state.file.empty()) {
     absl::StrAppend(&text, "files: ", state.output.files, " written as ", ToPrintable(state.file),
-                    "\n");
+                    "\nold files deleted: ", state.output.files_deleted, "\n");
   }
   if (state.output.failures > 0) {
     absl::StrAppend(&text, "failed writes: ", state.output.failures,
-                    "; the last: ", ToPrintable(state.output.last_failure), "\n");
+                    "; the last: ", ToPrintable(state.output.last_failure),
+                    "\nwindows: ", state.output.waiting_windows, " waiting for the disk, ",
+                    state.output.lost_windows, " given up\n");
   }
+  absl::StrAppend(&text, "messages: ", state.warnings, " warnings, ", state.errors, " errors\n");
   return text;
 }
 
 std::string StatusJson(const AgentState& state) {
   Members samples;
   for (const EventCounts& event : CountsOf(state)) {
-    samples.emplace_back(
-        event.name, Object({{"taken", Number(event.tally.taken)},
-                            {"dropped", Object({{"buffer_full", Number(event.dropped_for_buffer)},
-                                                {"slow_disk", Number(event.dropped_for_disk)}})},
-                            {"broken", Number(event.tally.broken)},
-                            {"overflow", Number(event.tally.overflowed)}}));
+    Members dropped;
+    for (size_t reason = 0; reason < kDropReasons.size(); ++reason) {
+      dropped.emplace_back(kDropReasons[reason], Number(event.dropped[reason]));
+    }
+    samples.emplace_back(event.name, Object({{"taken", Number(event.tally.taken)},
+                                             {"dropped", Object(dropped)},
+                                             {"broken", Number(event.tally.broken)},
+                                             {"overflow", Number(event.tally.overflowed)}}));
   }
   Members memory = {{"limit", Number(state.memory_limit)}};
   for (const auto& [part, bytes] : MemoryOf(state)) memory.emplace_back(part, Number(bytes));
   const Members files = {{"pattern", Quoted(state.file)},
                          {"written", Number(state.output.files)},
+                         {"deleted", Number(state.output.files_deleted)},
                          {"last", Quoted(state.output.last_file)},
+                         {"failing", Boolean(state.output.is_failing)},
+                         {"windows_waiting", Number(state.output.waiting_windows)},
+                         {"windows_lost", Number(state.output.lost_windows)},
                          {"failures", Number(state.output.failures)},
                          {"last_failure", Quoted(state.output.last_failure)}};
   return Object({{"version", "1"},
@@ -190,8 +216,16 @@ std::string MetricsText(const AgentState& state) {
   out.Value(state.memory_limit);
   out.Family("files_written_total", "counter", "Finished files.");
   out.Value(state.output.files);
+  out.Family("files_deleted_total", "counter", "Old files deleted, also those of other runs.");
+  out.Value(state.output.files_deleted);
   out.Family("write_failures_total", "counter", "Failed attempts to write a window.");
   out.Value(state.output.failures);
+  out.Family("write_failing", "gauge", "1 while something is not on disk that should be.");
+  out.Value(state.output.is_failing ? 1 : 0);
+  out.Family("windows_waiting", "gauge", "Finished windows that wait in memory for the disk.");
+  out.Value(state.output.waiting_windows);
+  out.Family("windows_lost_total", "counter", "Windows that were given up unwritten.");
+  out.Value(state.output.lost_windows);
   out.Family("log_messages_total", "counter", "Warnings and errors, whether shown or not.");
   out.Value("level=\"warning\"", state.warnings);
   out.Value("level=\"error\"", state.errors);

@@ -11,10 +11,21 @@
 #include <cerrno>
 #include <climits>
 
+#include "base/text.h"
 #include "control/page_options.h"
 #include "host/proc_files.h"
 
 namespace prof {
+namespace {
+
+// Servers overwrite their arguments with a title; this is the name from before that, if we are
+// early enough, and otherwise the title's first word.
+absl::string_view ProgramName() {
+  const absl::string_view program = absl::NullSafeStringView(program_invocation_short_name);
+  return program.substr(0, program.find_first_of(" :"));
+}
+
+}  // namespace
 
 WalkSettings WalkSettingsFor(const Config& config) {
   WalkSettings settings{.force_agct = config.force_agct};
@@ -35,7 +46,9 @@ WalkSettings WalkSettingsFor(const Config& config) {
 }
 
 CpuSettings CpuSettingsFor(const Config& config) {
-  CpuSettings settings{.interval_ns = config.cpu->interval_ns, .signal = config.signal};
+  CpuSettings settings{.interval_ns = config.cpu->interval_ns,
+                       .signal = config.signal,
+                       .beside_wall = config.wall.has_value()};
   switch (config.cpu->engine) {
     case CpuEngineChoice::kBest:
       break;
@@ -60,11 +73,8 @@ std::string CurrentFolder() {
 Surroundings CaptureSurroundings() {
   utsname system{};
   uname(&system);
-  // Servers overwrite their arguments with a title; this is the name from before that, if we are
-  // early enough, and otherwise the title's first word.
-  const absl::string_view program = absl::NullSafeStringView(program_invocation_short_name);
   Surroundings surroundings{.pid = static_cast<uint32_t>(getpid()),
-                            .program = std::string(program.substr(0, program.find_first_of(" :"))),
+                            .program = std::string(ProgramName()),
                             .host = system.nodename,
                             .start_folder = CurrentFolder(),
                             .time_zone = absl::LocalTimeZone(),
@@ -94,6 +104,17 @@ Source DescribeProcess(const Config& config, const Surroundings& surroundings) {
     std::replace(source.command_line.begin(), source.command_line.end(), '\0', ' ');
   }
   return source;
+}
+
+std::string DescribeConfinement() {
+  const std::string status = ReadProcFile("/proc/self/status").value_or("");
+  return absl::StrCat(StatusField(status, "Seccomp"), " ", StatusField(status, "Seccomp_filters"));
+}
+
+bool IsProgramWanted(const Config& config) {
+  return config.only.empty() ||
+         std::any_of(config.only.begin(), config.only.end(),
+                     [](const std::string& only) { return MatchesStars(only, ProgramName()); });
 }
 
 }  // namespace prof

@@ -13,13 +13,13 @@
 
 namespace prof {
 
-// How `memlimit` is shared out. The rest is for symbol and unwind tables.
+// How `memlimit` is shared out. The rest is for what a table needs while it doubles.
 struct MemoryShares {
   explicit MemoryShares(size_t limit)
       : sample_buffer(limit / 8),
-        collector(limit / 4),
+        collector(limit / 6),
         backlog(limit / 8),
-        window(limit / 4),
+        window(limit / 5),
         taps(limit / 16),
         live_stacks(limit / 16),
         live_samples(static_cast<uint32_t>(std::min<size_t>(limit / 1024, 1 << 22))) {}
@@ -36,10 +36,15 @@ struct MemoryShares {
 WalkSettings WalkSettingsFor(const Config& config);
 CpuSettings CpuSettingsFor(const Config& config);
 
-// These two need private descriptors, and the host must be waiting for them.
+// These three need private descriptors. The host must be waiting for the first.
 Surroundings CaptureSurroundings();
 // All but the JVM and the engines.
 Source DescribeProcess(const Config& config, const Surroundings& surroundings);
+// Changes when the main thread gets a seccomp filter, or /proc goes out of sight.
+std::string DescribeConfinement();
+
+// Whether `only` lets this program be profiled.
+bool IsProgramWanted(const Config& config);
 
 // Empty if it is not known.
 std::string CurrentFolder();

@@ -1,17 +1,38 @@
 #include "agent/writer_thread.h"
 
+#include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
+#include <absl/strings/str_split.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "base/clock.h"
+#include "base/proc_text.h"
 
 namespace prof {
 namespace {
 
 constexpr char kDiskIsSlow[] = "the process's disk is slow; try again later";
+constexpr int64_t kRetryPeriod = kSecond;
+constexpr int64_t kStall = 3 * kSecond;
+
+// Since the epoch; exec does not change it. Rounded up, so that it is after all that an earlier
+// command in a script wrote.
+std::optional<int64_t> BirthOfProcess() {
+  constexpr size_t kStartField = 20;  // From the end of the name, which may hold anything.
+  const std::string stat = ReadProcFile("/proc/self/stat").value_or("");
+  const std::vector<absl::string_view> fields =
+      absl::StrSplit(absl::ClippedSubstr(stat, stat.rfind(')')), ' ');
+  int64_t ticks = 0;
+  if (fields.size() <= kStartField || !absl::SimpleAtoi(fields[kStartField], &ticks)) return {};
+  const int64_t since_boot_ns = (ticks + 1) * (kSecond / sysconf(_SC_CLK_TCK));
+  const int64_t age_ns = ReadClock(CLOCK_BOOTTIME) - since_boot_ns;
+  return EpochNanos() - age_ns;
+}
 
 size_t SizeOf(const Batch& batch) {
   constexpr size_t kTypicalFunction = sizeof(Function) + 128;
@@ -22,8 +43,11 @@ size_t SizeOf(const Batch& batch) {
 
 }  // namespace
 
-WriterThread::WriterThread(std::unique_ptr<WindowWriter> writer, bool held, Log& log)
-    : log_(log), writer_(std::move(writer)), held_(held) {}
+WriterThread::WriterThread(std::unique_ptr<WindowWriter> writer, Manner manner, Log& log)
+    : log_(log),
+      writer_(std::move(writer)),
+      is_new_program_(manner.is_new_program),
+      held_(manner.held) {}
 
 WriterThread::~WriterThread() {
   {
@@ -102,6 +126,12 @@ size_t WriterThread::waiting_bytes() const {
   return waiting_bytes_;
 }
 
+void WriterThread::WarnOfSlowDisk() {
+  if (has_warned_of_stall_.exchange(true)) return;
+  log_.Warn(
+      "the disk is not keeping up; samples wait within memlimit, and any excess counts as dropped");
+}
+
 WindowWriter::Counts WriterThread::counts() const {
   const std::lock_guard lock(mutex_);
   return counts_;
@@ -113,6 +143,9 @@ void WriterThread::Post(Job job) {
   jobs_.push_back(std::move(job));
   StartIfNeeded(lock);
   changed_.notify_all();
+  const bool is_stalled = job_start_ns_ && MonotonicNanos() - *job_start_ns_ > kStall;
+  lock.unlock();
+  if (is_stalled) WarnOfSlowDisk();
 }
 
 void WriterThread::StartIfNeeded(const std::unique_lock<std::mutex>& /*held*/) {
@@ -126,14 +159,27 @@ void WriterThread::StartIfNeeded(const std::unique_lock<std::mutex>& /*held*/) {
 void WriterThread::Run() {
   // Its descriptors mean something else on any other thread.
   const std::unique_ptr<WindowWriter> writer = std::move(writer_);
+  if (is_new_program_) writer->SpareFilesSince(BirthOfProcess().value_or(INT64_MAX));
   std::unique_lock lock(mutex_);
+  const auto has_work = [&] { return closing_ || !jobs_.empty(); };
+  int64_t retry_ns = 0;
   while (true) {
-    changed_.wait(lock, [&] { return closing_ || !jobs_.empty(); });
+    // By the clock, since after a stop no job would come.
+    if (counts_.waiting_windows == 0) {
+      changed_.wait(lock, has_work);
+      retry_ns = MonotonicNanos() + kRetryPeriod;
+    } else if (!changed_.wait_for(lock, std::chrono::nanoseconds(retry_ns - MonotonicNanos()),
+                                  has_work)) {
+      jobs_.push_back({&WindowWriter::Retry, 0});
+      retry_ns = MonotonicNanos() + kRetryPeriod;
+    }
     if (jobs_.empty()) return;
     const Job& job = jobs_.front();
+    job_start_ns_ = MonotonicNanos();
     lock.unlock();
     job.run(*writer).IgnoreError();  // The writer logs its own failures.
     lock.lock();
+    job_start_ns_.reset();
     counts_ = writer->counts();
     waiting_bytes_ -= job.bytes;
     jobs_.pop_front();

@@ -3,11 +3,13 @@
 // a signal handler. Threads: any.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include "base/log.h"
@@ -19,8 +21,13 @@ namespace prof {
 
 class WriterThread {
  public:
-  // If `held`, jobs wait for Release(), and are dropped if that never comes.
-  WriterThread(std::unique_ptr<WindowWriter> writer, bool held, Log& log);
+  struct Manner {
+    bool held = false;  // Jobs wait for Release(), and are dropped if that never comes.
+    // Files written since the process was born are spared, as those from before an exec.
+    bool is_new_program = false;
+  };
+
+  WriterThread(std::unique_ptr<WindowWriter> writer, Manner manner, Log& log);
   // Waits for the disk; see Finish().
   ~WriterThread();
 
@@ -38,6 +45,9 @@ class WriterThread {
                                  int64_t deadline_ns);
   // False if some job is still not done.
   bool Finish(int64_t deadline_ns);
+
+  // Once, for this and for a job that has been running for seconds.
+  void WarnOfSlowDisk();
 
   size_t waiting_bytes() const;
   WindowWriter::Counts counts() const;
@@ -64,7 +74,10 @@ class WriterThread {
   std::deque<Job> jobs_;  // The first may be running.
   size_t waiting_bytes_ = 0;
   WindowWriter::Counts counts_;
+  std::optional<int64_t> job_start_ns_;  // Of the one that is running.
+  const bool is_new_program_;
   bool held_;
+  std::atomic<bool> has_warned_of_stall_{false};
   bool closing_ = false;
   bool warned_ = false;
   OwnThread thread_;

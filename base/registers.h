@@ -16,6 +16,7 @@ class Registers {
   // x86-64.
   static constexpr int kRbx = 3, kFp = 6, kSp = 7, kR12 = 12, kR13 = 13, kR14 = 14, kR15 = 15;
   static constexpr int kPc = 16;
+  static constexpr int kResult = 0;  // Of a function or a system call.
   static constexpr int kCount = 17;
 
   // All registers of the interrupted code.

@@ -1,4 +1,4 @@
-// Makes text from users, file systems and symbol tables safe to show.
+// Makes text from users, file systems and symbol tables safe to show, and compares it.
 // Context: allocates; never in a signal handler.
 #pragma once
 
@@ -22,5 +22,8 @@ std::string Excerpt(absl::string_view text);
 // The candidate that `word` is most likely a mistyping of, ignoring case; empty if none is close.
 absl::string_view NearestWord(absl::string_view word,
                               std::span<const absl::string_view> candidates);
+
+// Whether `name` is `pattern`, in which each * stands for any text.
+bool MatchesStars(absl::string_view pattern, absl::string_view name);
 
 }  // namespace prof

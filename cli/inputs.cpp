@@ -15,7 +15,6 @@
 #include "cli/input/read_ahead.h"
 #include "cli/input/selector.h"
 #include "output/event_views.h"
-#include "output/output_file.h"
 
 namespace prof {
 namespace {
@@ -42,7 +41,8 @@ class FileLog final : public Log {
 
 // An unfinished file's is that of the name that it will get.
 std::string SuffixOf(absl::string_view path) {
-  if (absl::EndsWith(path, kTemporarySuffix)) path = path.substr(0, path.rfind('.'));
+  const std::string finished = FinishedPathOf(path);
+  if (!finished.empty()) path = finished;
   return absl::AsciiStrToLower(path.substr(std::min(path.rfind('.'), path.size())));
 }
 
@@ -214,6 +214,7 @@ ExitCode Inputs::Read(const Selection& selection, BatchSink sink, Log& log) {
 void Inputs::WarnOfMixedFolders(Log& log) {
   const auto find = [&](bool is_jfr) {
     return std::find_if(files_.begin(), files_.end(), [&](const InputFile& file) {
+      if (!is_jfr && IsSeparateJournal(file.path)) return false;
       return !file.is_named && (SuffixOf(file.path) == ".jfr") == is_jfr;
     });
   };
@@ -224,12 +225,15 @@ void Inputs::WarnOfMixedFolders(Log& log) {
       "it is read along with the JFR files; if it was made from them, samples count twice");
 }
 
-// Under a fixed name, the unfinished file that we hold may have taken its place.
+// Under a fixed name, the unfinished file that we hold may have taken its place, or one that was
+// made from a journal that we hold.
 bool Inputs::IsReplacedByAnother(const InputFile& file) const {
   const std::optional<FileIdentity> now = IdentityOf(file.path);
   return file.held == nullptr && now && now != file.identity &&
          std::any_of(files_.begin(), files_.end(), [&](const InputFile& other) {
-           return other.held != nullptr && other.identity == now;
+           const bool has_ended =
+               IsSeparateJournal(other.path) && IdentityOf(other.path) != other.identity;
+           return other.held != nullptr && (other.identity == now || has_ended);
          });
 }
 

@@ -33,8 +33,26 @@ if(PROF_SANITIZE)
   add_compile_options(-fsanitize=${PROF_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${PROF_SANITIZE})
 endif()
+if(PROF_SANITIZE STREQUAL "thread")
+  # It takes descriptors of one number for the same, so our threads do without tables of their own.
+  set_source_files_properties(host/own_thread.cpp PROPERTIES COMPILE_DEFINITIONS PROF_ONE_TABLE)
+endif()
 
 find_program(PROF_CCACHE ccache)
 if(PROF_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${PROF_CCACHE})
+endif()
+
+# prof_check_handlers(TARGET SCOPE): what is linked so aborts if one of our signal handlers
+# allocates or takes a blocking lock; see host/handler_checks.cpp. No code is compiled differently.
+function(prof_check_handlers target scope)
+  set(symbols malloc calloc realloc free _Znwm _Znam _ZdlPv _ZdlPvm
+              pthread_mutex_lock pthread_rwlock_rdlock pthread_rwlock_wrlock)
+  list(TRANSFORM symbols PREPEND --wrap=)
+  list(JOIN symbols , wraps)
+  target_link_options(${target} ${scope} "LINKER:${wraps},--undefined=__wrap_malloc")
+endfunction()
+
+if(CMAKE_BUILD_TYPE STREQUAL "Debug")
+  cmake_language(DEFER CALL prof_check_handlers prof_host INTERFACE) # Once that target exists.
 endif()

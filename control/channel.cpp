@@ -1,5 +1,6 @@
 #include "control/channel.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -47,6 +48,22 @@ int CheckedDescriptor::get() const {
   return descriptor_ >= 0 && IdentityOf(descriptor_) == identity_ ? descriptor_ : -1;
 }
 
+StatusOr<Interrupt> Interrupt::Make() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0) return ErrnoToStatus(errno, "pipe");
+  return Interrupt(ends[0], ends[1]);
+}
+
+void Interrupt::Pull() const {
+  [[maybe_unused]] const ssize_t written = write(write_end_.get(), "", 1);
+}
+
+bool Interrupt::pulled() const {
+  pollfd wanted{.fd = read_end_.get(), .events = POLLIN};
+  const timespec no_wait{};
+  return wanted.fd < 0 || ppoll(&wanted, 1, &no_wait, nullptr) > 0;
+}
+
 StatusOr<Socket> Socket::Listen(absl::string_view name) {
   const int descriptor = socket(AF_UNIX, SOCK_STREAM | kSocketFlags, 0);
   if (descriptor < 0) return ErrnoToStatus(errno, "socket");
@@ -75,13 +92,16 @@ StatusOr<ucred> Socket::Peer() const {
   return peer;
 }
 
-bool Socket::Await(int16_t events, int64_t deadline_ns) const {
+bool Socket::Await(int16_t events, int64_t deadline_ns, const Interrupt* interrupt) const {
   while (true) {
-    pollfd wanted{.fd = get(), .events = events};
-    if (wanted.fd < 0) return true;  // The next call fails, and says so.
+    std::array wanted = {
+        pollfd{.fd = get(), .events = events},
+        pollfd{.fd = interrupt != nullptr ? interrupt->read_end_.get() : -1, .events = POLLIN}};
+    if (wanted[0].fd < 0) return true;  // The next call fails, and says so.
+    if (interrupt != nullptr && wanted[1].fd < 0) return false;
     const timespec wait = ToTimespec(std::max<int64_t>(deadline_ns - MonotonicNanos(), 0));
-    const int ready = ppoll(&wanted, 1, &wait, nullptr);
-    if (ready >= 0 || errno != EINTR) return ready != 0;
+    const int ready = ppoll(wanted.data(), wanted.size(), &wait, nullptr);
+    if (ready >= 0 || errno != EINTR) return ready != 0 && wanted[1].revents == 0;
   }
 }
 
@@ -92,8 +112,8 @@ Status Channel::Send(absl::string_view bytes, int64_t deadline_ns) {
       bytes.remove_prefix(sent);
     } else if (errno != EAGAIN && errno != EINTR) {
       return Gone();
-    } else if (!socket_.Await(POLLOUT, deadline_ns)) {
-      return Status("the other end does not read", ETIMEDOUT);
+    } else if (!socket_.Await(POLLOUT, deadline_ns, interrupt_)) {
+      return interrupted() ? Gone() : Status("the other end does not read", ETIMEDOUT);
     }
   }
   return OkStatus();
@@ -103,7 +123,10 @@ StatusOr<std::optional<Message>> Channel::Receive(int64_t deadline_ns) {
   while (true) {
     StatusOr<std::optional<Message>> message = decoder_.Next();
     if (!message.ok() || message->has_value()) return message;
-    if (!socket_.Await(POLLIN, deadline_ns)) return std::nullopt;
+    if (!socket_.Await(POLLIN, deadline_ns, interrupt_)) {
+      if (interrupted()) return Gone();
+      return std::nullopt;
+    }
     std::array<char, size_t{16} << 10> bytes;
     const ssize_t received = recv(socket_.get(), bytes.data(), bytes.size(), 0);
     if (received > 0) {

@@ -35,6 +35,24 @@ class CheckedDescriptor {
   std::pair<dev_t, ino_t> identity_;
 };
 
+// Once pulled, it cuts short all waits that name it, for good. Its threads share one table.
+class Interrupt {
+ public:
+  static StatusOr<Interrupt> Make();
+
+  // The caller blocks SIGPIPE.
+  void Pull() const;
+  bool pulled() const;
+
+ private:
+  friend class Socket;
+  Interrupt(int read_end, int write_end) : read_end_(read_end), write_end_(write_end) {}
+
+  // A pipe, since CheckedDescriptor cannot tell one eventfd from another.
+  CheckedDescriptor read_end_;
+  CheckedDescriptor write_end_;
+};
+
 class Socket : public CheckedDescriptor {
  public:
   // Takes a descriptor that does not block.
@@ -47,14 +65,15 @@ class Socket : public CheckedDescriptor {
 
   // Who made the other end, as this process's namespaces show them.
   StatusOr<ucred> Peer() const;
-  // False if the deadline came first. `events` are those of poll().
-  bool Await(int16_t events, int64_t deadline_ns) const;
+  // False if the deadline or the interrupt came first. `events` are those of poll().
+  bool Await(int16_t events, int64_t deadline_ns, const Interrupt* interrupt = nullptr) const;
 };
 
 class Channel {
  public:
-  Channel(Socket socket, size_t max_body_bytes)
-      : socket_(std::move(socket)), decoder_(max_body_bytes) {}
+  // After `interrupt`, a call that would wait fails as if the other end had gone.
+  Channel(Socket socket, size_t max_body_bytes, const Interrupt* interrupt = nullptr)
+      : socket_(std::move(socket)), decoder_(max_body_bytes), interrupt_(interrupt) {}
 
   // Takes encoded messages.
   Status Send(absl::string_view bytes, int64_t deadline_ns);
@@ -62,8 +81,11 @@ class Channel {
   StatusOr<std::optional<Message>> Receive(int64_t deadline_ns);
 
  private:
+  bool interrupted() const { return interrupt_ != nullptr && interrupt_->pulled(); }
+
   Socket socket_;
   MessageDecoder decoder_;
+  const Interrupt* interrupt_;
 };
 
 }  // namespace prof

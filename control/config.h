@@ -74,6 +74,15 @@ struct PageOptions {
   bool operator==(const PageOptions&) const = default;
 };
 
+// How much of a pattern's files stays on disk. Zero is no limit.
+struct RetentionLimits {
+  uint32_t windows = 0;  // keep
+  uint64_t bytes = 0;    // maxsize
+  int64_t age_ns = 0;    // maxage
+
+  bool operator==(const RetentionLimits&) const = default;
+};
+
 struct Config {
   Action action = Action::kNone;
   std::string text;  // The options in normal form, for profiles and status.
@@ -102,6 +111,7 @@ struct Config {
 
   std::string file;    // The pattern, unexpanded.
   std::string format;  // Such as "jfr"; empty follows the file's suffix.
+  RetentionLimits retention;
   bool total = false;
   bool threads = false;
   bool simple = false;
@@ -119,6 +129,9 @@ struct Config {
   bool record_command_line = false;           // cmdline
   std::map<std::string, std::string> labels;  // Of the process: service, version and commit.
   PageOptions page;
+
+  bool no_fork = false;
+  std::vector<std::string> only;  // Patterns for the program's name.
 
   bool listen = false;  // Even where that may not be safe.
   bool no_listen = false;

@@ -18,6 +18,8 @@ namespace {
 constexpr int64_t kShortestLoop = 10 * kMillisecond;
 constexpr uint32_t kDeepestStack = 16384;
 constexpr uint64_t kLeastMemory = uint64_t{16} << 20;
+constexpr uint32_t kMostKept = 1000000;
+constexpr uint64_t kLeastMaxSize = uint64_t{1} << 10;
 
 template <typename T>
 struct Choice {
@@ -149,6 +151,38 @@ Applied SetMemoryLimit(absl::string_view value, Draft& draft) {
   return FormatSize(*bytes);
 }
 
+Applied SetKeep(absl::string_view value, Draft& draft) {
+  const StatusOr<uint32_t> windows = ParseCount(value, 1, kMostKept);
+  if (!windows.ok()) return windows.status();
+  draft.config.retention.windows = *windows;
+  return absl::StrCat(*windows);
+}
+
+// A bare number is bytes, so a small one is a unit forgotten, which would cost every file.
+Applied SetMaxSize(absl::string_view value, Draft& draft) {
+  const StatusOr<uint64_t> bytes = ParseSize(value);
+  if (!bytes.ok()) return bytes.status();
+  if (*bytes < kLeastMaxSize) {
+    return Failure(
+        absl::StrCat("must be at least ", FormatSize(kLeastMaxSize), "; write a unit, as in 500m"));
+  }
+  draft.config.retention.bytes = *bytes;
+  return FormatSize(*bytes);
+}
+
+// Whoever writes maxage=7 may mean days, so a bare number is not taken for seconds.
+Applied SetMaxAge(absl::string_view value, Draft& draft) {
+  const StatusOr<int64_t> nanos = ParseDuration(value, kSecond);
+  if (!nanos.ok()) return nanos.status();
+  if (value.find_first_not_of("+.0123456789 \t") == value.npos) {
+    return Failure("needs a unit, as in 12h or 7d");
+  }
+  const StatusOr<Deadline> age = ParseDeadline(value, kSecond);
+  if (!age.ok()) return age.status();
+  draft.config.retention.age_ns = age->nanos;
+  return FormatDuration(age->nanos);
+}
+
 Applied SetDepth(absl::string_view value, Draft& draft) {
   const std::vector<absl::string_view> parts = absl::StrSplit(value, absl::MaxSplits('/', 1));
   const StatusOr<uint32_t> most = ParseCount(parts.front(), 1, kDeepestStack);
@@ -250,8 +284,12 @@ constexpr OptionSpec kOptions[] = {
      "it, or join them with `+`"},
     {kSampling, "signal", "=SIGNAL", SetSignal,
      "The signal for CPU timers, as `27`, `SIGPROF` or `SIGRTMIN+3`; 0 picks a free one", "0"},
+    {kSampling, "only", "=PATTERN", AddText<&Config::only>,
+     "When preloaded, profile only programs with such a name. Repeatable; `*` stands for any text"},
+    {kSampling, "nofork", "", SetSwitch<&Config::no_fork>,
+     "Leave the forked children of a native process unprofiled"},
     {kSampling, "memlimit", "=SIZE", SetMemoryLimit,
-     "The most memory for the profiler to use, at least 16m", "64m"},
+     "The most memory for the profiler to use, symbol tables aside; at least 16m", "64m"},
 
     {kTiming, "loop", "=WHEN", SetDeadline<&Config::loop, kShortestLoop>,
      "Finish a file and begin the next after each such duration, at least 10ms, or daily at "
@@ -273,6 +311,13 @@ constexpr OptionSpec kOptions[] = {
      "Where to write, with `%p` pid, `%t` time, `%n` sequence, `%e` program, `%h` host and "
      "`%{NAME}` "
      "from the environment. The suffix picks the format"},
+    {kOutput, "keep", "=N", SetKeep,
+     "Delete all but the newest N windows of the pattern, earlier runs' too; from 1 to 1000000"},
+    {kOutput, "maxsize", "=SIZE", SetMaxSize,
+     "Delete the pattern's oldest windows when its files take more than this, at least 1k. "
+     "Replaces the default folder's cap of 1g"},
+    {kOutput, "maxage", "=TIME", SetMaxAge,
+     "Delete the pattern's windows when they are older than this, as in `7d`; at least 1s"},
     {kOutput, kJfr, "", SetFormat<kJfr>, "Write JFR, whatever the suffix"},
     {kOutput, kCollapsed, "", SetFormat<kCollapsed>, "Write collapsed stacks, whatever the suffix"},
     {kOutput, kPprof, "", SetFormat<kPprof>, "Write pprof, whatever the suffix"},

@@ -83,6 +83,7 @@ class OptionParser {
     }
     SettleAction();
     SettleEngines(draft_);
+    SettleRetention();
     SettleWarnings();
     draft_.config.text = absl::StrJoin(normal_forms_, ",");
     return {std::move(status_), std::move(draft_.config), std::move(draft_.warnings)};
@@ -149,6 +150,14 @@ class OptionParser {
     if (dumps ? config.loop || config.timeout : configures_recording_) {
       draft_.warnings.emplace_back("no action was given, so nothing starts; add \"start\"");
     }
+  }
+
+  void SettleRetention() {
+    const Config& config = draft_.config;
+    if (config.retention == RetentionLimits{} || config.action == Action::kResume) return;
+    if (config.action == Action::kStart && (config.loop || !config.file.empty())) return;
+    draft_.warnings.emplace_back(
+        "keep, maxsize and maxage apply only to a start with file= or loop=");
   }
 
   void SettleWarnings() {

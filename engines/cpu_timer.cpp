@@ -1,11 +1,13 @@
 #include "engines/cpu_timer.h"
 
+#include <absl/strings/str_cat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "base/clock.h"
+#include "host/signal_waits.h"
 #include "host/signals.h"
 
 // The system calls are made directly, because libc's wrappers may allocate.
@@ -13,22 +15,23 @@
 namespace prof {
 namespace {
 
-constexpr uint64_t kCookieMark = 0xf09f8e55;  // As a pointer's top half, no valid address.
+bool IsOutOfReach(int signo) {
+  return (CollectedSignals() & SetOf(signo)) != 0 || IsTakenOver(signo);
+}
 
 }  // namespace
 
 std::optional<SignalCookie> SignalCookie::Decode(uint64_t bits) noexcept {
-  if (bits >> 32 != kCookieMark) return std::nullopt;
+  if (bits >> 32 != kOwnSignalMark) return std::nullopt;
   return SignalCookie{static_cast<Owner>(bits >> 16 & 0xffff), static_cast<uint16_t>(bits)};
 }
 
 std::optional<SignalCookie> SignalCookie::OfTimer(const siginfo_t& info) noexcept {
-  if (info.si_code != SI_TIMER) return std::nullopt;
-  return Decode(reinterpret_cast<uintptr_t>(info.si_value.sival_ptr));
+  return info.si_code == SI_TIMER ? Decode(OwnSignalValue(info)) : std::nullopt;
 }
 
 uint64_t SignalCookie::Encode() const noexcept {
-  return kCookieMark << 32 | uint64_t{owner} << 16 | thread_index;
+  return kOwnSignalMark << 32 | uint64_t{owner} << 16 | thread_index;
 }
 
 bool CpuTimer::Create(clockid_t clock, sigevent& event, SignalCookie cookie) noexcept {
@@ -75,13 +78,23 @@ int64_t TickNanos() noexcept {
 }
 
 StatusOr<int> ChooseTimerSignal(int requested) {
-  if (requested != 0) return requested;
-  // SIGPROF is second because other profilers, and the JDK's own CPU sampler, expect it.
-  for (const int signo : {SIGVTALRM, SIGPROF, SIGSTKFLT}) {
-    if (IsSignalUnused(signo)) return signo;
+  LookForSignalfds();
+  if (requested != 0) {
+    if (!IsOutOfReach(requested)) return requested;
+    return Failure(absl::StrCat("signal=", requested,
+                                ": the program reads it from a signalfd, or has taken it over"));
+  }
+  // One that the host also handles will do at a pinch: Go handles them all.
+  using Test = bool (*)(int);
+  for (const Test suits : {Test{IsHandledByUs}, Test{IsSignalUnused}, +[](int) { return true; }}) {
+    // SIGPROF is second because other profilers, and the JDK's own CPU sampler, expect it.
+    for (const int signo : {SIGVTALRM, SIGPROF, SIGSTKFLT}) {
+      if (!IsOutOfReach(signo) && suits(signo)) return signo;
+    }
   }
   return Failure(
-      "the program uses SIGVTALRM, SIGPROF and SIGSTKFLT; name a free signal with signal=");
+      "the program reads SIGVTALRM, SIGPROF and SIGSTKFLT from a signalfd, or has taken them over; "
+      "name a free signal with signal=");
 }
 
 }  // namespace prof

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "host/fault_guard.h"
+#include "host/side_stack.h"
 #include "host/signal_stack.h"
 
 namespace prof {
@@ -57,6 +58,7 @@ void SampleRecorder::RecordInterrupted(RawSample sample, ThreadRecord& thread, u
   if (!HasRoomToWalk(context)) {
     return RecordUnsampled(sample, thread, "[unsampled: signal stack too small]");
   }
+  if (!FaultsAreGuarded()) return RecordUnsampled(sample, thread, kUnguardedFrame);
   AdmitFaults(context);
   Record(sample, thread.tid.load(), [&](FrameList& frames) {
     for (size_t i = 0; i < kernel_pcs.size(); ++i) {
@@ -68,11 +70,21 @@ void SampleRecorder::RecordInterrupted(RawSample sample, ThreadRecord& thread, u
 }
 
 void SampleRecorder::RecordHooked(RawSample sample, uintptr_t hooked) noexcept {
-  const FaultsAdmitted faults_admitted;
-  Record(sample, CurrentTid(), [&](FrameList& frames) {
-    if (frames.Add({hooked, 0, RawFrameKind::kNative}))
-      walker_.WalkFromHook(threads_.Current(), frames);
-  });
+  // This frame stays as it is while the side stack is in use, so the walk can start from it.
+  const Registers registers = Registers::Here();
+  const ThreadRecord* const thread = threads_.Current();
+  const bool is_native = thread != nullptr && thread->jni_env.load() == 0;
+  const auto record = [&] {
+    Record(sample, CurrentTid(), [&](FrameList& frames) {
+      if (!frames.Add({hooked, 0, RawFrameKind::kNative})) return;
+      if (!FaultsAreGuarded()) return frames.EndBroken(kUnguardedFrame);
+      if (!is_native) return walker_.WalkFromHook(thread, frames);
+      walker_.WalkBlocked(registers, *thread, frames);
+    });
+  };
+  if (is_native) return RunHookAside(record);
+  const FaultsAdmitted faults_admitted;  // The JVM keeps room for native code on its stacks.
+  record();
 }
 
 void SampleRecorder::RecordJava(RawSample sample, absl::string_view class_name,

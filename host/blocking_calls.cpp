@@ -13,6 +13,7 @@
 #include "base/mapped_array.h"
 #include "base/safe_memory.h"
 #include "base/saved_errno.h"
+#include "host/fork.h"
 #include "host/hooks.h"
 #include "host/identity_calls.h"
 
@@ -53,16 +54,16 @@ struct alignas(64) Slot {
 };
 
 constinit std::atomic<const ThreadRegistry*> registry{nullptr};
-constinit std::atomic<pid_t> owner_pid{0};
+constinit const MappedArray<Slot>* slot_array = nullptr;
 constinit std::atomic<Slot*> slots{nullptr};  // By thread index.
-constinit std::atomic<const ThreadRecord*> being_signalled{nullptr};
+PROF_WIPED_AT_FORK std::atomic<const ThreadRecord*> being_signalled{nullptr};
 constinit std::array<AnyCall, kBlockingCalls.size()> real_blocking_calls{};
 
 // Each system call here takes delivery of the signal, if it has been sent.
 [[gnu::noinline]] void AwaitSignal(const ThreadRecord& thread) noexcept {
   const SavedErrno saved_errno;
   const timespec pause = ToTimespec(50 * kMicrosecond);
-  while (being_signalled.load() == &thread && getpid() == owner_pid.load()) {
+  while (being_signalled.load() == &thread && InOwnProcess()) {
     syscall(SYS_nanosleep, &pause, nullptr);
   }
   syscall(SYS_getpid);
@@ -98,18 +99,18 @@ void InstallBlockingHooks(std::index_sequence<kIndex...> /*all*/) {
 
 void Adopt(const ThreadRegistry& threads) {
   registry.store(&threads);
-  owner_pid.store(getpid());
+  AdoptThisProcess();
 }
 
 }  // namespace
 
 void HookBlockingCalls(const ThreadRegistry& threads) {
+  Adopt(threads);
   static std::once_flag hooked;
-  std::call_once(hooked, [&] {
+  std::call_once(hooked, [] {
     try {
-      static const auto* const kSlots = new MappedArray<Slot>(ThreadRegistry::kCapacity);
-      slots.store(kSlots->data());
-      Adopt(threads);
+      slot_array = new MappedArray<Slot>(ThreadRegistry::kCapacity);
+      slots.store(slot_array->data());
       InstallBlockingHooks(std::make_index_sequence<kBlockingCalls.size()>());
     } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
       // The caller may be the host.

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <utility>
 
 #include "host/loader.h"
 
@@ -28,6 +29,10 @@ bool HoldsSymbolAddress(const ElfW(Rela) & relocation) {
 }
 
 uintptr_t PageOf(uintptr_t address) { return address & -static_cast<uintptr_t>(getpagesize()); }
+
+bool Protect(AddressRange pages, int protection) {
+  return mprotect(reinterpret_cast<void*>(pages.begin), pages.end - pages.begin, protection) == 0;
+}
 
 }  // namespace
 
@@ -127,13 +132,28 @@ void DynamicObject::ForEachImport(absl::FunctionRef<void(const char*, uintptr_t&
 
 bool DynamicObject::Overwrite(uintptr_t& word, uintptr_t value) const {
   const auto address = reinterpret_cast<uintptr_t>(&word);
-  void* const page = reinterpret_cast<void*>(PageOf(address));
-  const int protection = ProtectionAt(address);
-  // Asked for even if the page should be writable already: the host may have protected it.
-  if (mprotect(page, getpagesize(), protection | PROT_WRITE) != 0) return false;
+  if (!writable_.Contains(address)) {
+    Reprotect();
+    AddressRange pages{PageOf(address), PageOf(address) + getpagesize()};
+    // The symbols lie all over a segment that nobody else has a reason to change.
+    if (const ElfW(Phdr)* segment = SegmentAt(address, PT_LOAD);
+        segment != nullptr && segment->p_flags == PF_R) {
+      pages = {PageOf(bias() + segment->p_vaddr), bias() + segment->p_vaddr + segment->p_memsz};
+    }
+    writable_protection_ = ProtectionAt(address);
+    // Asked for even if the page should be writable already: the host may have protected it.
+    if (!Protect(pages, writable_protection_ | PROT_WRITE)) return false;
+    writable_ = pages;
+  }
   std::atomic_ref(word).store(value);
-  if ((protection & PROT_WRITE) == 0) mprotect(page, getpagesize(), protection);
   return true;
+}
+
+void DynamicObject::Reprotect() const {
+  const AddressRange pages = std::exchange(writable_, {});
+  if (pages.end != 0 && (writable_protection_ & PROT_WRITE) == 0) {
+    Protect(pages, writable_protection_);
+  }
 }
 
 const ElfW(Phdr) * DynamicObject::SegmentAt(uintptr_t address, uint32_t type) const {

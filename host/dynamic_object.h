@@ -9,11 +9,16 @@
 #include <cstdint>
 #include <span>
 
+#include "base/address_range.h"
+
 namespace prof {
 
 class DynamicObject {
  public:
   explicit DynamicObject(const dl_phdr_info& object);
+  DynamicObject(const DynamicObject&) = delete;
+  DynamicObject& operator=(const DynamicObject&) = delete;
+  ~DynamicObject() { Reprotect(); }
 
   // Without its folder. Empty for the program.
   absl::string_view file_name() const;
@@ -38,6 +43,7 @@ class DynamicObject {
  private:
   const ElfW(Phdr) * SegmentAt(uintptr_t address, uint32_t type) const;
   int ProtectionAt(uintptr_t address) const;
+  void Reprotect() const;
 
   const dl_phdr_info& object_;
   ElfW(Sym) * symbols_ = nullptr;
@@ -47,6 +53,8 @@ class DynamicObject {
   const uint16_t* versions_ = nullptr;
   std::span<const ElfW(Rela)> call_relocations_;
   std::span<const ElfW(Rela)> data_relocations_;
+  mutable AddressRange writable_;  // Left so for the next store, since mprotect is slow.
+  mutable int writable_protection_ = 0;
 };
 
 // The address of the first function of that name among the loaded objects, or 0. Unlike dlsym, it

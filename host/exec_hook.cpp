@@ -1,12 +1,16 @@
 #include "host/exec_hook.h"
 
 #include <alloca.h>
+#include <spawn.h>
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cstdarg>
+#include <cstdio>
 
 #include "base/saved_errno.h"
+#include "host/fork.h"
 #include "host/hooks.h"
 
 namespace prof {
@@ -14,8 +18,11 @@ namespace {
 
 using Words = char* const*;
 
-void (*before_exec)() noexcept = nullptr;
-constinit pid_t owner_pid = 0;
+using Callback = void (*)() noexcept;
+
+// Like the hooks, these stay for good, also in a forked child.
+constinit std::array<std::atomic<Callback>, 4> callbacks{};
+constinit std::atomic_flag hooked;
 
 int (*real_execve)(const char*, Words, Words) = nullptr;
 int (*real_execvpe)(const char*, Words, Words) = nullptr;
@@ -25,14 +32,40 @@ int (*real_fexecve)(int, Words, Words) = nullptr;
 int (*real_execveat)(int, const char*, Words, Words, int) = nullptr;
 int (*real_list_form)(const char*, const char*, ...) = nullptr;  // Never called.
 
+using SpawnFunction = int(pid_t*, const char*, const posix_spawn_file_actions_t*,
+                          const posix_spawnattr_t*, Words, Words);
+SpawnFunction* real_posix_spawn = nullptr;
+SpawnFunction* real_posix_spawnp = nullptr;
+FILE* (*real_popen)(const char*, const char*) = nullptr;
+int (*real_system)(const char*) = nullptr;
+
+constexpr SignalSet kEverySignal = ~SignalSet{0};
+
 template <auto& kReal, typename... Arguments>
 int Exec(Arguments... arguments) {
-  if (getpid() == owner_pid) {
-    const SavedErrno saved_errno;
-    before_exec();
-  }
-  return kReal(arguments...);
+  const SignalSet exposed = PrepareForExec();
+  const int result = kReal(arguments...);
+  CoverIgnoredSignals(exposed);
+  return result;
 }
+
+// libc's child sets each signal that has a handler to its default, where no hook can see.
+template <auto& kReal, SignalSet kCandidates, typename... Arguments>
+auto Spawn(Arguments... arguments) -> decltype(kReal(arguments...)) {
+  const SignalSet exposed = ExposeIgnoredSignals(kCandidates);
+  if (exposed == 0) return kReal(arguments...);
+  const auto result = kReal(arguments...);
+  CoverIgnoredSignals(exposed);
+  return result;
+}
+
+template <auto& kReal>
+constexpr SpawnFunction* kPosixSpawn =
+    Spawn<kReal, kEverySignal, pid_t*, const char*, const posix_spawn_file_actions_t*,
+          const posix_spawnattr_t*, Words, Words>;
+
+// system() lasts as long as its command, which is too long to do without the fault guard.
+constexpr SignalSet kAllButFaults = ~(SetOf(SIGSEGV) | SetOf(SIGBUS));
 
 enum class ListForm { kPlain, kSearchPath, kWithEnvironment };
 
@@ -55,12 +88,34 @@ int ExecList(const char* file, const char* first, ...) {
                                         : Exec<real_execve>(file, words, environment);
 }
 
+bool AddCallback(Callback callback) {
+  for (std::atomic<Callback>& slot : callbacks) {
+    Callback known = nullptr;
+    if (slot.compare_exchange_strong(known, callback) || known == callback) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Status HookExec(void (*callback)() noexcept) {
-  if (before_exec != nullptr) return OkStatus();
-  before_exec = callback;
-  owner_pid = getpid();
+  if (!AddCallback(callback)) return Failure("cannot run more than four functions before exec");
+  return HookExecAndSpawn();
+}
+
+SignalSet PrepareForExec() noexcept {
+  if (InOwnProcess()) {
+    const SavedErrno saved_errno;
+    for (const std::atomic<Callback>& slot : callbacks) {
+      if (const Callback callback = slot.load()) callback();
+    }
+  }
+  return ExposeIgnoredSignals(kEverySignal);
+}
+
+Status HookExecAndSpawn() {
+  if (hooked.test_and_set()) return OkStatus();
+  AdoptThisProcess();
   // libc's own calls among these bypass the hooks, so each needs one.
   constexpr auto kLibc = Hook::kInLibc;
   const std::array hooks = {
@@ -74,6 +129,10 @@ Status HookExec(void (*callback)() noexcept) {
       Hook("execl", ExecList<ListForm::kPlain>, &real_list_form, kLibc),
       Hook("execlp", ExecList<ListForm::kSearchPath>, &real_list_form, kLibc),
       Hook("execle", ExecList<ListForm::kWithEnvironment>, &real_list_form, kLibc),
+      Hook("posix_spawn", kPosixSpawn<real_posix_spawn>, &real_posix_spawn, kLibc),
+      Hook("posix_spawnp", kPosixSpawn<real_posix_spawnp>, &real_posix_spawnp, kLibc),
+      Hook("popen", Spawn<real_popen, kEverySignal, const char*, const char*>, &real_popen, kLibc),
+      Hook("system", Spawn<real_system, kAllButFaults, const char*>, &real_system, kLibc),
   };
   return InstallHooks(hooks);
 }

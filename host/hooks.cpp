@@ -8,13 +8,14 @@
 #include <vector>
 
 #include "host/dynamic_object.h"
+#include "host/fork.h"
 #include "host/loader.h"
 
 namespace prof {
 namespace {
 
 // Two writers could make a page read-only under each other.
-constinit std::mutex patch_mutex;
+PROF_WIPED_AT_FORK std::mutex patch_mutex;
 
 void SetOriginal(const Hook& hook, uintptr_t address) {
   memcpy(hook.original, &address, sizeof address);
@@ -33,7 +34,8 @@ bool IsThisLibrary(const DynamicObject& object) {
 bool RedirectDefinition(const DynamicObject& object, const Hook& hook, uintptr_t& original) {
   if (hook.definition == Hook::kInLibc && !object.IsLibc()) return true;
   original = object.Function(hook.name);
-  if (original == 0) return true;
+  // A child that was forked halfway through an installation begins it again.
+  if (original == 0 || original == hook.replacement) return true;
   SetOriginal(hook, original);
 
   bool redirected = true;

@@ -11,13 +11,16 @@
 #include <atomic>
 #include <csignal>
 #include <exception>
+#include <memory>
 #include <mutex>
 #include <optional>
+#include <string_view>
 #include <utility>
 
 #include "base/clock.h"
 #include "base/saved_errno.h"
 #include "base/wakeup.h"
+#include "host/fork.h"
 #include "host/hooks.h"
 #include "host/own_thread.h"
 #include "host/thread_registry.h"
@@ -35,7 +38,6 @@ constexpr std::array kIdentityCalls = {"setuid",    "seteuid",   "setreuid", "se
 // one that was queued.
 constexpr int kRepeatSignal = 33;
 constexpr uint64_t kIdentityCapabilities = 1U << CAP_SETUID | 1U << CAP_SETGID;
-constexpr uint64_t kNoCeiling = UINT64_MAX;
 
 struct Capabilities {
   uint64_t effective = 0;
@@ -45,16 +47,23 @@ struct Capabilities {
   friend bool operator==(const Capabilities&, const Capabilities&) = default;
 };
 
-constinit std::atomic<pid_t> owner_pid{0};
 constinit std::array<IdentityCall, kIdentityCalls.size()> real_calls{};
-constinit std::atomic<void (*)()> before_change{nullptr};
+PROF_WIPED_AT_FORK std::atomic<void (*)()> before_change{nullptr};
+PROF_WIPED_AT_FORK std::atomic<void (*)(uid_t) noexcept> before_leaving_root{nullptr};
 constinit std::atomic<void (*)(int, siginfo_t*, void*)> libc_handler{nullptr};
 
 // The host's thread that is in one of the calls, or 0.
-constinit std::atomic<pid_t> caller{0};
+PROF_WIPED_AT_FORK std::atomic<pid_t> caller{0};
 constinit std::atomic<int> callers_secure_bits{0};
-// Once the host has left root and kept capabilities: the most that our threads may hold in reserve.
-constinit std::atomic<uint64_t> ceiling{kNoCeiling};
+// Once the host has left root and kept capabilities: those that our threads may not even hold in
+// reserve.
+PROF_WIPED_AT_FORK std::atomic<uint64_t> given_up{0};
+
+struct Follower {
+  Wakeup stop;
+  OwnThread thread;
+};
+PROF_WIPED_AT_FORK std::atomic<Follower*> follower{nullptr};
 
 // Of a thread of this process; 0 is the calling one.
 std::optional<Capabilities> CapabilitiesOf(pid_t tid) noexcept {
@@ -98,11 +107,11 @@ void MirrorCaller() noexcept {
 }
 
 void StayUnderCeiling() noexcept {
-  if (const uint64_t most = ceiling.load(); most != kNoCeiling) SetCapabilities(0, most);
+  if (const uint64_t lost = given_up.load(); lost != 0) SetCapabilities(0, ~lost);
 }
 
 void OnRepeatSignal(int signo, siginfo_t* info, void* context) {
-  if (!OnOwnThreadEvenIfNew() || getpid() != owner_pid.load()) {
+  if (!OnOwnThreadEvenIfNew() || !InOwnProcess()) {
     return libc_handler.load()(signo, info, context);
   }
   const SavedErrno saved_errno;
@@ -121,7 +130,7 @@ void WrapLibcHandler() {
     uint64_t mask;
   } action{};
   if (syscall(SYS_rt_sigaction, kRepeatSignal, nullptr, &action, sizeof action.mask) != 0 ||
-      (action.flags & SA_SIGINFO) == 0) {
+      (action.flags & SA_SIGINFO) == 0 || action.handler == OnRepeatSignal) {
     return;
   }
   libc_handler.store(std::exchange(action.handler, OnRepeatSignal));
@@ -130,7 +139,7 @@ void WrapLibcHandler() {
 }
 
 void LowerCeiling(uint64_t most) {
-  ceiling.store(most);
+  given_up.store(~most);
   for (const pid_t tid : ListOwnThreads()) {
     siginfo_t info{};
     info.si_code = SI_QUEUE;
@@ -140,27 +149,27 @@ void LowerCeiling(uint64_t most) {
 
 // Our threads need two capabilities for as long as the host may make another call. No hook sees it
 // give them up, since libcap makes that system call itself.
-void FollowHostDown(pid_t tid) {
+void FollowHostDown(pid_t tid, Wakeup& stop) {
   StayUnderCeiling();
-  Wakeup never;
   for (int64_t pause_ns = kMillisecond;; pause_ns = std::min(2 * pause_ns, kSecond)) {
     std::optional<Capabilities> theirs = CapabilitiesOf(tid);
     if (!theirs) theirs = CapabilitiesOf(getpid());
-    const uint64_t most = ceiling.load() & kIdentityCapabilities & (theirs ? theirs->permitted : 0);
-    if (most != ceiling.load()) LowerCeiling(most);
-    // It does not end, since nobody would join it and take it off the list of our threads.
-    never.WaitUntil(most == 0 ? INT64_MAX : MonotonicNanos() + pause_ns);
+    const uint64_t ceiling = ~given_up.load();
+    const uint64_t most = ceiling & kIdentityCapabilities & (theirs ? theirs->permitted : 0);
+    if (most != ceiling) LowerCeiling(most);
+    // It does not end unasked, since nobody would join it and take it off the list of our threads.
+    if (stop.WaitUntil(most == 0 ? INT64_MAX : MonotonicNanos() + pause_ns)) return;
   }
 }
 
 void StartFollowing(pid_t tid) noexcept {
-  static std::atomic_flag started;
-  if (started.test_and_set()) return;
   try {
+    auto fresh = std::make_unique<Follower>();
+    if (Follower* none = nullptr; !follower.compare_exchange_strong(none, fresh.get())) return;
+    Follower& ours = *fresh.release();
     LowerCeiling(kIdentityCapabilities);
-    static auto* const follower = new OwnThread;
-    follower->Start("prof-rights", Descriptors::kShared, [tid] { FollowHostDown(tid); })
-        .IgnoreError();
+    const auto follow = [tid, &ours] { FollowHostDown(tid, ours.stop); };
+    ours.thread.Start("prof-rights", Descriptors::kShared, follow).IgnoreError();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the caller is the host.
   }
 }
@@ -172,7 +181,7 @@ bool HasRootId() {
 }
 
 int CallInStep(IdentityCall real, long a, long b, long c) {
-  if (getpid() != owner_pid.load()) return real(a, b, c);
+  if (!InOwnProcess()) return real(a, b, c);
   if (const auto callback = before_change.load()) {
     const SavedErrno saved_errno;
     callback();
@@ -192,8 +201,19 @@ int CallInStep(IdentityCall real, long a, long b, long c) {
   return result;
 }
 
+void NoteNewUser(uid_t real, uid_t effective) noexcept {
+  const auto callback = before_leaving_root.load();
+  if (callback == nullptr || real != effective || real == 0 || real == static_cast<uid_t>(-1))
+    return;
+  const SavedErrno saved_errno;
+  if (InOwnProcess() && geteuid() == 0) callback(real);
+}
+
 template <size_t kIndex>
 int HookedCall(long a, long b, long c) {
+  constexpr std::string_view kName = kIdentityCalls[kIndex];
+  if constexpr (kName == "setuid") NoteNewUser(a, a);
+  if constexpr (kName == "setreuid" || kName == "setresuid") NoteNewUser(a, b);
   return CallInStep(real_calls[kIndex], a, b, c);
 }
 
@@ -208,20 +228,34 @@ void InstallAll(std::index_sequence<kIndex...> /*all*/) {
 void HookIdentityCalls() {
   static std::once_flag hooked;
   std::call_once(hooked, [] {
-    owner_pid.store(getpid());
+    AdoptThisProcess();
     InstallAll(std::make_index_sequence<kIdentityCalls.size()>());
   });
 }
 
 }  // namespace
 
+bool HasAnyCapability() noexcept {
+  return CapabilitiesOf(0).value_or(Capabilities{}).permitted != 0;
+}
+
 void KeepOwnThreadsInStep() {
-  static std::once_flag done;
-  std::call_once(done, [] {
-    if (CapabilitiesOf(0).value_or(Capabilities{}).permitted == 0) return;
-    HookIdentityCalls();
-    WrapLibcHandler();
-  });
+  // A process can gain capabilities later, in a user namespace of its own.
+  if (!HasAnyCapability()) return;
+  HookIdentityCalls();
+  if (libc_handler.load() == nullptr) WrapLibcHandler();
+}
+
+void StopFollowingRights() {
+  const std::unique_ptr<Follower> ending(follower.exchange(nullptr));
+  if (ending == nullptr) return;
+  ending->stop.Signal();
+  ending->thread.Join();
+  given_up.store(0);
+}
+
+void BeforeLeavingRoot(void (*callback)(uid_t user) noexcept) {
+  before_leaving_root.store(callback);
 }
 
 void BeforeIdentityChanges(void (*callback)()) {

@@ -15,6 +15,13 @@
 #include <vector>
 
 #include "base/thread_local.h"
+#include "host/confinement.h"
+#include "host/fork.h"
+
+// glibc 2.32 and later.
+extern "C"
+    [[gnu::weak,
+      gnu::visibility("default")]] char libc_is_single_threaded asm("__libc_single_threaded");
 
 namespace prof {
 namespace {
@@ -25,14 +32,16 @@ constexpr size_t kStackSize = size_t{4} << 20;
 PROF_THREAD_LOCAL bool is_own = false;
 PROF_THREAD_LOCAL bool is_private = false;
 
-constinit std::atomic<int> admitted_signal{0};
-constinit std::mutex tids_mutex;
+PROF_WIPED_AT_FORK std::atomic<int> admitted_signal{0};
+PROF_WIPED_AT_FORK std::mutex tids_mutex;
 // pthread_create fills in a handle before the thread runs. Free ones are zero.
-constinit std::array<pthread_t, 256> handles{};
+PROF_WIPED_AT_FORK std::array<pthread_t, 256> handles{};
+PROF_WIPED_AT_FORK std::vector<pid_t>* own_tids = nullptr;
 
+// Under the mutex.
 std::vector<pid_t>& OwnTids() {
-  static auto* const tids = new std::vector<pid_t>;
-  return *tids;
+  if (own_tids == nullptr) own_tids = new std::vector<pid_t>;
+  return *own_tids;
 }
 
 pid_t TidOf(pthread_t thread) {
@@ -42,12 +51,14 @@ pid_t TidOf(pthread_t thread) {
 }
 
 void LeaveSharedDescriptors() {
+#ifndef PROF_ONE_TABLE
   // Spelt out, because the headers of older systems lack them.
   constexpr long kCloseRange = 436;
   constexpr unsigned kUnshare = 2;
   if (syscall(kCloseRange, 0U, ~0U, kUnshare) != 0) return;
   // Whatever writes to stderr on this thread must not hit one of our files.
   for (int fd = 0; fd <= STDERR_FILENO; ++fd) open("/", O_PATH | O_CLOEXEC);
+#endif
 }
 
 sigset_t OwnSignalMask() {
@@ -78,6 +89,7 @@ void* OwnThread::Main(void* self) {
 }
 
 Status OwnThread::Start(const char* name, Descriptors descriptors, std::function<void()> body) {
+  if (!is_own && !HostMayStartOwnThreads()) return Failure("a seccomp filter forbids a thread");
   name_ = name;
   descriptors_ = descriptors;
   body_ = std::move(body);
@@ -110,7 +122,10 @@ Status OwnThread::Start(const char* name, Descriptors descriptors, std::function
 
 void OwnThread::Join() {
   if (!running()) return;
+  int cancel_state = 0;  // The caller may be the host's.
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
   pthread_join(*handle_, nullptr);
+  pthread_setcancelstate(cancel_state, nullptr);
   const std::lock_guard lock(tids_mutex);
   *handle_ = {};
   OwnTids().erase(std::find(OwnTids().begin(), OwnTids().end(), tid_));
@@ -133,6 +148,14 @@ bool WithPrivateDescriptors(absl::FunctionRef<void()> work) {
       .IgnoreError();
   thread.Join();
   return done;
+}
+
+bool WithDescriptorsToRead(absl::FunctionRef<void()> work) {
+  if (&libc_is_single_threaded == nullptr || libc_is_single_threaded == 0) {
+    return WithPrivateDescriptors(work);
+  }
+  work();
+  return true;
 }
 
 bool IsOwnThread(pid_t tid) {

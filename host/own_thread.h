@@ -51,6 +51,10 @@ class OwnThread {
 // That is this thread if it has one. Does nothing and returns false if no thread can be started.
 bool WithPrivateDescriptors(absl::FunctionRef<void()> work);
 
+// The same for `work` that writes nothing. Where the caller is the only thread there has ever been,
+// nobody can close a descriptor meanwhile, and no other is needed.
+bool WithDescriptorsToRead(absl::FunctionRef<void()> work);
+
 // Whether a thread of this process is the profiler's.
 bool IsOwnThread(pid_t tid);
 size_t OwnThreadCount();

@@ -1,4 +1,5 @@
-// Whether a signal handler has room to walk a stack. Context: safe in a signal handler.
+// Where the kernel puts the frame for a sampling signal, which takes some 3.5 KiB.
+// Context: HasRoomToWalk is safe in a signal handler; ProvideSignalStacks is not.
 #pragma once
 
 #include <sys/auxv.h>
@@ -9,7 +10,15 @@
 
 namespace prof {
 
-// The host chose the size of an alternate stack with only its own handlers in mind.
+class ThreadRegistry;
+
+// Gives the calling thread, and each that starts later, an alternate signal stack for as long as it
+// has no usable one of the host's. libc's sigaltstack() reports only the host's. Idempotent.
+// Does nothing unless the process began with us, as the call's being on the main thread suggests:
+// other threads may by now have alternate stacks that are too small for any signal.
+void ProvideSignalStacks(ThreadRegistry& threads);
+
+// False on an alternate stack that is nearly full, as when no side stack was free.
 inline bool HasRoomToWalk(const ucontext_t& context) noexcept {
   const auto here = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
   const uintptr_t room = here - reinterpret_cast<uintptr_t>(context.uc_stack.ss_sp);

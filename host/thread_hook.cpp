@@ -1,12 +1,12 @@
 #include "host/thread_hook.h"
 
 #include <pthread.h>
-#include <unistd.h>
 
 #include <array>
 #include <atomic>
 
 #include "base/saved_errno.h"
+#include "host/fork.h"
 #include "host/hooks.h"
 
 namespace prof {
@@ -24,10 +24,11 @@ struct Launch {
 
 constinit std::array<Launch, 1024> launches{};
 constinit std::atomic<uint32_t> next_launch{0};
-constinit ThreadRegistry* registry = nullptr;
-constinit pid_t owner_pid = 0;
+PROF_WIPED_AT_FORK ThreadRegistry* registry = nullptr;
 constinit pthread_key_t exit_key = 0;
 int (*real_pthread_create)(pthread_t*, const pthread_attr_t*, ThreadMain, void*) = nullptr;
+
+bool IsWatching() { return registry != nullptr && InOwnProcess(); }
 
 Launch* ReserveLaunch() {
   for (size_t tries = 0; tries < launches.size(); ++tries) {
@@ -38,7 +39,7 @@ Launch* ReserveLaunch() {
 }
 
 void OnThreadExit(void* /*value*/) {
-  if (getpid() != owner_pid) return;
+  if (!IsWatching()) return;
   const SavedErrno saved_errno;
   registry->LeaveCurrent();
 }
@@ -62,7 +63,7 @@ void* StartThread(void* reserved) {
 
 int HookedPthreadCreate(pthread_t* thread, const pthread_attr_t* attributes, ThreadMain main,
                         void* argument) {
-  Launch* const launch = getpid() == owner_pid ? ReserveLaunch() : nullptr;
+  Launch* const launch = IsWatching() ? ReserveLaunch() : nullptr;
   if (launch == nullptr) return real_pthread_create(thread, attributes, main, argument);
   launch->main = main;
   launch->argument = argument;
@@ -75,7 +76,8 @@ int HookedPthreadCreate(pthread_t* thread, const pthread_attr_t* attributes, Thr
 
 Status HookThreadCreation(ThreadRegistry& threads) {
   registry = &threads;
-  owner_pid = getpid();
+  AdoptThisProcess();
+  if (real_pthread_create != nullptr) return OkStatus();
   if (const int error = pthread_key_create(&exit_key, OnThreadExit); error != 0) {
     return ErrnoToStatus(error, "cannot create a thread key");
   }

@@ -7,7 +7,7 @@
 
 namespace prof {
 
-// Once in a process; `threads` must then live for good. Forked children are left alone.
+// Once in a process, and again in a forked child that is adopted. `threads` must live for good.
 Status HookThreadCreation(ThreadRegistry& threads);
 
 }  // namespace prof

@@ -15,7 +15,7 @@
 namespace prof {
 namespace {
 
-// Saves a system call for each look-up. A forked child inherits a stale one, but samples nothing.
+// Saves a system call for each look-up.
 PROF_THREAD_LOCAL pid_t cached_tid = 0;
 
 bool IsAlive(pid_t tid) { return ReadClock(ThreadCpuClock(tid)) >= 0; }
@@ -26,6 +26,8 @@ pid_t CurrentTid() noexcept {
   if (cached_tid == 0) cached_tid = gettid();
   return cached_tid;
 }
+
+void ForgetCurrentTid() noexcept { cached_tid = 0; }
 
 ThreadRegistry::ThreadRegistry() = default;
 ThreadRegistry::~ThreadRegistry() = default;
@@ -185,6 +187,14 @@ ThreadNames ThreadRegistry::Describe(pid_t tid) const {
 size_t ThreadRegistry::live_count() const {
   const Lock lock(mutex_);
   return live_count_;
+}
+
+bool ThreadRegistry::HasLiveThreadBesides(pid_t tid) const {
+  for (uint32_t index = 1; index < index_limit(); ++index) {
+    const pid_t other = At(index).tid.load();
+    if (other != 0 && other != tid && IsAlive(other)) return true;
+  }
+  return false;
 }
 
 bool ThreadRegistry::Scan() {

@@ -22,6 +22,8 @@ namespace prof {
 
 // Safe in a signal handler, and makes a system call only the first time.
 pid_t CurrentTid() noexcept;
+// In a forked child, whose thread has a new one.
+void ForgetCurrentTid() noexcept;
 
 struct ThreadNames {
   std::string os_name;
@@ -78,6 +80,8 @@ class ThreadRegistry {
   ThreadNames Describe(pid_t tid) const;
 
   size_t live_count() const;
+  // Slower, but also right about threads that have ended without telling us.
+  bool HasLiveThreadBesides(pid_t tid) const;
   bool overflowed() const { return overflowed_.load(); }
 
   // These two read /proc, and so need private descriptors.

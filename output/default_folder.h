@@ -1,4 +1,4 @@
-// Where files go under loop= without file=, and the cap on what they take there.
+// Where files go under loop= without file=.
 // Context: waits on the disk; never in a signal handler.
 #pragma once
 
@@ -16,17 +16,9 @@ inline constexpr uint64_t kDefaultFolderLimit = uint64_t{1} << 30;
 // An absolute pattern in the first folder that can be written. Creates nothing.
 StatusOr<std::string> DefaultPattern(const Format& format, const Surroundings& surroundings);
 
-// Deletes the oldest files that libprof wrote under the default pattern, in this run or in others,
-// so that together they stay within a limit. Never deletes a file whose writer still holds it.
-class FolderCap {
- public:
-  explicit FolderCap(uint64_t limit) : limit_(limit) {}
-
-  void AfterWriting(const std::string& path, uint64_t size);
-
- private:
-  uint64_t limit_;
-  uint64_t room_ = 0;  // What may be written before the folder is listed again.
-};
+// Whether the default pattern could give this name, for any program and format.
+bool IsDefaultName(absl::string_view name);
+// Whether it is also one that says libprof, as those of all formats but JFR do.
+bool HasDefaultNameMark(absl::string_view name);
 
 }  // namespace prof

@@ -10,18 +10,23 @@
 #include <cerrno>
 
 #include "base/text.h"
+#include "output/trusted_path.h"
 
 namespace prof {
 namespace {
 
-// These are symlinks to whatever the descriptor has open, which may well be a regular file.
-bool NamesDescriptor(absl::string_view path) {
-  return absl::StartsWith(path, "/dev/std") || absl::StartsWith(path, "/dev/fd/") ||
-         absl::StartsWith(path, "/proc/");
-}
-
 bool IsStream(const struct stat& status) {
   return S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode);
+}
+
+Status CreateMissing(const std::string& folder) {
+  const auto create = [&] { return mkdir(folder.c_str(), 0755) == 0 || errno == EEXIST; };
+  if (create()) return OkStatus();
+  if (errno == ENOENT && FolderOf(folder) != folder) {
+    if (Status parent = CreateMissing(FolderOf(folder)); !parent.ok()) return parent;
+    if (create()) return OkStatus();
+  }
+  return FileError("create the folder", folder);
 }
 
 }  // namespace
@@ -45,16 +50,17 @@ size_t SuffixAt(absl::string_view path) {
 }
 
 Status CreateFolders(const std::string& folder) {
-  const auto create = [&] { return mkdir(folder.c_str(), 0755) == 0 || errno == EEXIST; };
-  if (create()) return OkStatus();
-  if (errno == ENOENT && FolderOf(folder) != folder) {
-    if (Status parent = CreateFolders(FolderOf(folder)); !parent.ok()) return parent;
-    if (create()) return OkStatus();
-  }
-  return FileError("create the folder", folder);
+  const StatusOr<std::string> real = TrustedPath(folder, PathEnd::kFolder);
+  if (!real.ok()) return real.status();
+  struct stat status{};
+  if (lstat(real->c_str(), &status) == 0 && S_ISDIR(status.st_mode)) return OkStatus();
+  if (Status created = CreateMissing(*real); !created.ok()) return created;
+  // A symlink may have got there first.
+  return TrustedPath(folder, PathEnd::kFolder).status();
 }
 
 Status CheckWritableFolder(std::string folder) {
+  if (const auto real = TrustedPath(folder, PathEnd::kFolder); !real.ok()) return real.status();
   struct stat status{};
   while (stat(folder.c_str(), &status) != 0) {
     if (errno != ENOENT || FolderOf(folder) == folder) return FileError("write in", folder);
@@ -87,13 +93,36 @@ TargetKind KindOfTarget(const std::string& path) {
     return TargetKind::kUnusable;
   }
   if (lstat(path.c_str(), &status) != 0 || S_ISREG(status.st_mode)) return TargetKind::kFile;
-  if (!S_ISLNK(status.st_mode)) {
-    return IsStream(status) ? TargetKind::kStream : TargetKind::kUnusable;
+  if (!S_ISLNK(status.st_mode) && !IsStream(status)) return TargetKind::kUnusable;
+  // A symlink is itself replaced, unless this user or root has pointed it at a stream. So is a FIFO
+  // through which another user hopes to read the profile.
+  const bool is_stream = stat(path.c_str(), &status) == 0 && IsStream(status);
+  return is_stream && TrustedPath(path, PathEnd::kFile).ok() ? TargetKind::kStream
+                                                             : TargetKind::kFile;
+}
+
+StatusOr<Descriptor> OpenToWrite(const std::string& path, bool append) {
+  const StatusOr<std::string> real = TrustedPath(path, PathEnd::kFile);
+  if (!real.ok()) return real.status();
+  // Without O_NONBLOCK, a FIFO that nobody reads would hold this thread for good.
+  constexpr int kFlags = O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+  const bool is_descriptor = NamesDescriptor(*real);
+  Descriptor file(open(real->c_str(), kFlags | (is_descriptor ? 0 : O_CREAT | O_NOFOLLOW), 0640));
+  if (!file) return FileError("write", path);
+  if (is_descriptor) return file;
+  // Something may have been planted since the first look.
+  if (const auto again = TrustedPath(*real, PathEnd::kFile); !again.ok()) return again.status();
+  struct stat opened{};
+  struct stat named{};
+  if (fstat(file.get(), &opened) != 0 || lstat(real->c_str(), &named) != 0 ||
+      opened.st_ino != named.st_ino || opened.st_dev != named.st_dev) {
+    return Status(absl::StrCat(ToPrintable(path), " was replaced while it was being opened"),
+                  EAGAIN);
   }
-  // A symlink is itself replaced, unless this user or root has pointed it at a stream.
-  const bool is_trusted = status.st_uid == 0 || status.st_uid == geteuid();
-  const bool leads_to_stream = stat(path.c_str(), &status) == 0 && IsStream(status);
-  return is_trusted && leads_to_stream ? TargetKind::kStream : TargetKind::kFile;
+  if (!append && S_ISREG(opened.st_mode) && ftruncate(file.get(), 0) != 0) {
+    return FileError("write", path);
+  }
+  return file;
 }
 
 Status UnusableTargetError(absl::string_view path) {

@@ -41,12 +41,17 @@ absl::string_view BaseNameOf(absl::string_view path);
 // Where the suffix starts, with its dot; the end if there is none. ".pb.gz" is one suffix.
 size_t SuffixAt(absl::string_view path);
 
+// Neither of these follows a symlink that another user has planted (output/trusted_path.h).
 Status CreateFolders(const std::string& folder);
 // Whether files can be created in `folder`, once it has been created. Creates nothing.
 Status CheckWritableFolder(std::string folder);
 
 // Opens a file that anyone may have put there: follows no symlink, and never waits.
 Descriptor OpenToInspect(const std::string& path);
+// Opens a log or a reply, which is written in place. A new one is closed to other users, and
+// nothing that they have planted is opened. What a descriptor's name leads to is always appended
+// to.
+StatusOr<Descriptor> OpenToWrite(const std::string& path, bool append);
 // Whether a writer holds its lock on the file.
 bool IsLocked(const Descriptor& file);
 

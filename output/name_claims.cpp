@@ -9,10 +9,6 @@
 #include "base/clock.h"
 
 namespace prof {
-namespace {
-
-// Processes in different containers may share a folder and a pid.
-constexpr int kMaxAttempts = 1000;
 
 std::string NameForAttempt(const std::string& path, uint32_t pid, int attempt) {
   if (attempt == 0) return path;
@@ -20,8 +16,6 @@ std::string NameForAttempt(const std::string& path, uint32_t pid, int attempt) {
   if (attempt > 1) absl::StrAppend(&addition, "-", attempt);
   return std::string(path).insert(SuffixAt(path), addition);
 }
-
-}  // namespace
 
 StatusOr<std::shared_ptr<OutputFile>> NameClaims::Create(const FileName& name, Purpose purpose,
                                                          const OutputFile* open) {
@@ -39,15 +33,17 @@ StatusOr<std::shared_ptr<OutputFile>> NameClaims::Create(const FileName& name, P
       if (is_lasting) first_attempt_ = attempt;
       return std::shared_ptr<OutputFile>(*std::move(file));
     }
-    if (file.status().error() != EEXIST || attempt == kMaxAttempts) return file.status();
+    if (file.status().error() != EEXIST || attempt >= kMaxNameAttempts) return file.status();
   }
 }
 
-void NameClaims::GiveWayIfWrittenSince(const FileName& name, int64_t start_ns) {
-  struct stat file{};
-  if (stat(name.path.c_str(), &file) != 0) return;
-  const int64_t written_ns = file.st_mtim.tv_sec * kSecond + file.st_mtim.tv_nsec;
-  if (written_ns > start_ns && written_ns <= EpochNanos()) first_attempt_ = 1;
+void NameClaims::GiveWayIfWrittenBetween(const FileName& name, int64_t after_ns, int64_t until_ns) {
+  for (; after_ns < until_ns && !name.has_time; ++first_attempt_) {
+    struct stat file{};
+    if (stat(NameForAttempt(name.path, pid_, first_attempt_).c_str(), &file) != 0) return;
+    const int64_t written_ns = file.st_mtim.tv_sec * kSecond + file.st_mtim.tv_nsec;
+    if (written_ns <= after_ns || written_ns > until_ns) return;
+  }
 }
 
 void NameClaims::Keep(std::shared_ptr<OutputFile> file, const FileName& name, Purpose purpose) {

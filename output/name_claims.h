@@ -6,12 +6,18 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <string>
 
 #include "base/status.h"
 #include "output/file_pattern.h"
 #include "output/output_file.h"
 
 namespace prof {
+
+// NAME, then NAME-PID, NAME-PID-2 and so on. Processes in different containers may share a folder
+// and a pid.
+inline constexpr int kMaxNameAttempts = 1000;
+std::string NameForAttempt(const std::string& path, uint32_t pid, int attempt);
 
 class NameClaims {
  public:
@@ -24,9 +30,9 @@ class NameClaims {
   StatusOr<std::shared_ptr<OutputFile>> Create(const FileName& name, Purpose purpose,
                                                const OutputFile* open);
 
-  // Before the first window. A file written since we began is that of a process that overlapped
-  // with us, such as the child of a wrapper script, even if it has ended and holds no lock.
-  void GiveWayIfWrittenSince(const FileName& name, int64_t start_ns);
+  // Windows stay out of this name if its file was written between two times since the epoch, even
+  // though it holds no lock.
+  void GiveWayIfWrittenBetween(const FileName& name, int64_t after_ns, int64_t until_ns);
 
   // Holds the lock of a file that has been committed.
   void Keep(std::shared_ptr<OutputFile> file, const FileName& name, Purpose purpose);

@@ -1,5 +1,6 @@
 #include "output/output_file.h"
 
+#include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -9,17 +10,40 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <tuple>
 
 #include "base/text.h"
+#include "output/file_mark.h"
+#include "output/jfr/jfr_writer.h"
 
 namespace prof {
 namespace {
 
 // How long a stream's reader may take nothing before the write fails.
 constexpr int kStreamPatienceMs = 2000;
+constexpr int kMaxJournalsOfName = 1000;
+
+bool Exists(const std::string& path) {
+  struct stat status{};
+  return lstat(path.c_str(), &status) == 0;
+}
+
+std::string JournalPath(const std::string& path, int number) {
+  return absl::StrCat(FolderOf(path), "/.", BaseNameOf(path), kJournalMark,
+                      number > 1 ? absl::StrCat("-", number) : "", kTemporarySuffix);
+}
+
+// O_EXCL follows no symlink.
+Descriptor CreateNew(const std::string& path) {
+  return Descriptor(open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0640));
+}
 
 Status TakenError(absl::string_view path) {
   return Status(absl::StrCat("cannot write ", ToPrintable(path), ": in use"), EEXIST);
+}
+
+Status ClosedError(absl::string_view path) {
+  return Failure(absl::StrCat("the descriptor of ", ToPrintable(path), " is no longer valid"));
 }
 
 bool IsOwn(const std::string& path, OutputFile::OwnFiles own) {
@@ -31,7 +55,7 @@ bool IsTaken(const std::string& path, OutputFile::IfExists if_exists, OutputFile
   if (IsOwn(path, own)) return false;
   const Descriptor file = OpenToInspect(path);
   // Another user's file cannot be asked whether its writer lives.
-  if (!file) return errno == EACCES;
+  if (!file) return errno == EACCES && Exists(path);
   return if_exists == OutputFile::IfExists::kRefuse || IsLocked(file);
 }
 
@@ -49,9 +73,21 @@ bool LockAs(const Descriptor& file, const std::string& path) {
 }
 
 // Removes what an ended process left under a temporary name, or a symlink that was put there.
-void RemoveIfAbandoned(const std::string& path) {
-  const Descriptor file = OpenToInspect(path);
-  if (file ? LockAs(file, path) : errno == ELOOP) unlink(path.c_str());
+// A journal is never removed. If it is moved, returns where to.
+std::string ClearIfAbandoned(const std::string& temporary, const std::string& path,
+                             OutputFile::IfExists if_exists) {
+  const Descriptor file = OpenToInspect(temporary);
+  if (file ? !LockAs(file, temporary) : errno != ELOOP) return "";
+  if (!file || !absl::EndsWithIgnoreCase(path, ".jfr") || !StartsAsOwnJfr(file)) {
+    unlink(temporary.c_str());
+    return "";
+  }
+  if (if_exists == OutputFile::IfExists::kRefuse) return "";
+  for (int number = 1; number <= kMaxJournalsOfName; ++number) {
+    const std::string aside = JournalPath(path, number);
+    if (!Exists(aside)) return rename(temporary.c_str(), aside.c_str()) == 0 ? aside : "";
+  }
+  return "";
 }
 
 StatusOr<std::unique_ptr<OutputFile>> OpenStream(const std::string& path) {
@@ -73,25 +109,76 @@ StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(const std::string& path
 
   std::string temporary = absl::StrCat(FolderOf(path), "/.", BaseNameOf(path), kTemporarySuffix);
   while (IsOwn(temporary, own)) temporary += kTemporarySuffix;
-  RemoveIfAbandoned(temporary);
-  // O_EXCL follows no symlink.
-  Descriptor file(open(temporary.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0640));
+  std::string abandoned = ClearIfAbandoned(temporary, path, if_exists);
+  Descriptor file = CreateNew(temporary);
   if (!file) return errno == EEXIST ? TakenError(path) : FileError("create", path);
   if (!LockAs(file, temporary)) return TakenError(path);
+  MarkUnfinished(file);
 
   auto created = std::make_unique<OutputFile>(path, std::move(temporary), std::move(file));
   // Another process may have renamed its file into place since the first look.
   if (IsTaken(path, if_exists, own)) return TakenError(path);
+  created->abandoned_journal_ = std::move(abandoned);
   return created;
+}
+
+StatusOr<std::unique_ptr<OutputFile>> OutputFile::CreateJournal(const std::string& path) {
+  if (Status folder = CreateFolders(FolderOf(path)); !folder.ok()) return folder;
+  std::string abandoned;
+  for (int number = 1; number <= kMaxJournalsOfName; ++number) {
+    std::string name = JournalPath(path, number);
+    Descriptor file = CreateNew(name);
+    if (!file && errno != EEXIST) return FileError("create", path);
+    if (file && LockAs(file, name)) {
+      MarkUnfinished(file);
+      auto created = std::make_unique<OutputFile>(path, std::move(name), std::move(file));
+      created->abandoned_journal_ = std::move(abandoned);
+      return created;
+    }
+    if (!abandoned.empty()) continue;
+    const Descriptor other = OpenToInspect(name);
+    if (other && !IsLocked(other) && StartsAsOwnJfr(other)) abandoned = std::move(name);
+  }
+  return Failure(absl::StrCat("cannot journal ", ToPrintable(path), ": it has ", kMaxJournalsOfName,
+                              " journals already, which prof recover would clear"));
 }
 
 OutputFile::OutputFile(std::string path, std::string temporary_path, Descriptor descriptor)
     : path_(std::move(path)),
       temporary_path_(std::move(temporary_path)),
-      descriptor_(std::move(descriptor)) {}
+      descriptor_(std::move(descriptor)) {
+  struct stat status{};
+  fstat(descriptor_.get(), &status);
+  device_ = status.st_dev;
+  inode_ = status.st_ino;
+}
 
 OutputFile::~OutputFile() {
-  if (!committed_ && IsAt(temporary_path_)) unlink(temporary_path_.c_str());
+  if (!is_left_) Discard();
+}
+
+void OutputFile::Discard() {
+  if (committed_ || is_stream() || !HasOwnDescriptor()) return;
+  is_left_ = true;
+  if (IsAt(temporary_path_) && unlink(temporary_path_.c_str()) == 0) return;
+  struct stat status{};
+  if (fstat(descriptor_.get(), &status) == 0 && status.st_nlink > 0) Rewind(0);
+}
+
+void OutputFile::Rewind(uint64_t size) {
+  if (!HasOwnDescriptor() || ftruncate(descriptor_.get(), static_cast<off_t>(size)) != 0) return;
+  size_ = size;
+  status_ = OkStatus();
+}
+
+void OutputFile::SetOwner(uid_t user, gid_t group) {
+  std::ignore = fchown(descriptor_.get(), user, group);
+}
+
+bool OutputFile::HasOwnDescriptor() const {
+  struct stat status{};
+  return fstat(descriptor_.get(), &status) == 0 && status.st_dev == device_ &&
+         status.st_ino == inode_;
 }
 
 void OutputFile::Append(absl::string_view bytes) {
@@ -103,6 +190,7 @@ void OutputFile::OverwriteStart(absl::string_view bytes) { Write(bytes, 0); }
 
 void OutputFile::Write(absl::string_view bytes, uint64_t offset) {
   const int number = descriptor_.get();
+  if (!HasOwnDescriptor()) status_.Update(ClosedError(path_));
   while (status_.ok() && !bytes.empty()) {
     const ssize_t written =
         is_stream() ? write(number, bytes.data(), bytes.size())
@@ -129,7 +217,8 @@ Status OutputFile::Commit() {
     return Failure(absl::StrCat("cannot replace ", ToPrintable(path_), ": it is no longer a file"));
   } else if (!IsAt(temporary_path_)) {
     return Failure(absl::StrCat(ToPrintable(temporary_path_), " has been removed"));
-  } else if (rename(temporary_path_.c_str(), path_.c_str()) != 0) {
+  } else if (MarkFinished(descriptor_, path_);
+             rename(temporary_path_.c_str(), path_.c_str()) != 0) {
     return FileError("rename a file to", path_);
   }
   committed_ = true;
@@ -137,7 +226,7 @@ Status OutputFile::Commit() {
 }
 
 Status OutputFile::CopyTo(ByteSink sink, uint64_t begin, uint64_t end) const {
-  if (!status_.ok()) return status_;
+  if (!HasOwnDescriptor()) return ClosedError(path_);
   std::string piece(kSinkPieceBytes, '\0');
   for (uint64_t offset = begin; offset < end;) {
     const size_t wanted = std::min<uint64_t>(piece.size(), end - offset);
@@ -152,5 +241,11 @@ Status OutputFile::CopyTo(ByteSink sink, uint64_t begin, uint64_t end) const {
 }
 
 bool OutputFile::IsAt(const std::string& path) const { return IsSameFile(descriptor_, path); }
+
+bool StartsAsOwnJfr(const Descriptor& file) {
+  std::string start(kJfrMarkBytes, '\0');
+  const ssize_t got = pread(file.get(), start.data(), start.size(), 0);
+  return got > 0 && HasJfrMark(absl::string_view(start.data(), got));
+}
 
 }  // namespace prof

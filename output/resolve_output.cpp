@@ -53,7 +53,7 @@ Status Resolve(OutputSettings& settings, const Surroundings& surroundings) {
     StatusOr<std::string> pattern = DefaultPattern(format, surroundings);
     if (!pattern.ok()) return pattern.status();
     settings.file = *std::move(pattern);
-    settings.folder_limit = kDefaultFolderLimit;
+    if (settings.retention.bytes == 0) settings.folder_limit = kDefaultFolderLimit;
   } else if (!absl::StartsWith(settings.file, "/")) {
     settings.file = absl::StrCat(EscapePattern(absl::StripSuffix(surroundings.start_folder, "/")),
                                  "/", absl::StripPrefix(settings.file, "./"));

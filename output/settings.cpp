@@ -23,7 +23,8 @@ OutputSettings OutputSettingsFor(const Config& config) {
                     .flat = config.flat,
                     .traces = config.traces,
                     .page = config.page,
-                    .labels = config.labels}};
+                    .labels = config.labels},
+          .retention = config.retention};
 }
 
 }  // namespace prof

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/time/time.h>
+#include <unistd.h>
 
 #include <cstdint>
 #include <map>
@@ -46,6 +47,7 @@ struct Surroundings {
   std::map<std::string, std::string> environment;
   absl::TimeZone time_zone;
   int64_t start_ns = INT64_MAX;  // When the recording began, since the epoch.
+  uid_t uid = geteuid();         // Who the folder was chosen for.
 };
 
 struct OutputSettings {
@@ -55,6 +57,7 @@ struct OutputSettings {
   TextStyle style;
   // Set by ResolveOutput, for the default pattern: the bytes that its folder may hold. 0: no limit.
   uint64_t folder_limit = 0;
+  RetentionLimits retention;
 };
 
 OutputSettings OutputSettingsFor(const Config& config);

@@ -2,58 +2,29 @@
 
 #include <absl/strings/str_cat.h>
 
-#include <map>
+#include <algorithm>
+#include <cerrno>
+#include <deque>
 #include <optional>
 #include <vector>
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "output/default_folder.h"
-#include "output/event_views.h"
-#include "output/file_pattern.h"
 #include "output/formats.h"
-#include "output/jfr/jfr_writer.h"
-#include "output/memory_journal.h"
-#include "output/name_claims.h"
-#include "output/output_file.h"
-#include "profile/profile.h"
+#include "output/retention.h"
+#include "output/window.h"
+#include "output/window_files.h"
 
 namespace prof {
 namespace {
 
-using Purpose = NameClaims::Purpose;
-
-// One of a window's files.
-struct Part {
-  // Null for a stream until it is written, and after a failure.
-  std::shared_ptr<OutputFile> file;
-  bool is_counted = false;
-};
-
-struct Window {
-  explicit Window(size_t memory_limit, TimeAxis time_axis = TimeAxis::kNone)
-      : profile(memory_limit, time_axis) {}
-
-  // Kept whatever the format, since a dump may ask for another.
-  Profile profile;
-  // Empty if there is no file to write.
-  std::optional<FileName> name;
-  // By EventView::event, which is empty for the only file.
-  std::map<std::string, Part> parts;
-  // Set while the only file holds every batch so far as JFR. Otherwise files are made from
-  // `profile`.
-  std::optional<JfrWriter> journal;
-  // The same in memory, if there is no file and it has fitted so far.
-  std::optional<MemoryJournal> in_memory;
-  bool is_up_to_date = false;
-};
-
-// A file to write, and what goes into it.
-struct Target {
-  FileName name;
-  std::string event;
-  std::optional<TextStyle> style;  // Empty for a stream or a reply, which takes every event.
-};
+// Each may hold a descriptor.
+constexpr size_t kMostWaitingWindows = 512;
+// Without loop=, a window may stay open for months.
+constexpr uint64_t kMostJournalBytes = uint64_t{1} << 30;
+// From the second failure on, writing must have worked for this long before the log says so. A disk
+// that fails in every window then gets no further warning.
+constexpr int64_t kCalm = 600 * kSecond;
 
 TimeAxis TimeAxisFor(const OutputSettings& settings) {
   // Without a file, the format is not known until a dump names it.
@@ -62,45 +33,8 @@ TimeAxis TimeAxisFor(const OutputSettings& settings) {
   return format.ok() ? (*format)->time_axis : TimeAxis::kNone;
 }
 
-StatusOr<std::vector<Target>> TargetsOf(const Window& window, const OutputSettings& request,
-                                        const FileName& name) {
-  const StatusOr<const Format*> format = FormatNamed(request.format);
-  if (!format.ok()) return format.status();
-  if (KindOfTarget(name.path) == TargetKind::kStream) return std::vector<Target>{{.name = name}};
-  std::vector<Target> targets;
-  for (const EventView& view : ViewsOf(window.profile, **format, request.style)) {
-    targets.push_back({name, view.event, view.style});
-    targets.back().name.path = PathOfView(name.path, view.event);
-  }
-  return targets;
-}
-
-Status CopyJournal(const Window& window, const JfrWriter::Ending& ending, ByteSink sink) {
-  sink(ending.header);
-  Status status =
-      window.parts.at("").file->CopyTo(sink, ending.header.size(), window.journal->size());
-  sink(ending.last_bytes);
-  return status;
-}
-
-Status WriteWindow(const Window& window, const OutputSettings& request, const Target& target,
-                   ByteSink sink) {
-  if (window.journal && request.format == kJfrFormat) {
-    return CopyJournal(window, window.journal->End(), sink);
-  }
-  if (window.in_memory && request.format == kJfrFormat) {
-    window.in_memory->WriteTo(sink);
-    return OkStatus();
-  }
-  const StatusOr<const Format*> format = FormatNamed(request.format);
-  if (!format.ok()) return format.status();
-  if (target.style) {
-    (*format)->write(window.profile, *target.style, sink);
-  } else {
-    WriteAllViews(window.profile, **format, request.style, sink);
-  }
-  return OkStatus();
-}
+// Whether other windows would fail alike.
+bool IsFaultOfDisk(const Status& status) { return status.error() != EFBIG && status.error() != 0; }
 
 }  // namespace
 
@@ -111,63 +45,73 @@ class WindowWriter::State {
         surroundings_(std::move(surroundings)),
         memory_limit_(memory_limit),
         log_(log),
-        cap_(settings_.folder_limit) {}
+        retention_(settings_, surroundings_, log) {}
 
-  void KeepTimesWithin(size_t bytes) { times_limit_ = bytes; }
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
 
-  void Add(const Batch& batch) {
-    std::erase_if(lent_files_, [](const LentFile& lent) { return lent.ticket.expired(); });
-    const bool opens = !window_;
-    if (opens) window_ = std::make_unique<Window>(memory_limit_, TimeAxisFor(settings_));
-    Window& window = *window_;
-    window.profile.Add(batch);
-    window.is_up_to_date = false;
-    if (opens) Report(Open(window, batch.start_ns));
-    if (window.in_memory) {
-      window.in_memory->Add(batch);
-      if (window.in_memory->bytes() > times_limit_) window.in_memory.reset();
-    }
-    if (!window.journal) return;
-    std::shared_ptr<OutputFile>& file = window.parts[""].file;
-    if (const Status status = AddToJournal(window, file, batch); !status.ok()) {
-      Report(status);
-      window.journal.reset();
-      if (!file->committed()) file.reset();
+  ~State() {
+    if (owes_publishing_) waiting_.push_back(std::move(window_));
+    for (const auto& window : waiting_) {
+      if (window->journal) window->journal->Leave();
     }
   }
 
-  Status Publish() {
-    if (!window_ || !window_->name || window_->is_up_to_date) return OkStatus();
-    Window& window = *window_;
-    const StatusOr<std::vector<Target>> targets = TargetsOf(window, settings_, *window.name);
-    Status status = targets.status();
-    for (const Target& target : targets.value_or({})) status.Update(Publish(window, target));
-    Report(status);
-    if (!status.ok()) return status;
+  void KeepTimesWithin(size_t bytes) { times_limit_ = bytes; }
+  void SpareFilesSince(int64_t epoch_ns) { files_.SpareFilesSince(epoch_ns); }
 
-    if (!targets->empty() && std::exchange(is_failing_, false)) {
-      const std::string& path = window.parts[targets->front().event].file->path();
-      log_.Info(absl::StrCat("writing works again: ", ToPrintable(path)));
+  void Add(const Batch& batch) {
+    std::erase_if(lent_files_, [](const LentFile& lent) { return lent.ticket.expired(); });
+    if (batch.is_snapshot) return AddToWindow(batch);
+    while (!waiting_.empty() &&
+           (bytes() > memory_limit_ || waiting_.size() > kMostWaitingWindows)) {
+      GiveUp(*waiting_.front());
+      waiting_.pop_front();
     }
-    window.is_up_to_date = true;
-    return status;
+    if (!gap_) return AddToWindow(batch);
+    Batch with_gap = batch;
+    AddTallies(with_gap.tallies, *std::exchange(gap_, std::nullopt));
+    AddToWindow(with_gap);
+  }
+
+  Status Publish() {
+    WriteWaiting().IgnoreError();
+    return PublishOpenWindow();
   }
 
   Status Rotate() {
     Status status = Publish();
-    window_.reset();
+    owes_publishing_ = false;
+    std::unique_ptr<Window> window = std::move(window_);
+    if (status.ok()) return status;
+    if (IsStream(*window)) {
+      GiveUp(*window);
+      return status;
+    }
+    if (window->journal) window->journal->Seal(window->is_journal_the_file);
+    for (auto& [event, part] : window->parts) {
+      if (part.file && !part.file->committed()) part.file.reset();
+    }
+    waiting_.push_back(std::move(window));
+    return status;
+  }
+
+  Status Retry() {
+    Status status = WriteWaiting();
+    if (owes_publishing_) status.Update(PublishOpenWindow());
     return status;
   }
 
   StatusOr<std::string> Dump(const OutputSettings& request) {
-    const Window nothing(memory_limit_);
-    const Window& window = window_ ? *window_ : nothing;
+    Window nothing(memory_limit_);
+    Window& window = window_ ? *window_ : nothing;
+    const int64_t time_ns = window_ ? window.profile.end_ns() : EpochNanos();
     std::string text;
     Status status =
         request.file.empty()
             ? WriteWindow(window, request, {},
                           [&](absl::string_view piece) { absl::StrAppend(&text, piece); })
-            : DumpToFiles(window, request);
+            : files_.Dump(window, request, time_ns, counts_.files);
     if (!status.ok()) return status;
     return text;
   }
@@ -175,13 +119,14 @@ class WindowWriter::State {
   StatusOr<WindowCopy> Copy() {
     if (!window_) return WindowCopy{};
     if (window_->in_memory) return window_->in_memory->Copy();
-    if (window_->journal) {
-      JfrWriter::Ending ending = window_->journal->End();
+    if (window_->HasWholeJournal() && !window_->journal->is_behind()) {
+      const Journal& journal = *window_->journal;
+      JfrWriter::Ending ending = journal.End();
       const auto ticket = std::make_shared<char>();
-      lent_files_.push_back({ticket, window_->parts.at("").file});
+      lent_files_.push_back({ticket, journal.file()});
       return WindowCopy{.header = std::move(ending.header),
                         .file = ticket,
-                        .file_end = window_->journal->size(),
+                        .file_end = journal.size_on_disk(),
                         .last_bytes = std::move(ending.last_bytes)};
     }
     if (!lent_totals_.expired()) return Failure("another dump is still being sent; try again");
@@ -205,8 +150,9 @@ class WindowWriter::State {
 
   Counts counts() const {
     Counts counts = counts_;
-    if (window_) counts.bytes = window_->profile.bytes();
-    if (window_ && window_->in_memory) counts.bytes += window_->in_memory->bytes();
+    counts.bytes = bytes();
+    counts.files_deleted = retention_.files_deleted();
+    counts.waiting_windows = waiting_.size() + (owes_publishing_ ? 1 : 0);
     return counts;
   }
 
@@ -216,159 +162,178 @@ class WindowWriter::State {
     std::shared_ptr<const OutputFile> file;
   };
 
-  NameClaims& ClaimsFor(const std::string& event) {
-    return claims_.try_emplace(event, surroundings_.pid).first->second;
+  // It cannot wait, since what a stream has taken cannot be taken back.
+  static bool IsStream(const Window& window) {
+    return !window.journal && KindOfTarget(window.name->path) == TargetKind::kStream;
   }
 
-  Status Open(Window& window, int64_t start_ns) {
+  size_t bytes() const {
+    size_t bytes = window_ ? window_->bytes() : 0;
+    for (const auto& window : waiting_) bytes += sizeof(Window) + window->bytes();
+    return bytes;
+  }
+
+  void AddToWindow(const Batch& batch) {
+    const bool opens = !window_;
+    if (opens) Open(batch.start_ns);
+    Window& window = *window_;
+    window.profile.Add(batch);
+    window.is_up_to_date = false;
+    owes_publishing_ = false;
+    now_ns_ = batch.end_ns;
+    if (window.in_memory) {
+      window.in_memory->Add(batch);
+      if (window.in_memory->bytes() > times_limit_) window.in_memory.reset();
+    }
+    if (!window.journal) return AddTallies(window.stake, StakeOf(batch));
+
+    // Under a fixed name, it would push a window that waits into another.
+    const bool may_write = std::ranges::none_of(
+        waiting_, [&](const auto& earlier) { return earlier->meant_path == window.meant_path; });
+    AddToJournal(window, batch);
+    if (!may_write) return;
+    Status status = opens ? files_.Claim(window) : OkStatus();
+    status.Update(files_.SyncJournal(window));
+    Report(status, window);
+  }
+
+  void Open(int64_t start_ns) {
+    window_ = std::make_unique<Window>(memory_limit_, TimeAxisFor(settings_));
     if (settings_.file.empty()) {
-      if (times_limit_ > 0) window.in_memory.emplace(start_ns);
-      return OkStatus();
+      if (times_limit_ > 0) window_->in_memory.emplace(start_ns);
+    } else if (const Status named = files_.Name(*window_, start_ns); !named.ok()) {
+      Report(named, *window_);
     }
-    StatusOr<FileName> name = windows_.Next(settings_.file, surroundings_, start_ns);
-    if (!name.ok()) return name.status();
-    window.name = *name;
-    const StatusOr<std::vector<Target>> targets = TargetsOf(window, settings_, *name);
-    Status status = targets.status();
-    for (const Target& target : targets.value_or({})) status.Update(Claim(window, target));
-    if (const auto only = window.parts.find("");
-        only != window.parts.end() && settings_.format == kJfrFormat) {
-      only->second.file->Append(window.journal.emplace(start_ns).Header());
+    if (window_->name) retention_.AfterOpening(window_->name->path);
+  }
+
+  void AddToJournal(Window& window, const Batch& batch) {
+    Journal& journal = *window.journal;
+    Tallies stake = StakeOf(batch);
+    if (batch.is_snapshot || HasRoomInJournal(window)) {
+      journal.Add(batch);
+    } else {
+      journal.Skip(batch);
+      // Any other file is made from the totals, which have the batch.
+      if (window.is_journal_the_file) stake = CountAsDropped(stake);
     }
+    AddTallies(window.stake, stake);
+  }
+
+  bool HasRoomInJournal(const Window& window) {
+    const Journal& journal = *window.journal;
+    if (window.is_journal_the_file || journal.size_on_disk() < kMostJournalBytes) {
+      // The totals may yet grow, and are all that the file of any other format needs.
+      const size_t share = memory_limit_ / (window.is_journal_the_file ? 2 : 4);
+      return !journal.is_behind() || (bytes() <= memory_limit_ && journal.bytes() < share);
+    }
+    if (!std::exchange(has_warned_of_size_, true)) {
+      log_.Warn(absl::StrCat("the journal of ", ToPrintable(window.name->path),
+                             " has reached 1 GiB and stops there; add loop= for shorter windows"));
+    }
+    return false;
+  }
+
+  Status PublishOpenWindow() {
+    if (!window_ || !window_->name || window_->is_up_to_date) return OkStatus();
+    // These would have been replaced by now.
+    counts_.lost_windows += std::erase_if(
+        waiting_, [&](const auto& earlier) { return earlier->meant_path == window_->meant_path; });
+    Status status = Write(*window_);
+    owes_publishing_ = !status.ok() && !IsStream(*window_);
+    Report(status, *window_);
     return status;
   }
 
-  Status Claim(Window& window, const Target& target) {
-    if (KindOfTarget(target.name.path) == TargetKind::kStream) return OkStatus();
-    WarnIfReplacing(target.name);
-    NameClaims& claims = ClaimsFor(target.event);
-    if (counts_.files == 0) claims.GiveWayIfWrittenSince(target.name, surroundings_.start_ns);
-    auto file = claims.Create(target.name, Purpose::kWindow, nullptr);
-    if (!file.ok()) return file.status();
-    window.parts[target.event].file = *std::move(file);
+  // Stops at a failure, so that a long queue makes a try no dearer.
+  Status WriteWaiting() {
+    while (!waiting_.empty()) {
+      Status status = Write(*waiting_.front());
+      std::unique_ptr<Window> window = std::move(waiting_.front());
+      waiting_.pop_front();
+      Report(status, *window);
+      if (status.ok()) continue;
+      waiting_.insert(IsFaultOfDisk(status) ? waiting_.begin() : waiting_.end(), std::move(window));
+      return status;
+    }
     return OkStatus();
   }
 
-  void WarnIfReplacing(const FileName& name) {
-    if (!settings_.rotates || name.has_time || name.has_sequence) return;
-    if (std::exchange(has_warned_of_replacing_, true)) return;
-    log_.Warn(absl::StrCat("each window replaces ", ToPrintable(name.path),
-                           "; put %t or %n in file= to keep them all"));
-  }
-
-  Status AddToJournal(Window& window, std::shared_ptr<OutputFile>& file, const Batch& batch) {
-    JfrWriter& journal = *window.journal;
-    // A file that has been ended never changes; a longer copy replaces it.
-    if (file->committed() || file->size() != journal.size()) {
-      auto copy = WriteNewFile(
-          window, {.name = *window.name}, Purpose::kWindow,
-          [&](ByteSink sink) { return CopyJournal(window, {.header = journal.Header()}, sink); });
-      if (!copy.ok()) return copy.status();
-      file = *std::move(copy);
-    }
-    journal.Add(batch, [&](absl::string_view piece) { file->Append(piece); });
-    file->OverwriteStart(journal.Header());
-    return file->status();
-  }
-
-  Status Publish(Window& window, const Target& target) {
-    Part& part = window.parts[target.event];
-    if (Status status = Commit(window, target, part.file); !status.ok()) return status;
-    if (!std::exchange(part.is_counted, true)) ++counts_.files;
-    counts_.last_file = part.file->path();
-    ClaimsFor(target.event).Keep(part.file, target.name, Purpose::kWindow);
-    if (settings_.folder_limit > 0) cap_.AfterWriting(part.file->path(), part.file->size());
-    return OkStatus();
-  }
-
-  Status Commit(Window& window, const Target& target, std::shared_ptr<OutputFile>& file) {
-    if (window.journal && file->size() == window.journal->size()) {
-      const JfrWriter::Ending ending = window.journal->End();
-      file->Append(ending.last_bytes);
-      file->OverwriteStart(ending.header);
-      if (file->Commit().ok()) return OkStatus();
-      // If only the folder has been deleted, the bytes are still there to copy.
-      if (!file->status().ok()) {
-        window.journal.reset();
-        file.reset();
-      }
-    }
-    auto fresh = WriteNewFile(window, target, Purpose::kWindow, [&](ByteSink sink) {
-      return WriteWindow(window, settings_, target, sink);
+  Status Write(Window& window) {
+    return files_.Publish(window, [&](Window::Part& part) {
+      if (!std::exchange(part.is_counted, true)) ++counts_.files;
+      counts_.last_file = part.file->path();
+      retention_.AfterWriting(part.file->path());
     });
-    if (!fresh.ok()) return fresh.status();
-    file = *std::move(fresh);
-    return file->Commit();
   }
 
-  Status DumpToFiles(const Window& window, const OutputSettings& request) {
-    // A series of its own would run into the names of earlier windows.
-    const StatusOr<FileName> name =
-        window.name && request.file == settings_.file && !window.name->has_time
-            ? *window.name
-            : dumps_.Next(request.file, surroundings_,
-                          window_ ? window.profile.end_ns() : EpochNanos());
-    if (!name.ok()) return name.status();
-    const StatusOr<std::vector<Target>> targets = TargetsOf(window, request, *name);
-    Status status = targets.status();
-    for (const Target& target : targets.value_or({})) {
-      status.Update(DumpToFile(window, request, target));
+  // What has reached the disk stays there, and is not counted a second time.
+  void GiveUp(Window& window) {
+    const Tallies journalled = window.journal ? window.journal->Leave() : Tallies{};
+    Tallies lost = window.stake;
+    for (size_t kind = 0; kind < kEventKindCount; ++kind) {
+      const Tally& published = window.published_stake[kind];
+      const Tally& saved = journalled[kind].taken > published.taken ? journalled[kind] : published;
+      lost[kind].taken -= saved.taken;
+      lost[kind].dropped -= saved.dropped;
+      lost[kind].dropped_weight -= saved.dropped_weight;
     }
-    return status;
+    if (!gap_) gap_.emplace();
+    AddTallies(*gap_, CountAsDropped(lost));
+    ++counts_.lost_windows;
   }
 
-  Status DumpToFile(const Window& window, const OutputSettings& request, const Target& target) {
-    auto file = WriteNewFile(window, target, Purpose::kDump, [&](ByteSink sink) {
-      return WriteWindow(window, request, target, sink);
-    });
-    if (!file.ok()) return file.status();
-    if (Status status = (*file)->Commit(); !status.ok()) return status;
-    ClaimsFor(target.event).Keep(*std::move(file), target.name, Purpose::kDump);
-    ++counts_.files;
-    return OkStatus();
+  Tallies CountAsDropped(const Tallies& stake) {
+    for (size_t kind = 0; kind < kEventKindCount; ++kind) {
+      counts_.dropped[kind] += stake[kind].taken - stake[kind].dropped;
+    }
+    return AllDropped(stake);
   }
 
-  StatusOr<std::shared_ptr<OutputFile>> WriteNewFile(const Window& window, const Target& target,
-                                                     Purpose purpose,
-                                                     absl::FunctionRef<Status(ByteSink)> write) {
-    // A dump may take the window's name only if that is the very name that was asked for.
-    const auto part = window.parts.find(target.event);
-    const bool shares =
-        part != window.parts.end() && (purpose == Purpose::kWindow || !target.name.has_time);
-    auto file = ClaimsFor(target.event)
-                    .Create(target.name, purpose, shares ? part->second.file.get() : nullptr);
-    if (!file.ok()) return file;
-    OutputFile& created = **file;
-    Status status = write([&](absl::string_view piece) { created.Append(piece); });
-    status.Update(created.status());
-    if (!status.ok()) return status;
-    return file;
-  }
-
-  void Report(const Status& status) {
-    if (status.ok()) return;
+  void Report(const Status& status, const Window& window) {
+    if (status.ok()) return ReportRecovery(window);
     ++counts_.failures;
     counts_.last_failure = status.message();
-    if (std::exchange(is_failing_, true)) return;
-    log_.Error(
-        absl::StrCat(status.message(), settings_.rotates ? "; each window tries again" : ""));
+    counts_.is_failing = true;
+    last_failure_ns_ = now_ns_;
+    if (std::exchange(has_warned_, true)) return;
+    log_.Warn(absl::StrCat(status.message(),
+                           !window.name || IsStream(window)
+                               ? "; windows count as dropped until writing works again"
+                               : "; samples wait within memlimit until writing works again"));
+  }
+
+  void ReportRecovery(const Window& window) {
+    if (!waiting_.empty() || owes_publishing_) return;
+    const bool is_behind =
+        window_ && !window_->is_up_to_date && window_->journal && window_->journal->is_behind();
+    if (is_behind) return;
+    counts_.is_failing = false;
+    if (!has_warned_ || (has_recovered_ && now_ns_ - last_failure_ns_ < kCalm)) return;
+    has_warned_ = false;
+    has_recovered_ = true;
+    log_.Info(absl::StrCat("writing works again: ", ToPrintable(window.name->path)));
   }
 
   const OutputSettings settings_;
   const Surroundings surroundings_;
   const size_t memory_limit_;
   Log& log_;
-  FileSeries windows_;
-  FileSeries dumps_;
-  std::map<std::string, NameClaims> claims_;  // By EventView::event.
-  FolderCap cap_;
+  WindowFiles files_{settings_, surroundings_, log_};
+  Retention retention_;
   std::unique_ptr<Window> window_;
+  bool owes_publishing_ = false;                 // Of `window_`, as it is now.
+  std::deque<std::unique_ptr<Window>> waiting_;  // Finished, oldest first.
+  std::optional<Tallies> gap_;                   // Given up, and for the next batch to state.
   size_t times_limit_ = 0;
   std::vector<LentFile> lent_files_;
   std::weak_ptr<const Profile> lent_totals_;
   Counts counts_;
-  bool is_failing_ = false;
-  bool has_warned_of_replacing_ = false;
+  int64_t now_ns_ = 0;  // The end of the latest batch.
+  int64_t last_failure_ns_ = 0;
+  bool has_warned_ = false;  // Of a failure, and not yet said that it is over.
+  bool has_recovered_ = false;
+  bool has_warned_of_size_ = false;
 };
 
 WindowWriter::WindowWriter(OutputSettings settings, Surroundings surroundings, size_t memory_limit,
@@ -378,9 +343,11 @@ WindowWriter::WindowWriter(OutputSettings settings, Surroundings surroundings, s
 WindowWriter::~WindowWriter() = default;
 
 void WindowWriter::KeepTimesWithin(size_t bytes) { state_->KeepTimesWithin(bytes); }
+void WindowWriter::SpareFilesSince(int64_t epoch_ns) { state_->SpareFilesSince(epoch_ns); }
 void WindowWriter::Add(const Batch& batch) { state_->Add(batch); }
 Status WindowWriter::Rotate() { return state_->Rotate(); }
 Status WindowWriter::Publish() { return state_->Publish(); }
+Status WindowWriter::Retry() { return state_->Retry(); }
 StatusOr<std::string> WindowWriter::Dump(const OutputSettings& request) {
   return state_->Dump(request);
 }

@@ -2,11 +2,13 @@
 // event, into one for each window and event (output/event_views.h).
 // Context: opens files and waits on the disk; never in a signal handler. Threads: one at a time,
 // and always the same descriptor table, for the destructor too.
-// A window grows under a temporary name and appears, whole, by rename.
-// Add, Rotate and Publish log a failure to write, once until a window is written again, so their
-// callers need not. The next window tries again.
+// A window is journalled under a temporary name, and its files appear, whole, by rename.
+// A failure to write is logged here, once until writing works again, so callers need not.
+// When full: windows that wait for the disk share the open one's memory. The oldest is given up,
+// and its samples count as dropped in the open one. docs/durability.md has the whole account.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <memory>
 #include <string>
@@ -41,31 +43,44 @@ struct WindowCopy {
 class WindowWriter {
  public:
   struct Counts {
-    size_t files =
-        0;  // Windows and dumps. A window's file counts once, however often it is published.
+    size_t files_deleted = 0;  // By retention.
+    // Windows and dumps. A window's file counts once, however often it is published.
+    size_t files = 0;
     std::string last_file;  // Of a window.
     size_t failures = 0;
     std::string last_failure;
-    size_t bytes = 0;  // Of memory.
+    size_t bytes = 0;            // Of memory.
+    bool is_failing = false;     // Something is not on disk that should be.
+    size_t waiting_windows = 0;  // Finished or published, but not yet written.
+    size_t lost_windows = 0;     // Given up for good.
+    // By EventKind: samples that were added here, and that files count as dropped.
+    std::array<uint64_t, kEventKindCount> dropped{};
   };
 
   // `settings` as returned by ResolveOutput. Stacks beyond `memory_limit` count as [overflow].
   WindowWriter(OutputSettings settings, Surroundings surroundings, size_t memory_limit, Log& log);
-  // Discards whatever has not been written by Rotate or Publish.
+  // Discards the open window, unless Publish has failed. Windows that wait leave their journals.
   ~WindowWriter();
 
   // With no file to write, also keeps each sample with its time until that takes this much memory.
   void KeepTimesWithin(size_t bytes);
 
+  // Never replaces a file that was written between this time and the recording's start. After exec,
+  // that is one of the earlier program's.
+  void SpareFilesSince(int64_t epoch_ns);
+
   // Adds to the open window, opening one if need be. Logs a failure to write and carries on.
   void Add(const Batch& batch);
 
-  // Writes the open window's file and forgets the window.
+  // Writes the open window's file and forgets the window. If that fails, the window waits.
   Status Rotate();
 
   // Writes the open window's file but keeps the window, for a later Dump, or for a later Add and
   // Publish that replace the file with a longer one.
   Status Publish();
+
+  // Tries to write the windows that wait. Rotate and Publish do so too.
+  Status Retry();
 
   // Writes the open window so far as `request` says, leaving the window and its own file alone.
   // `request` as returned by ResolveOutput. If it names no file, returns the text instead.

@@ -20,8 +20,8 @@ done < <(git ls-files -z --cached --others --exclude-standard)
 
 stage "clang-format" clang-format-19 --dry-run --Werror "${sources[@]}"
 stage "shellcheck" shellcheck --external-sources "${scripts[@]}"
-stage "flake8" flake8 bench scripts
-stage "mypy" mypy --strict --cache-dir=/dev/null bench scripts/tidy.py
+stage "flake8" flake8 bench scripts tests/chaos
+stage "mypy" mypy --strict --cache-dir=/dev/null bench scripts/tidy.py tests/chaos
 provide_node_modules
 stage "tsc" node_modules/.bin/tsc
 stage "ESLint" node_modules/.bin/eslint .

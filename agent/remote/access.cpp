@@ -3,7 +3,6 @@
 #include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
-#include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/random.h>
@@ -21,27 +20,6 @@ constexpr uid_t kUsualOverflowUid = 65534;
 constexpr const char* kContainerMarks[] = {"/.dockerenv", "/run/.containerenv",
                                            "/var/run/secrets/kubernetes.io"};
 
-std::optional<int> FiltersIn(absl::string_view status) {
-  if (status.empty()) return std::nullopt;
-  int count = 0;
-  if (absl::SimpleAtoi(StatusField(status, "Seccomp_filters"), &count)) return count;
-  // Linux before 5.9 says only whether there are any.
-  const absl::string_view mode = StatusField(status, "Seccomp");
-  return mode.empty() || mode == "0" ? 0 : 1;
-}
-
-std::optional<int> FiltersIn(const CheckedDescriptor& status_file) {
-  std::string status;
-  std::array<char, 4096> chunk;
-  while (true) {
-    const ssize_t size =
-        pread(status_file.get(), chunk.data(), chunk.size(), static_cast<off_t>(status.size()));
-    if (size < 0) return std::nullopt;
-    if (size == 0) return FiltersIn(status);
-    status.append(chunk.data(), size);
-  }
-}
-
 std::string NewKey() {
   std::array<uint64_t, 2> secret{};
   if (getrandom(secret.data(), sizeof secret, GRND_NONBLOCK) != sizeof secret) return {};
@@ -51,20 +29,14 @@ std::string NewKey() {
 
 }  // namespace
 
-SandboxWatch::SandboxWatch()
-    : this_thread_(open("/proc/thread-self/status", O_RDONLY | O_CLOEXEC)),
-      main_thread_(open("/proc/self/status", O_RDONLY | O_CLOEXEC)) {}
-
-Sandbox SandboxWatch::Read() const { return {FiltersIn(this_thread_), FiltersIn(main_thread_)}; }
-
-int FiltersOnThisThread() { return FiltersIn(ReadThreadStatus()).value_or(0); }
+int FiltersOnThisThread() { return FiltersIn(ReadThreadStatus()); }
 
 int FiltersOfContainer() {
   const bool in_container = std::any_of(std::begin(kContainerMarks), std::end(kContainerMarks),
                                         [](const char* path) { return access(path, F_OK) == 0; });
   if (!in_container) return 0;
   // A runtime installs one. Any more are those of the first process, which may be this one.
-  return std::min(FiltersIn(ReadProcFile("/proc/1/status").value_or("")).value_or(0), 1);
+  return std::min(FiltersIn(ReadProcFile("/proc/1/status").value_or("")), 1);
 }
 
 std::string WhyListeningIsRisky(const Sandbox& sandbox, int filters_of_container,

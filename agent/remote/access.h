@@ -7,29 +7,11 @@
 #include <optional>
 #include <string>
 
+#include "agent/remote/rights.h"
 #include "control/channel.h"
 #include "control/config.h"
 
 namespace prof {
-
-// How many seccomp filters apply. A number is empty if /proc does not say.
-struct Sandbox {
-  std::optional<int> on_this_thread;
-  std::optional<int> on_main_thread;
-
-  friend bool operator==(const Sandbox&, const Sandbox&) = default;
-};
-
-// Keeps the status files open, since a later filter may kill for opening them. One thread uses it.
-class SandboxWatch {
- public:
-  SandboxWatch();
-  Sandbox Read() const;
-
- private:
-  CheckedDescriptor this_thread_;
-  CheckedDescriptor main_thread_;
-};
 
 // 0 if /proc does not say.
 int FiltersOnThisThread();

@@ -19,7 +19,8 @@ constexpr uint64_t kFilePieceBytes = uint64_t{256} << 10;
 
 class Session {
  public:
-  explicit Session(Socket socket) : channel_(std::move(socket), kMaxOptionBytes) {}
+  Session(Socket socket, const Interrupt& interrupt)
+      : channel_(std::move(socket), kMaxOptionBytes, &interrupt) {}
 
   void Run(const std::string& key, const RequestHandler& handle) {
     const StatusOr<ClientRequest> request = ReceiveRequest(key);
@@ -114,8 +115,9 @@ class Session {
 
 }  // namespace
 
-void Converse(Socket socket, const std::string& key, const RequestHandler& handle) {
-  Session(std::move(socket)).Run(key, handle);
+void Converse(Socket socket, const Interrupt& interrupt, const std::string& key,
+              const RequestHandler& handle) {
+  Session(std::move(socket), interrupt).Run(key, handle);
 }
 
 }  // namespace prof

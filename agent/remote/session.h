@@ -27,6 +27,7 @@ struct ClientRequest : Message {
 using RequestHandler =
     std::function<StatusOr<Sequel>(const ClientRequest&, const std::shared_ptr<Outbox>&)>;
 
-void Converse(Socket socket, const std::string& key, const RequestHandler& handle);
+void Converse(Socket socket, const Interrupt& interrupt, const std::string& key,
+              const RequestHandler& handle);
 
 }  // namespace prof

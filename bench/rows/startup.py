@@ -13,9 +13,9 @@ _TIME = "start to exit"
 _MEMORY = "peak RSS"
 
 
-def _prepare(program: Program, lab: Lab, profiler: Profiler | None) -> Trial:
+def _prepare(program: Program, more: str, lab: Lab, profiler: Profiler | None) -> Trial:
     file = lab.fresh_file(".jfr")
-    options = f"event=cpu,interval={_INTERVAL_MS}ms,file={file}"
+    options = f"event=cpu,interval={_INTERVAL_MS}ms,file={file}{more}"
 
     def launch(*arguments: float) -> dict[str, float]:
         file.unlink(missing_ok=True)
@@ -37,7 +37,15 @@ ROWS = (
         summary="a trivial preloaded process",
         baseline="no profiler",
         metrics=(Metric(_TIME, "ms", (adds_at_most(3, "ms"),)), Metric(_MEMORY, "MiB")),
-        prepare=partial(_prepare, Program("hello")),
+        prepare=partial(_prepare, Program("hello"), ""),
+        rounds=31,
+    ),
+    Row(
+        name="startup-helper",
+        summary="the same with four engines, as a script's helper under continuous profiling",
+        baseline="no profiler",
+        metrics=(Metric(_TIME, "ms", (adds_at_most(3, "ms"),)), Metric(_MEMORY, "MiB")),
+        prepare=partial(_prepare, Program("hello"), ",nativemem=2m,nativelock=1ms,wall=1s,loop=1m"),
         rounds=31,
     ),
     Row(
@@ -48,7 +56,7 @@ ROWS = (
             Metric(_TIME, "ms", (adds_fraction_of_peer(3),)),
             Metric(_MEMORY, "MiB", (adds_fraction_of_peer(2),)),
         ),
-        prepare=partial(_prepare, Program("Hello", is_java=True)),
+        prepare=partial(_prepare, Program("Hello", is_java=True), ""),
         rounds=31,
     ),
 )

@@ -14,6 +14,7 @@
 #include <tuple>
 
 #include "base/text.h"
+#include "cli/input/journal_facts.h"
 #include "cli/input/scratch_file.h"
 #include "output/output_file.h"
 #include "output/read/reader.h"
@@ -58,6 +59,15 @@ StatusOr<Descriptor> CopyToScratchFile(int pipe) {
   return writer.status();
 }
 
+// Takes ".journal" or ".journal-2" from the end of `name`.
+bool ConsumeJournalMark(absl::string_view& name) {
+  absl::string_view rest = name.substr(0, name.find_last_not_of("0123456789") + 1);
+  if (rest.size() < name.size() && !absl::ConsumeSuffix(&rest, "-")) return false;
+  if (!absl::ConsumeSuffix(&rest, kJournalMark)) return false;
+  name = rest;
+  return true;
+}
+
 class Finder {
  public:
   explicit Finder(Log& log) : log_(log) {}
@@ -68,7 +78,8 @@ class Finder {
     if ((is_stdin ? fstat(STDIN_FILENO, &status) : stat(path.c_str(), &status)) != 0) {
       const Status error = FileError("read", path);
       const std::string finished = FinishedPathOf(path);
-      return IdentityOf(finished) ? AddNamed(finished) : log_.Warn(error.message());
+      return !IsSeparateJournal(path) && IdentityOf(finished) ? AddNamed(finished)
+                                                              : log_.Warn(error.message());
     }
     if (is_stdin && isatty(STDIN_FILENO) != 0) return Warn("stdin", "it is a terminal");
     if (is_stdin || S_ISFIFO(status.st_mode)) return AddPipe(path, status);
@@ -88,17 +99,7 @@ class Finder {
            absl::StrCat("it is given more than once, and counts once",
                         repeats_ > 1 ? absl::StrCat("; so do ", repeats_ - 1, " more") : ""));
     }
-    // After a dump, an unfinished file starts as a copy of the finished one and goes on from there.
-    std::set<std::pair<FileIdentity, int64_t>> continued;
-    for (const InputFile& file : files_) {
-      const std::optional<FileIdentity> finished = IdentityOf(FinishedPathOf(file.path));
-      if (finished && finished != file.identity && !file.time.is_everything()) {
-        continued.emplace(*finished, file.time.start_ns);
-      }
-    }
-    std::erase_if(files_, [&](const InputFile& file) {
-      return continued.contains({file.identity, file.time.start_ns});
-    });
+    KeepOneCopyOfEachWindow();
     std::stable_sort(files_.begin(), files_.end(), [](const auto& left, const auto& right) {
       return std::tuple(left.time.is_everything(), left.time.start_ns) <
              std::tuple(right.time.is_everything(), right.time.start_ns);
@@ -107,6 +108,28 @@ class Finder {
   }
 
  private:
+  void KeepOneCopyOfEachWindow() {
+    std::set<FileIdentity> lesser;
+    std::map<JournalFacts::WindowKey, std::pair<uint64_t, FileIdentity>> largest;
+    for (const InputFile& file : files_) {
+      if (FinishedPathOf(file.path).empty()) continue;
+      const std::optional<JournalFacts> facts = InspectJournal(file.path, file.ReadablePath());
+      if (!facts) continue;
+      const std::optional<FileIdentity> longer = IdentityOf(facts->longer_file);
+      if (longer && seen_.contains(*longer)) lesser.insert(file.identity);
+      for (const std::string& path : facts->lesser_files) {
+        const std::optional<FileIdentity> identity = IdentityOf(path);
+        if (identity && identity != file.identity) lesser.insert(*identity);
+      }
+      const std::pair copy(facts->size, file.identity);
+      if (const auto [known, is_new] = largest.try_emplace(facts->window, copy); !is_new) {
+        lesser.insert(std::min(known->second, copy).second);
+        known->second = std::max(known->second, copy);
+      }
+    }
+    std::erase_if(files_, [&](const InputFile& file) { return lesser.contains(file.identity); });
+  }
+
   void Warn(absl::string_view path, absl::string_view message) {
     log_.Warn(absl::StrCat(ToPrintable(path), ": ", message));
   }
@@ -125,7 +148,7 @@ class Finder {
       std::string entry = absl::StrCat(absl::StripSuffix(path, "/"), "/", name);
       struct stat status{};
       if (name.front() == '.' && !IdentityOf(entry)) {
-        if (names->contains(FinishedPathOf(name))) continue;
+        if (IsSeparateJournal(name) || names->contains(FinishedPathOf(name))) continue;
         entry = FinishedPathOf(entry);
       }
       if (stat(entry.c_str(), &status) != 0) {
@@ -144,7 +167,10 @@ class Finder {
     InputFile file{.path = path, .is_named = is_named};
     if (const std::string finished = FinishedPathOf(path); !finished.empty() && CanHoldMore()) {
       Descriptor held(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-      if (!held && errno == ENOENT) held = OpenToInspect(finished);
+      if (!held && errno == ENOENT) {
+        if (IsSeparateJournal(path)) return;
+        held = OpenToInspect(finished);
+      }
       if (held && fstat(held.get(), &status) == 0) {
         file.held = std::make_shared<Descriptor>(std::move(held));
         ++held_count_;
@@ -198,10 +224,18 @@ std::string FinishedPathOf(absl::string_view path) {
   if (!absl::ConsumePrefix(&name, ".") || !absl::EndsWith(name, kTemporarySuffix)) return "";
   while (absl::ConsumeSuffix(&name, kTemporarySuffix)) {
   }
+  ConsumeJournalMark(name);
   return absl::StrCat(folder, name);
 }
 
+bool IsSeparateJournal(absl::string_view path) {
+  absl::string_view name = BaseNameOf(path);
+  return absl::ConsumePrefix(&name, ".") && absl::ConsumeSuffix(&name, kTemporarySuffix) &&
+         ConsumeJournalMark(name);
+}
+
 bool IsProfileName(absl::string_view name) {
+  if (IsSeparateJournal(name)) return true;
   // In any other format, an unfinished file is of no use.
   if (absl::StartsWith(name, ".")) return absl::EndsWithIgnoreCase(FinishedPathOf(name), ".jfr");
   return std::any_of(std::begin(kProfileSuffixes), std::end(kProfileSuffixes),

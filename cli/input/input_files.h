@@ -24,8 +24,10 @@ struct FileIdentity {
 // Of what the path leads to, if anything.
 std::optional<FileIdentity> IdentityOf(const std::string& path);
 
-// "a/x.jfr" for "a/.x.jfr.part", and empty for a finished file.
+// "a/x.jfr" for "a/.x.jfr.part" or "a/.x.jfr.journal.part", and empty for a finished file.
 std::string FinishedPathOf(absl::string_view path);
+// Whether it has the name of a journal that no rename will finish.
+bool IsSeparateJournal(absl::string_view path);
 // Whether a file of this name in a folder is taken for a profile.
 bool IsProfileName(absl::string_view name);
 // Everything, if the file does not say or cannot be read.

@@ -57,13 +57,20 @@ Stretch& Extend(std::vector<Stretch>& stretches, Level level, int64_t index, con
 Listing Arrange(const std::map<std::string, std::shared_ptr<const Window>>& by_path) {
   // After a dump, an unfinished file starts as a copy of the finished one and goes on from there.
   std::set<std::pair<std::string, int64_t>> continued;
+  // The files that were made from a journal have other names, but start at the same nanosecond.
+  std::set<std::pair<std::string, int64_t>> journalled;
+  const auto place = [](const Window& window) {
+    return std::pair(window.path.substr(0, window.path.rfind('/') + 1), window.time.start_ns);
+  };
   for (const auto& [path, window] : by_path) {
     if (IsUnfinished(*window)) continued.emplace(FinishedPathOf(path), window->time.start_ns);
+    if (IsSeparateJournal(path)) journalled.insert(place(*window));
   }
   std::vector<std::shared_ptr<const Window>> windows;
   std::set<FileIdentity> seen;
   for (const auto& [path, window] : by_path) {
     if (window->time.is_everything() || continued.contains({path, window->time.start_ns})) continue;
+    if (!IsUnfinished(*window) && journalled.contains(place(*window))) continue;
     if (seen.insert(window->identity).second) windows.push_back(window);
   }
   std::ranges::stable_sort(windows, {}, [](const auto& window) { return window->time.start_ns; });

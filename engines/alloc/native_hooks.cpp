@@ -9,6 +9,7 @@
 #include "base/saved_errno.h"
 #include "base/thread_local.h"
 #include "engines/alloc/byte_countdown.h"
+#include "host/fork.h"
 #include "host/hooks.h"
 #include "host/own_thread.h"
 
@@ -37,7 +38,7 @@ struct alignas(64) ReadMostly {
 PROF_THREAD_LOCAL ThreadCountdown countdown;
 constinit ReadMostly shared;
 constinit BlockFilter filter;
-constinit Published<NativeSampler> published;
+PROF_WIPED_AT_FORK Published<NativeSampler> published;
 
 [[gnu::always_inline]] inline uint64_t SizeOf(const NativeFunction& function,
                                               const Arguments& arguments) noexcept {

@@ -8,13 +8,21 @@
 #include "engines/cpu/thread_cpu_engine.h"
 #include "engines/cpu_timer.h"
 #include "host/proc_files.h"
+#include "host/signal_waits.h"
 
 namespace prof {
 namespace {
 
+std::string WhyNotSigtrap() {
+  if ((CollectedSignals() & SetOf(SIGTRAP)) != 0)
+    return "the program reads SIGTRAP from a signalfd";
+  return IsTakenOver(SIGTRAP) ? "the program has taken over SIGTRAP" : "";
+}
+
 // The probe comes last, since it is the one step that could get the process killed.
 std::string WhyNotPerf() {
   std::string why = WhyPerfIsRisky(KernelRelease());
+  if (why.empty()) why = WhyNotSigtrap();
   if (why.empty()) why = WhyPerfIsRiskyInThread(ReadThreadStatus());
   if (why.empty()) why = WhyPerfIsRefused(ProbePerf());
   return why;
@@ -22,6 +30,7 @@ std::string WhyNotPerf() {
 
 Status InsistOnPerf(Log& log) {
   std::string why = WhyKernelLacksPerfSignals(KernelRelease());
+  if (why.empty()) why = WhyNotSigtrap();
   if (why.empty()) why = WhyPerfIsRefused(ProbePerf());
   if (!why.empty()) {
     return Failure(absl::StrCat("event=cpu-clock: ", why, "; event=cpu works without perf"));
@@ -43,7 +52,12 @@ StatusOr<std::unique_ptr<Engine>> MakeCpuEngine(CpuSettings settings,
   std::string note;
   switch (settings.source) {
     case CpuSource::kProcessTimer:
-      return std::make_unique<ProcessCpuEngine>(settings, context);
+      if (!settings.beside_wall) return std::make_unique<ProcessCpuEngine>(settings, context);
+      // Both come on a tick, and the kernel hands the process's to a thread not busy with the
+      // other.
+      note = "wall's signals would divert itimer's to other threads";
+      settings.source = CpuSource::kThreadTimers;
+      break;
     case CpuSource::kPerf:
       if (Status status = InsistOnPerf(context.log); !status.ok()) return status;
       break;

@@ -21,6 +21,7 @@ struct CpuSettings {
   CpuSource source = CpuSource::kBest;
   int64_t interval_ns = 0;
   int signal = 0;  // For timers; 0 picks one.
+  bool beside_wall = false;
 };
 
 StatusOr<std::unique_ptr<Engine>> MakeCpuEngine(CpuSettings settings, const EngineContext& context);

@@ -1,11 +1,9 @@
 #include "engines/cpu/perf_ring.h"
 
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <bit>
-#include <cstring>
 
 #include "base/perf_event.h"
 #include "base/saved_errno.h"
@@ -13,29 +11,10 @@
 namespace prof {
 namespace {
 
-constexpr int kTrapPerf = 6;  // TRAP_PERF, which libc's headers may lack.
-
 // One page for the header and one for samples.
 size_t MappingSize() { return 2 * static_cast<size_t>(getpagesize()); }
 
 }  // namespace
-
-std::optional<SignalCookie> PerfCookie(const siginfo_t& info) noexcept {
-  if (info.si_signo != SIGTRAP || info.si_code != kTrapPerf) return std::nullopt;
-  uint64_t data = 0;  // si_perf_data, which follows si_addr.
-  memcpy(&data, static_cast<const void*>(&info.si_addr + 1), sizeof data);
-  return SignalCookie::Decode(data);
-}
-
-void DiscardPendingPerfSignal() noexcept {
-  const uint64_t trap = uint64_t{1} << (SIGTRAP - 1);
-  const timespec no_wait{};
-  siginfo_t info{};
-  if (syscall(SYS_rt_sigtimedwait, &trap, &info, &no_wait, sizeof trap) == SIGTRAP &&
-      !PerfCookie(info)) {
-    syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), SIGTRAP, &info);
-  }
-}
 
 PerfRing::Page* PerfRing::Open(pid_t tid, int64_t interval_ns, SignalCookie cookie) {
   const int fd = OpenPerfTimer(tid, interval_ns, cookie.Encode());

@@ -8,20 +8,12 @@
 
 #include <array>
 #include <atomic>
-#include <csignal>
 #include <cstdint>
-#include <optional>
 #include <span>
 
 #include "engines/cpu_timer.h"
 
 namespace prof {
-
-// Empty unless one of our perf events raised the signal.
-std::optional<SignalCookie> PerfCookie(const siginfo_t& info) noexcept;
-
-// For a thread that has SIGTRAP blocked. Leaves one pending that is not ours.
-void DiscardPendingPerfSignal() noexcept;
 
 class PerfRing {
  public:

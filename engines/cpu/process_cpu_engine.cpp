@@ -1,17 +1,24 @@
 #include "engines/cpu/process_cpu_engine.h"
 
+#include <absl/strings/str_cat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 
+#include "base/clock.h"
 #include "base/published.h"
+#include "base/thread_local.h"
+#include "host/fork.h"
 #include "host/own_thread.h"
+#include "host/signal_stack.h"
 #include "host/signals.h"
 
 namespace prof {
 namespace {
 
-constinit Published<ProcessCpuEngine> running;
+PROF_WIPED_AT_FORK Published<ProcessCpuEngine> running;
+PROF_THREAD_LOCAL int64_t own_intervals = 0;  // That a thread of ours has answered for.
 
 }  // namespace
 
@@ -20,9 +27,8 @@ EngineInfo ProcessCpuEngine::info() const {
 }
 
 Status ProcessCpuEngine::Start() {
-  if (Status status = ClaimSignal(settings_.signal, SignalUse::kSampling, OnSignal); !status.ok()) {
-    return status;
-  }
+  ProvideSignalStacks(context_.threads);
+  if (Status status = signal_.Claim(settings_.signal); !status.ok()) return status;
   if (!timer_.CreateForProcess(settings_.signal, {SignalCookie::kProcessCpu})) {
     return ErrnoToStatus(errno, "cannot create a CPU timer");
   }
@@ -30,6 +36,17 @@ Status ProcessCpuEngine::Start() {
   running.Publish(this);
   timer_.Arm(settings_.interval_ns / 2, settings_.interval_ns);
   return OkStatus();
+}
+
+int64_t ProcessCpuEngine::Tend(int64_t /*now_ns*/) {
+  if (const std::optional<std::string> change = signal_.Tend()) {
+    context_.log.Warn(absl::StrCat("cpu: ", *change));
+    timer_.Delete();
+    if (signal_.get() != 0 && timer_.CreateForProcess(signal_.get(), {SignalCookie::kProcessCpu})) {
+      timer_.Arm(settings_.interval_ns / 2, settings_.interval_ns);
+    }
+  }
+  return INT64_MAX;
 }
 
 void ProcessCpuEngine::Stop() {
@@ -42,7 +59,18 @@ bool ProcessCpuEngine::OnSignal(const siginfo_t& info, ucontext_t& context) noex
   const std::optional<SignalCookie> cookie = SignalCookie::OfTimer(info);
   if (!cookie || cookie->owner != SignalCookie::kProcessCpu) return false;
   const Published<ProcessCpuEngine>::Borrow engine(running);
-  if (!engine || OnOwnThread()) return true;
+  if (!engine) return true;
+  const int64_t interval_ns = engine->settings_.interval_ns;
+  uint32_t count = 1 + static_cast<uint32_t>(info.si_overrun);
+  if (OnOwnThread()) {
+    // The kernel also sends us what a thread of the host had blocked for a moment.
+    const int64_t owed = ReadClock(CLOCK_THREAD_CPUTIME_ID) / interval_ns - own_intervals;
+    const auto ours = static_cast<uint32_t>(std::clamp<int64_t>(owed, 0, count));
+    own_intervals += ours;
+    engine->diverted_.fetch_add(count - ours);
+    return true;
+  }
+  count += engine->diverted_.exchange(0);
 
   ThreadRecord stranger{};
   ThreadRecord* thread = engine->context_.threads.Current();
@@ -50,9 +78,7 @@ bool ProcessCpuEngine::OnSignal(const siginfo_t& info, ucontext_t& context) noex
     stranger.tid.store(gettid());
     thread = &stranger;
   }
-  const uint32_t count = 1 + static_cast<uint32_t>(info.si_overrun);
-  engine->context_.recorder.RecordInterrupted(CpuSample(count, engine->settings_.interval_ns),
-                                              *thread, context);
+  engine->context_.recorder.RecordInterrupted(CpuSample(count, interval_ns), *thread, context);
   return true;
 }
 

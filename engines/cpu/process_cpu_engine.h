@@ -3,9 +3,12 @@
 // Context: see Engine. One at a time in a process.
 #pragma once
 
+#include <atomic>
+
 #include "engines/cpu/cpu_engine.h"
 #include "engines/cpu_timer.h"
 #include "engines/engine.h"
+#include "engines/timer_signal.h"
 
 namespace prof {
 
@@ -16,6 +19,7 @@ class ProcessCpuEngine final : public Engine {
 
   EngineInfo info() const override;
   Status Start() override;
+  int64_t Tend(int64_t now_ns) override;
   void Stop() override;
 
  private:
@@ -23,7 +27,9 @@ class ProcessCpuEngine final : public Engine {
 
   const CpuSettings settings_;
   const EngineContext context_;
+  TimerSignal signal_{OnSignal};
   CpuTimer timer_{};
+  std::atomic<uint32_t> diverted_{0};  // For the next sample of the host.
 };
 
 }  // namespace prof

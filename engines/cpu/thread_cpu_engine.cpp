@@ -12,7 +12,10 @@
 #include "base/perf_policy.h"
 #include "base/published.h"
 #include "host/exec_hook.h"
+#include "host/fork.h"
 #include "host/proc_files.h"
+#include "host/signal_stack.h"
+#include "host/signal_waits.h"
 #include "host/signals.h"
 
 namespace prof {
@@ -25,7 +28,7 @@ static_assert(ThreadRegistry::kCapacity - 1 <= UINT16_MAX, "a cookie must hold a
 constexpr int64_t kPerfDelay = 100 * kMillisecond;
 constexpr uint32_t kThreadsPerAudit = 256;
 
-constinit Published<ThreadCpuEngine> running;
+PROF_WIPED_AT_FORK Published<ThreadCpuEngine> running;
 
 SignalCookie CookieFor(uint32_t index) {
   return {SignalCookie::kThreadCpu, static_cast<uint16_t>(index)};
@@ -58,7 +61,8 @@ EngineInfo ThreadCpuEngine::info() const {
 }
 
 Status ThreadCpuEngine::Start() {
-  Status status = ClaimSignal(settings_.signal, SignalUse::kSampling, OnSignal);
+  ProvideSignalStacks(context_.threads);
+  Status status = signal_.Claim(settings_.signal);
   if (status.ok() && uses_perf_.load()) {
     status = ClaimSignal(SIGTRAP, SignalUse::kSampling, OnSignal);
     HookExec(BeforeExec).IgnoreError();  // Refused only with every other hook, which is reported.
@@ -75,11 +79,11 @@ Status ThreadCpuEngine::Start() {
 void ThreadCpuEngine::Stop() {
   running.Withdraw();
   context_.threads.RemoveObserver(*this);
+  unsampled_.Finish();
 }
 
 bool ThreadCpuEngine::OnSignal(const siginfo_t& info, ucontext_t& context) noexcept {
-  const std::optional<SignalCookie> cookie =
-      info.si_signo == SIGTRAP ? PerfCookie(info) : SignalCookie::OfTimer(info);
+  const std::optional<SignalCookie> cookie = SignalCookie::Decode(OwnSignalValue(info));
   if (!cookie || cookie->owner != SignalCookie::kThreadCpu) return false;
   // A fault can bring on a blocked SIGTRAP, even in this handler. The next signal makes up for it.
   if (info.si_signo == SIGTRAP && sigismember(&context.uc_sigmask, SIGTRAP) == 1) return true;
@@ -97,11 +101,11 @@ void ThreadCpuEngine::BeforeExec() noexcept {
     if (const ThreadRecord* thread = engine->context_.threads.Current()) {
       ThreadState& state = engine->states_[thread->index];
       state.stage.store(Stage::kSettled);
-      // If the exec fails, the audit finds the thread's time and counts it as unsampled.
+      // If the exec fails, the audit puts the thread back on a timer.
       PerfRing::Close(state.ring.exchange(nullptr));
     }
   }
-  DiscardPendingPerfSignal();
+  DiscardOwnSignals(SIGTRAP);
 }
 
 void ThreadCpuEngine::Sample(uint16_t index, ucontext_t& context) noexcept {
@@ -111,6 +115,7 @@ void ThreadCpuEngine::Sample(uint16_t index, ucontext_t& context) noexcept {
   ThreadState& state = states_[index];
   Stage stage = state.stage.load();
   if (stage == Stage::kUnwatched) return;
+  state.was_signalled.store(true, std::memory_order_relaxed);
 
   PerfRing::Page* const page = state.ring.load();
   PerfRing ring(page);
@@ -141,17 +146,26 @@ void ThreadCpuEngine::OnThreadStart(ThreadRecord& thread) {
   const int64_t delay =
       state.ledger.Open(cpu_ns, random_.Fraction(), settings_.interval_ns, tick_ns_);
   state.stalled_due_ns = INT64_MIN;
+  state.was_signalled.store(false);
+  state.blocks_signal = false;
+  state.reported = false;
   state.stage.store(Stage::kFresh);
   StartTimer(thread, delay);
 }
 
 void ThreadCpuEngine::StartTimer(const ThreadRecord& thread, int64_t first_after_ns) {
   CpuTimer& timer = states_[thread.index].timer;
-  if (timer.CreateForThread(thread.tid.load(), settings_.signal, CookieFor(thread.index))) {
+  const int signo = signal_.get();
+  // After a failure the audit finds the thread's time, and tries again.
+  if (signo != 0 && timer.CreateForThread(thread.tid.load(), signo, CookieFor(thread.index))) {
     timer.Arm(first_after_ns, settings_.interval_ns);
-  } else if (errno != EINVAL) {  // Which only means that the thread has ended.
-    timer_error_.store(errno);
   }
+}
+
+void ThreadCpuEngine::RestartTimer(const ThreadRecord& thread) {
+  ThreadState& state = states_[thread.index];
+  state.timer.Delete();
+  StartTimer(thread, state.ledger.due_ns() - ReadClock(ThreadCpuClock(thread.tid.load())));
 }
 
 // Runs on the thread itself, or when it has gone, or when no handler can reach this engine. So
@@ -159,11 +173,14 @@ void ThreadCpuEngine::StartTimer(const ThreadRecord& thread, int64_t first_after
 void ThreadCpuEngine::OnThreadEnd(ThreadRecord& thread) {
   ThreadState& state = states_[thread.index];
   if (state.stage.exchange(Stage::kUnwatched) == Stage::kUnwatched) return;
+  const bool is_deaf =
+      thread.tid.load() == gettid() &&
+      (IsBlockedHere(signal_.get()) || (!state.timer.exists() && state.ring.load() == nullptr));
+  const int64_t cpu_ns = is_deaf ? ReadClock(CLOCK_THREAD_CPUTIME_ID) : OverdueClock(thread);
+  state.blocks_signal |= is_deaf;
+  if (cpu_ns >= 0) RecordOverdue(thread, cpu_ns);
   state.timer.Delete();
   PerfRing::Close(state.ring.exchange(nullptr));
-  const bool is_deaf = thread.tid.load() == gettid() && IsBlockedHere(settings_.signal);
-  const int64_t cpu_ns = is_deaf ? ReadClock(CLOCK_THREAD_CPUTIME_ID) : OverdueClock(thread);
-  if (cpu_ns >= 0) RecordOverdue(thread, cpu_ns);
 }
 
 int64_t ThreadCpuEngine::OverdueClock(const ThreadRecord& thread) const {
@@ -173,23 +190,50 @@ int64_t ThreadCpuEngine::OverdueClock(const ThreadRecord& thread) const {
 }
 
 void ThreadCpuEngine::RecordOverdue(ThreadRecord& thread, int64_t cpu_ns) {
-  const uint32_t count = states_[thread.index].ledger.Settle(cpu_ns, settings_.interval_ns);
+  ThreadState& state = states_[thread.index];
+  const uint32_t count = state.ledger.Settle(cpu_ns, settings_.interval_ns);
   if (count == 0) return;
-  context_.recorder.RecordUnsampled(CpuSample(count, settings_.interval_ns), thread,
-                                    "[unsampled: no signal reached the thread]");
+  const bool has_source = state.timer.exists() || state.ring.load() != nullptr;
+  context_.recorder.RecordUnsampled(
+      CpuSample(count, settings_.interval_ns), thread,
+      has_source ? "[unsampled: no signal reached the thread]" : "[unsampled: no CPU timer]");
+  // Runtimes block signals in a thread's last moments, which is no cause for a warning.
+  const bool lost_only_its_end =
+      state.was_signalled.load() &&
+      count * settings_.interval_ns <= 2 * settings_.interval_ns + 4 * tick_ns_;
+  // A thread on a timer may also have run only between ticks, and then gone to sleep.
+  if (lost_only_its_end || (has_source && !state.blocks_signal)) return;
+  if (!std::exchange(state.reported, true)) {
+    unsampled_.Add(thread.tid.load(),
+                   has_source ? UnsampledThreads::kNoSignal : UnsampledThreads::kNoTimer);
+  }
 }
 
 int64_t ThreadCpuEngine::Tend(int64_t now_ns) {
+  const SignalSet in_use =
+      (signal_.get() != 0 ? SetOf(signal_.get()) : 0) | (uses_perf_.load() ? SetOf(SIGTRAP) : 0);
+  if (now_ns >= next_audit_ns_ || (CollectedSignals() & in_use) != 0) {
+    TendSignal();
+    CheckPerfIsStillSafe();
+  }
   if (now_ns >= perf_from_ns_ && perf_wanted_.exchange(false)) MoveWaitingThreadsToPerf();
   if (now_ns >= next_audit_ns_) {
     next_audit_ns_ = now_ns + kSecond;
-    CheckPerfIsStillSafe();
     AuditSomeThreads();
-    if (const int error = timer_error_.exchange(0); error != 0) {
-      Note(Describe(error, "some threads have no CPU timer (see ulimit -i) and go unsampled"));
-    }
+    unsampled_.Tend(now_ns);
   }
   return now_ns < perf_from_ns_ ? perf_from_ns_ : next_audit_ns_;
+}
+
+void ThreadCpuEngine::TendSignal() {
+  const std::optional<std::string> change = signal_.Tend();
+  if (!change) return;
+  Note(*change);
+  for (uint32_t index = 0; index < context_.threads.index_limit(); ++index) {
+    context_.threads.VisitIfLive(index, [&](ThreadRecord& thread) {
+      if (states_[index].timer.exists()) RestartTimer(thread);
+    });
+  }
 }
 
 void ThreadCpuEngine::MoveWaitingThreadsToPerf() {
@@ -221,9 +265,14 @@ void ThreadCpuEngine::MoveToPerf(uint32_t index) {
 
 bool ThreadCpuEngine::CheckPerfIsStillSafe() {
   if (!uses_perf_.load()) return false;
-  if (settings_.source == CpuSource::kPerf) return true;
-  const std::string risk = IsHandledByUs(SIGTRAP) ? WhyPerfIsRiskyInThread(ReadThreadStatus())
-                                                  : "the program has taken over SIGTRAP";
+  std::string risk;
+  if ((CollectedSignals() & SetOf(SIGTRAP)) != 0) {
+    risk = "the program reads SIGTRAP from a signalfd";
+  } else if (!IsHandledByUs(SIGTRAP)) {
+    risk = "the program has taken over SIGTRAP";
+  } else if (settings_.source != CpuSource::kPerf) {
+    risk = WhyPerfIsRiskyInThread(ReadThreadStatus());
+  }
   if (risk.empty()) return true;
 
   uses_perf_.store(false);
@@ -233,9 +282,7 @@ bool ThreadCpuEngine::CheckPerfIsStillSafe() {
     PerfRing::Page* page = nullptr;
     context_.threads.VisitIfLive(index, [&](ThreadRecord& thread) {
       page = states_[index].ring.exchange(nullptr);
-      if (page == nullptr) return;
-      const int64_t cpu_ns = ReadClock(ThreadCpuClock(thread.tid.load()));
-      StartTimer(thread, states_[index].ledger.due_ns() - cpu_ns);
+      if (page != nullptr) RestartTimer(thread);
     });
     if (page != nullptr) pages.push_back(page);
   }
@@ -247,27 +294,30 @@ bool ThreadCpuEngine::CheckPerfIsStillSafe() {
 // A thread that blocks our signal still uses CPU time, and the profile must show that.
 void ThreadCpuEngine::AuditSomeThreads() {
   const uint32_t limit = context_.threads.index_limit();
-  std::vector<std::pair<pid_t, int>> missed;  // Each thread, and the signal that it should get.
   for (uint32_t audited = 0; audited < std::min(limit, kThreadsPerAudit); ++audited) {
     audit_cursor_ = (audit_cursor_ + 1) % limit;
+    pid_t overdue = 0;
+    int signo = 0;
     context_.threads.VisitIfLive(audit_cursor_, [&](ThreadRecord& thread) {
       ThreadState& state = states_[thread.index];
       if (state.stage.load() == Stage::kUnwatched) return;
       const int64_t cpu_ns = OverdueClock(thread);
       if (cpu_ns < 0) return;
+      const bool has_source = state.timer.exists() || state.ring.load() != nullptr;
       // The first time, it may only be in a long system call, and get its signal on return.
-      if (state.stalled_due_ns == state.ledger.due_ns()) {
+      if (!has_source || state.stalled_due_ns == state.ledger.due_ns()) {
         RecordOverdue(thread, cpu_ns);
-        missed.emplace_back(thread.tid.load(),
-                            state.ring.load() != nullptr ? SIGTRAP : settings_.signal);
       }
+      if (!has_source) RestartTimer(thread);
       state.stalled_due_ns = state.ledger.due_ns();
+      overdue = thread.tid.load();
+      signo = state.ring.load() != nullptr ? SIGTRAP : signal_.get();
     });
-  }
-  // A thread on a timer may only have run between ticks, and then gone to sleep.
-  for (const auto& [tid, signo] : missed) {
-    if (IsHandledByUs(signo) && !MayBlock(tid, signo)) continue;
-    return Note("some threads block our signal; their time shows as [unsampled]");
+    // Outside the registry's lock, which threads need in order to start and end.
+    if (signo == 0 || !MayBlock(overdue, signo)) continue;
+    context_.threads.VisitIfLive(audit_cursor_, [&](ThreadRecord& thread) {
+      states_[thread.index].blocks_signal |= thread.tid.load() == overdue;
+    });
   }
 }
 

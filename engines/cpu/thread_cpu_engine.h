@@ -16,12 +16,15 @@
 #include "engines/cpu/perf_ring.h"
 #include "engines/cpu_timer.h"
 #include "engines/engine.h"
+#include "engines/probe/unsampled_threads.h"
+#include "engines/timer_signal.h"
 
 namespace prof {
 
 class ThreadCpuEngine final : public Engine, private ThreadObserver {
  public:
-  // With CpuSource::kBest it gives up perf if that becomes risky; with kPerf it does not.
+  // With CpuSource::kBest it gives up perf if that becomes risky; with kPerf only if the host
+  // takes its signal.
   ThreadCpuEngine(const CpuSettings& settings, std::string note, const EngineContext& context);
 
   EngineInfo info() const override;
@@ -36,9 +39,12 @@ class ThreadCpuEngine final : public Engine, private ThreadObserver {
   struct ThreadState {
     std::atomic<Stage> stage;
     std::atomic<PerfRing::Page*> ring;
+    std::atomic<bool> was_signalled;
     CpuTimer timer;
     CpuLedger ledger;
     int64_t stalled_due_ns;  // The sample that was overdue at the last audit, if any.
+    bool blocks_signal;      // It has been seen to.
+    bool reported;           // As unsampled.
   };
 
   static bool OnSignal(const siginfo_t& info, ucontext_t& context) noexcept;
@@ -48,6 +54,7 @@ class ThreadCpuEngine final : public Engine, private ThreadObserver {
   void OnThreadStart(ThreadRecord& thread) override;
   void OnThreadEnd(ThreadRecord& thread) override;
   void StartTimer(const ThreadRecord& thread, int64_t first_after_ns);
+  void RestartTimer(const ThreadRecord& thread);
   // The thread's CPU time if it is far past a sample that no signal has claimed, else -1.
   int64_t OverdueClock(const ThreadRecord& thread) const;
   void RecordOverdue(ThreadRecord& thread, int64_t cpu_ns);
@@ -56,6 +63,7 @@ class ThreadCpuEngine final : public Engine, private ThreadObserver {
   void MoveToPerf(uint32_t index);
   // False if it found a reason to give up perf, and did.
   bool CheckPerfIsStillSafe();
+  void TendSignal();
   void AuditSomeThreads();
   void Note(const std::string& problem);
 
@@ -66,7 +74,8 @@ class ThreadCpuEngine final : public Engine, private ThreadObserver {
   Random random_;  // Under the registry's lock.
   std::atomic<bool> uses_perf_;
   std::atomic<bool> perf_wanted_{false};
-  std::atomic<int> timer_error_{0};
+  TimerSignal signal_{OnSignal};
+  UnsampledThreads unsampled_{"cpu", context_};
 
   // The monitor thread's.
   int64_t perf_from_ns_ = 0;

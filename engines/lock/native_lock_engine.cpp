@@ -13,6 +13,7 @@
 #include "engines/lock/native_lock_hooks.h"
 #include "engines/lock/native_lock_state.h"
 #include "host/fault_guard.h"
+#include "host/fork.h"
 #include "host/own_thread.h"
 
 namespace prof {
@@ -39,7 +40,7 @@ struct PendingWait {
 };
 
 class NativeLockEngine;
-constinit Published<NativeLockEngine> running_engine;
+PROF_WIPED_AT_FORK Published<NativeLockEngine> running_engine;
 constinit std::atomic<uint64_t> engines_made{0};
 // Set before an engine runs, for the functions that find holders.
 constinit std::atomic<const ThreadRegistry*> host_threads{nullptr};

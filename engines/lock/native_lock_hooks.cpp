@@ -10,12 +10,13 @@
 
 #include "base/clock.h"
 #include "engines/lock/native_lock_state.h"
+#include "host/fork.h"
 #include "host/hooks.h"
 
 namespace prof {
 namespace {
 
-constinit std::atomic<ContentionHandler> contention_handler{nullptr};
+PROF_WIPED_AT_FORK std::atomic<ContentionHandler> contention_handler{nullptr};
 
 // The mutexes that have ever been contended, and those whose addresses hash like theirs.
 constinit std::array<std::atomic<bool>, 4096> contended_mutexes{};
@@ -106,9 +107,7 @@ template <typename Mode>
 using ClockHook = LockHook<Mode, clockid_t, const timespec*>;
 
 Status Install() {
-  if (const int error = pthread_atfork(nullptr, nullptr, [] { SetContentionHandler(nullptr); })) {
-    return ErrnoToStatus(error, "cannot register a fork handler");
-  }
+  AdoptThisProcess();
   const Hook hooks[] = {
       LockHook<Mutex>::For("pthread_mutex_lock"),
       TimedHook<Mutex>::For("pthread_mutex_timedlock"),

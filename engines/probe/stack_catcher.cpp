@@ -3,32 +3,36 @@
 #include "base/clock.h"
 #include "base/published.h"
 #include "host/fault_guard.h"
+#include "host/fork.h"
 #include "host/signal_stack.h"
 #include "host/signals.h"
 
 namespace prof {
 namespace {
 
-constinit Published<StackCatcher> running;
+PROF_WIPED_AT_FORK Published<StackCatcher> running;
 
 }  // namespace
 
 StackCatcher::~StackCatcher() {
-  if (signal_ != 0) running.Withdraw();
+  if (started_) running.Withdraw();
 }
 
 Status StackCatcher::Start(int signal) {
   const StatusOr<int> chosen = ChooseTimerSignal(signal);
   if (!chosen.ok()) return chosen.status();
-  Status status = ClaimSignal(*chosen, SignalUse::kSampling, OnSignal);
+  Status status = signal_.Claim(*chosen);
   if (!status.ok()) return status;
-  signal_ = *chosen;
+  started_ = true;
   running.Publish(this);
   return OkStatus();
 }
 
-bool StackCatcher::CreateTimer(pid_t tid, CpuTimer& timer) const {
-  return signal_ != 0 && timer.CreateForThread(tid, signal_, {SignalCookie::kProbe, 0});
+bool StackCatcher::CreateTimer(pid_t tid, CpuTimer& timer) {
+  if (const std::optional<std::string> change = signal_.Tend()) {
+    context_.log.Warn("wall: " + *change);
+  }
+  return signal_.get() != 0 && timer.CreateForThread(tid, signal_.get(), {SignalCookie::kProbe, 0});
 }
 
 bool StackCatcher::OnSignal(const siginfo_t& info, ucontext_t& context) noexcept {
@@ -39,12 +43,16 @@ bool StackCatcher::OnSignal(const siginfo_t& info, ucontext_t& context) noexcept
 }
 
 void StackCatcher::Catch(ucontext_t& context) noexcept {
+  if (static_cast<intptr_t>(Registers::FromContext(context).Get(Registers::kResult)) == -EINTR)
+    caused_eintr_.store(true);
   for (size_t index = 0; index < kSlots; ++index) {
     Slot& slot = slots_[index];
     Stage free = Stage::kFree;
     if (!slot.stage.compare_exchange_strong(free, Stage::kFilling)) continue;
     slot.frames = FrameList({&storage_[index * kMaxKeptFrames], kMaxKeptFrames});
-    if (HasRoomToWalk(context)) {
+    if (!FaultsAreGuarded()) {
+      slot.frames.EndBroken(kUnguardedFrame);
+    } else if (HasRoomToWalk(context)) {
       AdmitFaults(context);
       context_.recorder.walker().Walk(context, context_.threads.Current(), slot.frames);
     } else {

@@ -13,6 +13,7 @@
 #include "engines/cpu_timer.h"
 #include "engines/engine.h"
 #include "engines/probe/kept_stacks.h"
+#include "engines/timer_signal.h"
 
 namespace prof {
 
@@ -27,11 +28,14 @@ class StackCatcher {
   Status Start(int signal);
 
   // Makes a timer on the thread's CPU clock, for the caller to arm and delete. False on failure.
-  bool CreateTimer(pid_t tid, CpuTimer& timer) const;
+  bool CreateTimer(pid_t tid, CpuTimer& timer);
 
   // Visits the stacks caught since the last call, each with the thread's CPU clock after the walk.
   // False if some were missed.
   bool Collect(absl::FunctionRef<void(pid_t tid, int64_t cpu_ns, const FrameList&)> visit);
+
+  // Whether a signal has ended a system call with EINTR. Most waits just begin again.
+  bool caused_eintr() const { return caused_eintr_.load(); }
 
  private:
   static constexpr size_t kSlots = 64;
@@ -47,10 +51,12 @@ class StackCatcher {
   void Catch(ucontext_t& context) noexcept;
 
   const EngineContext& context_;
-  int signal_ = 0;
+  TimerSignal signal_{OnSignal};
+  bool started_ = false;
   std::array<Slot, kSlots> slots_;
   MappedArray<RawFrame> storage_{kSlots * kMaxKeptFrames};
   std::atomic<bool> missed_{false};
+  std::atomic<bool> caused_eintr_{false};
 };
 
 }  // namespace prof

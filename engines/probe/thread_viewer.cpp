@@ -7,13 +7,12 @@
 
 #include "base/clock.h"
 #include "host/blocking_calls.h"
+#include "host/fault_guard.h"
+#include "host/signal_waits.h"
 #include "host/thread_activity.h"
 
 namespace prof {
 namespace {
-
-constexpr char kNoSignalFrame[] = "[unsampled: no signal reached the thread]";
-constexpr char kNoAccessFrame[] = "[unsampled: blocked where /proc does not say]";
 
 constexpr int kWalkAttempts = 3;
 constexpr size_t kMaxWaitingSamples = 64;
@@ -48,6 +47,7 @@ SightingPtr ThreadViewer::Look(const ThreadRecord& thread, const SightingPtr& pr
                            previous->java_thread == now.java_thread;
   if (was_blocked && previous->cpu_ns == now.cpu_ns) return previous;
   if (requests_.contains(now.tid)) CollectCaught();
+  if (!FaultsAreGuarded()) return Unsampled(now, kUnguardedFrame);
 
   FrameList frames = Scratch();
   switch (WalkFromOutside(thread, now.cpu_ns, frames)) {
@@ -89,7 +89,7 @@ ThreadViewer::Outside ThreadViewer::WalkFromOutside(const ThreadRecord& thread, 
     if (activity.registers) {
       walked = walker.WalkBlocked(*activity.registers, thread, frames);
     } else if (const std::optional<BlockingCall> call = BlockingCallOf(thread)) {
-      walked = frames.Add({call->function, 0, RawFrameKind::kNative}) &&
+      walked = frames.Add({BehindSignalWaitHook(call->function), 0, RawFrameKind::kNative}) &&
                walker.WalkBlocked(call->registers, thread, frames);
     }
     const int64_t before_ns = std::exchange(cpu_ns, CpuClockOf(tid));
@@ -212,7 +212,7 @@ std::shared_ptr<const KeptStack> ThreadViewer::StandInFor(const Request& request
   }
   // No tick found it on a CPU, so it mostly queued for one, which it does on leaving a wait.
   FrameList frames = Scratch();
-  const bool waits_again = thread != nullptr &&
+  const bool waits_again = thread != nullptr && FaultsAreGuarded() &&
                            frames.Add(RawFrame::Synthetic("[between waits]")) &&
                            WalkFromOutside(*thread, cpu_ns, frames) == Outside::kWalked;
   return waits_again ? stacks_.Keep(frames) : nullptr;
@@ -251,6 +251,25 @@ void ThreadViewer::Flush() {
   if (!requests_.empty()) CollectCaught();
   SettleOverdue([](const Request&) { return true; });
   stacks_.Sweep();
+  if (MonotonicNanos() >= silent_until_ns_) ReportHostsSignals();
+}
+
+void ThreadViewer::ReportHostsSignals() {
+  if (CheckForLostFaultGuard()) {
+    context_.log.Warn(
+        "the program has taken over SIGSEGV or SIGBUS with a system call of its own, so stacks "
+        "cannot be walked safely, and all threads show as [unsampled]");
+  }
+  if (SignalsKeptFromSignalfds() != 0 && !std::exchange(warned_of_signalfd_, true)) {
+    std::string numbers;
+    for (int signo = 1; signo <= 64; ++signo) {
+      if ((SignalsKeptFromSignalfds() & SetOf(signo)) == 0) continue;
+      absl::StrAppend(&numbers, numbers.empty() ? "" : " and ", signo);
+    }
+    context_.log.Warn(
+        absl::StrCat("the program's signalfd for all signals leaves out ", numbers,
+                     ", which the profiler sends; signal= and event=ctimer use others"));
+  }
 }
 
 void ThreadViewer::Stop() {

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
 #include "base/hash_map.h"
 #include "engines/cpu_timer.h"
 #include "engines/engine.h"
@@ -19,6 +20,8 @@
 namespace prof {
 
 inline constexpr char kThreadEndedFrame[] = "[unsampled: thread ended first]";
+inline constexpr char kNoSignalFrame[] = "[unsampled: no signal reached the thread]";
+inline constexpr char kNoAccessFrame[] = "[unsampled: blocked where /proc does not say]";
 
 // One look at a thread.
 struct Sighting {
@@ -56,6 +59,9 @@ class ThreadViewer {
 
   // Any thread. How many blocked threads it has had to signal.
   uint64_t signals_sent() const { return signals_sent_.load(); }
+  bool caused_eintr() const {
+    return signals_sent() > 0 && catcher_ != nullptr && catcher_->caused_eintr();
+  }
 
  private:
   struct Request {
@@ -81,6 +87,7 @@ class ThreadViewer {
   std::shared_ptr<const KeptStack> EarlierOr(const Request& request, const char* literal);
   SightingPtr Unsampled(Sighting sighting, const char* literal);
   FrameList Scratch();
+  void ReportHostsSignals();
 
   const EngineContext& context_;
   const int signal_;
@@ -90,6 +97,9 @@ class ThreadViewer {
   std::unique_ptr<StackCatcher> catcher_;
   HashMap<pid_t, Request> requests_;
   std::atomic<uint64_t> signals_sent_{0};
+  // A process that ends sooner is most likely a helper in a script, and stays silent.
+  const int64_t silent_until_ns_ = MonotonicNanos() + 900 * kMillisecond;
+  bool warned_of_signalfd_ = false;
 };
 
 }  // namespace prof

@@ -14,28 +14,6 @@ bool IsNumber(absl::string_view text) {
   return !text.empty() && text.find_first_not_of("0123456789") == absl::string_view::npos;
 }
 
-// Only the latest star need be tried again: whatever an earlier one could take, it can take too.
-bool MatchesStars(absl::string_view pattern, absl::string_view name) {
-  size_t after_star = absl::string_view::npos;
-  size_t star_end = 0;
-  size_t at = 0;
-  for (size_t in_name = 0; in_name < name.size();) {
-    if (at < pattern.size() && pattern[at] == '*') {
-      after_star = ++at;
-      star_end = in_name;
-    } else if (at < pattern.size() && pattern[at] == name[in_name]) {
-      ++at;
-      ++in_name;
-    } else if (after_star != absl::string_view::npos) {
-      at = after_star;
-      in_name = ++star_end;
-    } else {
-      return false;
-    }
-  }
-  return pattern.find_first_not_of('*', at) == absl::string_view::npos;
-}
-
 }  // namespace
 
 StatusOr<ThreadSelection> ThreadSelection::Parse(const std::vector<std::string>& words) {

@@ -10,11 +10,13 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "engines/probe/thread_viewer.h"
+#include "engines/probe/unsampled_threads.h"
 #include "engines/wall/sample_times.h"
 #include "engines/wall/thread_lives.h"
 #include "engines/wall/thread_selection.h"
 #include "host/blocking_calls.h"
 #include "host/proc_files.h"
+#include "host/signal_stack.h"
 
 // Each thread owes one sample for every sample time in its life, and pays with the stack at which
 // it was last seen. A round lasts from one Flush() to the next. In it, a lively thread is looked at
@@ -41,6 +43,8 @@ struct Watched {
   int64_t next_look = 0;
   bool dormant = false;
   SightingPtr seen;
+  int64_t had_stack_at = 0;  // The last sample that is known to have one.
+  bool reported = false;     // As unsampled.
 
   int64_t ran_in_round = 0;
   int64_t round_cpu_ns = 0;  // Its clock when the round began.
@@ -68,6 +72,7 @@ class WallEngine final : public Engine {
   }
 
   Status Start() override {
+    ProvideSignalStacks(context_.threads);
     HookBlockingCallsBeforeSetuid(context_.threads);
     context_.threads.AddObserver(lives_);
     return OkStatus();
@@ -75,6 +80,7 @@ class WallEngine final : public Engine {
 
   int64_t Tend(int64_t now_ns) override {
     if (const int64_t due = times_.DueBy(now_ns); due > due_) LookAround(due);
+    unsampled_.Tend(now_ns);
     return times_.TimeOf(due_ + 1);
   }
 
@@ -86,14 +92,18 @@ class WallEngine final : public Engine {
     LookAround(times_.DueBy(now_ns));
     for (uint32_t index = 0; index < watched_.size(); ++index) PayForRound(index);
     BeginRound();
-    if (viewer_.signals_sent() > 0 && !std::exchange(warned_of_signals_, true)) {
+    if (viewer_.caused_eintr() && !std::exchange(warned_of_signals_, true)) {
       context_.log.Warn(
           "wall: some blocked threads can be reached only by a signal, once for each wait, which "
-          "may end a system call with EINTR; filter= can leave them out");
+          "has ended a system call with EINTR; filter= can leave them out");
     }
   }
 
-  void Stop() override { context_.threads.RemoveObserver(lives_); }
+  void Stop() override {
+    context_.threads.RemoveObserver(lives_);
+    for (Watched& thread : watched_) NoteIfUnsampled(thread);
+    unsampled_.Finish();
+  }
 
  private:
   void LookAround(int64_t due) {
@@ -126,6 +136,7 @@ class WallEngine final : public Engine {
             .born = life.born,
             .paid = life.born,
             .seen_at = life.born,
+            .had_stack_at = life.born,
             .ran_in_round = round_};
   }
 
@@ -143,7 +154,22 @@ class WallEngine final : public Engine {
     }
   }
 
+  // A stray sample without a stack is no cause for a warning.
+  void NoteIfUnsampled(Watched& thread) {
+    if (thread.reported || thread.seen == nullptr || thread.seen->stack == nullptr) return;
+    const std::vector<RawFrame>& frames = thread.seen->stack->frames;
+    const auto* const frame = frames.empty() ? nullptr : reinterpret_cast<char*>(frames[0].address);
+    if (frame != kNoSignalFrame && frame != kNoAccessFrame) {
+      thread.had_stack_at = thread.seen_at;
+    } else if ((thread.seen_at - thread.had_stack_at) * interval_ns_ >= kUsualRound / 2) {
+      thread.reported = true;
+      unsampled_.Add(thread.tid, frame == kNoSignalFrame ? UnsampledThreads::kNoSignal
+                                                         : UnsampledThreads::kNoAccess);
+    }
+  }
+
   void Look(Watched& thread, ThreadRecord& record) {
+    NoteIfUnsampled(thread);
     if (selection_.uses_names() && !selection_.HasId(thread.tid)) ReviewName(thread);
     SightingPtr seen;
     if (thread.selected) {
@@ -252,6 +278,7 @@ class WallEngine final : public Engine {
   Random random_;
   const SampleTimes times_;
   ThreadLives lives_{times_};
+  UnsampledThreads unsampled_{"wall", context_};
   std::vector<Watched> watched_;  // By thread index.
   int64_t due_ = 0;
   int64_t round_ = 0;

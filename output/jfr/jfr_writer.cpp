@@ -98,6 +98,11 @@ class JfrChunk {
     Finish(profile.end_ns(), sink);
   }
 
+  void AddSetting(absl::string_view name, absl::string_view value, ByteSink sink) {
+    out_.PutEvent(Type::kActiveSetting, Ticks(end_ns_), Type::kActiveRecording, name, value);
+    Flush(sink);
+  }
+
   std::string Header() const {
     constexpr uint32_t kVersion = 2 << 16;
     // The state byte says finished, or the JDK would wait for more.
@@ -246,6 +251,10 @@ void JfrWriter::Add(const Batch& batch, ByteSink sink) {
                .end_ns = batch.end_ns,
                .restarts_ids = true},
               sink);
+}
+
+void JfrWriter::AddSetting(absl::string_view name, absl::string_view value, ByteSink sink) {
+  chunk_->AddSetting(name, value, sink);
 }
 
 JfrWriter::Ending JfrWriter::End() const {

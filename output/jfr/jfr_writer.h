@@ -35,6 +35,8 @@ class JfrWriter {
 
   // Gives `sink` the bytes to append. They follow the header. A snapshot is held back for End().
   void Add(const Batch& batch, ByteSink sink);
+  // The same for a jdk.ActiveSetting.
+  void AddSetting(absl::string_view name, absl::string_view value, ByteSink sink);
 
   // Always of one size. Once a batch has been added, this and the bytes so far are a whole file.
   std::string Header() const;

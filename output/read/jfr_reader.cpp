@@ -68,4 +68,16 @@ std::optional<std::pair<int64_t, int64_t>> JfrTimeRange(jfr_in::Input& input) {
   return range;
 }
 
+void ReadJfrSettings(jfr_in::Input& input,
+                     absl::FunctionRef<void(const std::string&, const std::string&)> visit) {
+  const StatusOr<ChunkHeader> header = ChunkHeader::Read(input, 0);
+  if (!header.ok()) return;
+  jfr_in::Chunk chunk(input, *header);
+  if (!chunk.Load().ok()) return;
+  chunk.ForEachRecord({"jdk.ActiveSetting"}, [&](const jfr_in::Record& setting) {
+    visit(setting.Text("name"), setting.Text("value"));
+    return true;
+  });
+}
+
 }  // namespace prof

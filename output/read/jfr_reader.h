@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <utility>
 
 #include "base/log.h"
@@ -21,5 +22,9 @@ Status ReadJfr(jfr_in::Input& input, BatchSink sink, Log& log);
 
 // The earliest start and the latest end in its chunks' headers.
 std::optional<std::pair<int64_t, int64_t>> JfrTimeRange(jfr_in::Input& input);
+
+// The name and value of each jdk.ActiveSetting in the first chunk, as far as it can be read.
+void ReadJfrSettings(jfr_in::Input& input,
+                     absl::FunctionRef<void(const std::string&, const std::string&)> visit);
 
 }  // namespace prof

@@ -88,7 +88,7 @@ TEST_CASE("A stack past the depth limit keeps its top, and is marked") {
 TEST_CASE("Past its memory the collector counts stacks as overflow, and then recovers") {
   Rig rig({100, 100, 64 << 10});
   for (int i = 0; i < 1000; ++i) rig.Offer({std::to_string(i)});
-  CHECK(rig.collector.IsCrowded());
+  CHECK(rig.collector.WantsBatchTaken());
   const Batch full = rig.Take();
   CHECK(full.samples.size() == 1000);
   CHECK(full.tallies[0].overflowed > 0);

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <vector>
 
+#include "binary/seccomp.h"
 #include "cli/attach/native/obstacles.h"
 #include "cli/attach/native/seccomp_filter.h"
 #include "tests/support/catch.h"

@@ -115,6 +115,8 @@ TEST_CASE("every option sets its own field, and no other") {
       {"norm", {.normalize = true}},
       {"include=A*,exclude=*b,include=c d", {.include = {"A*", "c d"}, .exclude = {"*b"}}},
       {"cmdline", {.record_command_line = true}},
+      {"stop,nofork", {.action = Action::kStop, .no_fork = true}},
+      {"stop,only=Nginx*,only=java", {.action = Action::kStop, .only = {"Nginx*", "java"}}},
       {"log=My.log", {.log_file = "My.log"}},
       {"loglevel=WARN", {.log_level = LogLevel::kWarn}},
       {"quiet", {.quiet = true}},
@@ -170,6 +172,15 @@ TEST_CASE("threads are chosen by id, range and name") {
   CHECK_THAT(WarningsOf("start,filter=7"), HasText("wall and offcpu only"));
 }
 
+TEST_CASE("retention takes a count, a size and an age, and needs files to apply to") {
+  const Config config = Accepted("start,loop=1m,keep=24,maxsize=1.5GB,maxage=7 days");
+  CHECK((config.retention == RetentionLimits{24, uint64_t{1536} << 20, 604800 * kSecond}));
+  CHECK(config.text == "start,loop=1m,keep=24,maxsize=1536m,maxage=7d");
+  for (const char* text : {"start,keep=3", "dump,file=%t.jfr,maxage=1d"}) {
+    CHECK_THAT(WarningsOf(text), HasText("only to a start with file= or loop="));
+  }
+}
+
 TEST_CASE("every spelling has the same normal form") {
   const std::string normal =
       "start,event=cpu,interval=500us,loop=90s,memlimit=2g,file=My Dir/a.jfr";
@@ -206,6 +217,10 @@ TEST_CASE("limits hold at their edge, and the help states them") {
       {"alloc=1g", "alloc=1025m", "at most 1g"},
       {"loop=10ms", "loop=9.999ms", "at least 10ms"},
       {"memlimit=16m", "memlimit=16777215", "at least 16m"},
+      {"loop=1s,keep=1", "keep=0", "from 1 to 1000000"},
+      {"loop=1s,keep=1000000", "keep=1000001", "from 1 to 1000000"},
+      {"loop=1s,maxsize=1k", "maxsize=1023", "at least 1k"},
+      {"loop=1s,maxage=1s", "maxage=999ms", "at least 1s"},
       {"jstackdepth=1", "jstackdepth=0", "from 1 to 16384"},
       {"jstackdepth=16384", "jstackdepth=16385", "from 1 to 16384"},
   };
@@ -234,6 +249,10 @@ TEST_CASE("a bad value is named with its cause and a valid form") {
       {"loop=24:00:00", "to 23:59:59"},
       {"timeout=1:2:3:4", "not a time of day"},
       {"timeout=3651d", "at most 3650d"},
+      {"maxage=7", "needs a unit, as in 12h or 7d"},
+      {"maxage=12:00", "unknown unit"},
+      {"maxage=3651d", "at most 3650d"},
+      {"maxsize=500", "write a unit"},
       {"memlimit=-1", "cannot be negative"},
       {"jstackdepth=-1", "from 1 to 16384"},
       {"jstackdepth=4294967297", "from 1 to 16384"},

@@ -20,6 +20,8 @@ target_compile_definitions(
                     PROF_EXAMPLES="${PROJECT_BINARY_DIR}/examples")
 set_property(SOURCE readers_test.cpp APPEND PROPERTY COMPILE_DEFINITIONS
              PROF_JMC_TOTALS="${CMAKE_CURRENT_SOURCE_DIR}/JmcTotals.java")
+set_property(SOURCE long_run_test.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+             PROF_JFR_TALLIES="${CMAKE_CURRENT_SOURCE_DIR}/JfrTallies.java")
 
 catch_discover_tests(e2e_tests TEST_SPEC "~[.]~[alone]" TEST_PREFIX "e2e: "
                      PROPERTIES LABELS e2e TIMEOUT 300)

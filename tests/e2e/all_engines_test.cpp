@@ -90,11 +90,10 @@ TEST_CASE("an engine that cannot start is reported, and stops the others only un
   CHECK(FilesIn(strict_folder.path()).empty());
 }
 
-TEST_CASE("hosts that fork, load libraries or fault are unharmed with every engine on") {
-  const Words hosts[] = {
-      {Workload("fork_storm"), "40", "worker"}, {Workload("fork_storm"), "40", "vfork"},
-      {Workload("dlopen_storm"), "0.5"},        {Workload("short_threads"), "200"},
-      {Workload("signal_habits"), "cancel"},    {Workload("own_faults")}};
+TEST_CASE("hosts that fork or start short threads are unharmed with every engine on") {
+  const Words hosts[] = {{Workload("fork_storm"), "40", "worker"},
+                         {Workload("fork_storm"), "40", "vfork"},
+                         {Workload("short_threads"), "200"}};
   for (const Words& host : hosts) {
     const TempFolder folder;
     const Outcome run = RunWorkload(

@@ -1,6 +1,7 @@
 // `prof` attaching to JVMs, and `prof doctor`.
 
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -34,6 +35,9 @@ class Host {
     const std::string out = process_.out();
     pid_ = out.starts_with("pid=") ? out.substr(4, out.find('\n') - 4)
                                    : std::to_string(process_.pid());
+    // A killed JVM of the same pid may have left one.
+    if (struct stat old{}; stat(socket().c_str(), &old) == 0 && old.st_mtime < began_)
+      fs::remove(socket());
   }
 
   const std::string& pid() const { return pid_; }
@@ -69,6 +73,7 @@ class Host {
 
  private:
   const TempFolder& folder_;
+  const time_t began_ = time(nullptr) - 1;
   Process process_;
   std::string pid_;
 };

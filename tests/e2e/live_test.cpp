@@ -1,74 +1,22 @@
 // `prof` and the control socket, against hosts that have the library already.
 
 #include <sys/ptrace.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <csignal>
-#include <cstddef>
 #include <fstream>
 #include <list>
 
 #include "tests/e2e/harness/harness.h"
+#include "tests/e2e/live_host.h"
 
-namespace prof {
+namespace prof::live {
 namespace {
 
 constexpr double kPhaseMs = 200;
-constexpr char kOut[] = "out.collapsed";
-
-bool Has(const std::string& text, const std::string& part) { return text.find(part) != text.npos; }
 
 Words Phases(const std::string& options) { return Preloaded(options, {Workload("phases"), "0.2"}); }
-
-// A process that works only when told to, in a folder apart from prof's.
-class Host {
- public:
-  explicit Host(const Words& command) : process_(home_, command) { process_.AwaitOutput("ready"); }
-
-  Process& process() { return process_; }
-  const TempFolder& home() const { return home_; }
-  const TempFolder& here() const { return here_; }
-  std::string pid() const { return std::to_string(process_.pid()); }
-
-  void Do(const std::string& phase) const {
-    process_.SendLine(phase);
-    process_.AwaitOutput("finished " + phase);
-  }
-  Words Line(const Words& words) const { return Words{kProf} + words + Words{pid()}; }
-  Outcome Try(const Words& words) const { return Run(here_, Line(words)); }
-  std::string Prof(const Words& words) const {
-    const Outcome outcome = Try(words);
-    REQUIRE(outcome.status == 0);
-    return outcome.out;
-  }
-  void AwaitStatus(const std::string& text) const {
-    process_.Await(text, [&] { return Has(Prof({"status"}), text); });
-  }
-  Stacks Written(const std::string& name = kOut) const { return Stacks::Read(here_ / name); }
-
-  // Empty if it has none.
-  std::string SocketName() const {
-    const std::string table = ReadFile("/proc/" + pid() + "/net/unix");
-    const size_t at = table.find("@libprof." + pid() + ".");
-    return at == table.npos ? "" : table.substr(at + 1, table.find('\n', at) - at - 1);
-  }
-
-  // It ends well, and nothing has reached its stderr.
-  void CheckUnharmed() {
-    const Outcome outcome = process_.Finish();
-    CHECK(outcome.status == 0);
-    CHECK(outcome.err.empty());
-  }
-
- private:
-  TempFolder home_;
-  TempFolder here_;
-  Process process_;
-};
 
 bool AllThreadsHave(const Host& host, const std::string& in_status) {
   for (const auto& task : std::filesystem::directory_iterator("/proc/" + host.pid() + "/task")) {
@@ -100,35 +48,6 @@ class Collecting {
 
  private:
   Process prof_;
-};
-
-// A client that says only what the test has it say.
-class RawClient {
- public:
-  explicit RawClient(const std::string& name)
-      : socket_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
-    sockaddr_un address{.sun_family = AF_UNIX};
-    const size_t length =
-        offsetof(sockaddr_un, sun_path) + 1 + name.copy(address.sun_path + 1, name.size());
-    REQUIRE(connect(socket_, reinterpret_cast<sockaddr*>(&address), length) == 0);
-  }
-  RawClient(const RawClient&) = delete;
-  RawClient& operator=(const RawClient&) = delete;
-  ~RawClient() { close(socket_); }
-
-  void Send(const std::string& bytes) const {
-    send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
-  }
-  std::string ReadToEnd() const {
-    std::string all;
-    std::array<char, 4096> bytes{};
-    for (ssize_t size = 0; (size = read(socket_, bytes.data(), bytes.size())) > 0;)
-      all.append(bytes.data(), size);
-    return all;
-  }
-
- private:
-  int socket_;
 };
 
 TEST_CASE("collect ends by itself, and writes where prof runs") {
@@ -334,15 +253,6 @@ TEST_CASE("a preloaded process listens once it is a second old, unless that is o
   }
 }
 
-TEST_CASE("a host that forbids sockets and files later is not killed by a client") {
-  Host host(Phases("listen"));
-  const std::string name = host.SocketName();
-  host.Do("sandbox");
-  CHECK(RawClient(name).ReadToEnd().empty());
-  CHECK(host.SocketName().empty());
-  host.CheckUnharmed();
-}
-
 TEST_CASE("another user is refused, until the host becomes that user") {
   if (geteuid() != 0) {
     WARN("only root can act as two users");
@@ -464,4 +374,4 @@ TEST_CASE("a process with its own pids, network and read-only files can be profi
 }
 
 }  // namespace
-}  // namespace prof
+}  // namespace prof::live

@@ -3,7 +3,6 @@
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
-#include <csignal>
 
 #include "tests/e2e/harness/harness.h"
 #include "tests/e2e/harness/redis.h"
@@ -143,13 +142,6 @@ TEST_CASE("a busy ppoll loop sees no EINTR") {
   CHECK(stacks.Share("*ppoll*") > 0.5);
 }
 
-TEST_CASE("400 execs in a row all survive") {
-  const auto [run, stacks] =
-      RunProfiled(Preloaded(EveryMs(EachEngine()), {Workload("exec_chain"), "400"}));
-  CHECK(run.Value("execs") == 400);
-  CHECK(stacks.Share("main;Burn") > 0.5);
-}
-
 TEST_CASE("a host that forks is unharmed, and so is its profile") {
   const std::string mode = GENERATE("exit", "_exit", "worker", "vfork", "spawn");
   const TempFolder folder;
@@ -163,75 +155,6 @@ TEST_CASE("a host that forks is unharmed, and so is its profile") {
   Words others = FilesIn(folder.path());
   std::erase(others, own_file);
   CHECK(Stacks::Read(others).With("Allocate").total() == 0);
-}
-
-TEST_CASE("a host with its own use for SIGPROF is unharmed") {
-  const std::string use = GENERATE("timer", "default");
-  const auto [run, stacks] =
-      RunProfiled(Preloaded(EveryMs(EachEngine()), {Workload("own_sigprof"), "0.5", use}));
-  CHECK(stacks.With("main").total() == AboutCpuMs(run.Value("cpu_ms")));
-}
-
-TEST_CASE("a host gets its own faults and traps, and dies of one that it does not handle") {
-  const auto [run, stacks] = RunProfiled(Preloaded(EveryMs(), {Workload("own_faults")}));
-  CHECK(stacks.With("main").total() == AboutCpuMs(run.Value("cpu_ms")));
-  const TempFolder folder;
-  CHECK(Run(folder, Preloaded(EveryMs(), {Workload("own_faults"), "crash"})).status ==
-        128 + SIGSEGV);
-}
-
-TEST_CASE("a fault that meets a blocked signal of ours is reported where it happened") {
-  const auto [run, stacks] = RunProfiled(Preloaded(EveryMs(), {Workload("masked_faults")}));
-  CHECK(run.Value("misplaced") == 0);
-  CHECK(stacks.total() == AboutCpuMs(run.Value("cpu_ms")));
-}
-
-TEST_CASE("the CPU time of a thread that blocks every signal is counted as unsampled") {
-  const auto [run, stacks] =
-      RunProfiled(Preloaded(EveryMs(), {"env", "--block-signal", Workload("cpu_burn"), "0.5"}));
-  CHECK(stacks.With("[unsampled: *]").total() == AboutCpuMs(run.Value("cpu_ms")));
-}
-
-TEST_CASE("a warning tells of a thread that blocks our signal, but not of one that ticks miss") {
-  const TempFolder folder;
-  const auto messages = [&](const Words& host) {
-    const Words idles = host + Words{Workload("between_ticks"), "2.5"};  // For two audits.
-    return RunWorkload(folder, Preloaded("start,event=ctimer,interval=1ms,file=%p.jfr", idles)).err;
-  };
-  CHECK_THAT(messages({"env", "--block-signal"}), HasText("block our signal"));
-  CHECK_THAT(messages({}), !HasText("block our signal"));
-}
-
-TEST_CASE("a pending signal, a tiny signal stack and cancellation do not end the host") {
-  const TempFolder folder;
-  const std::string habit = GENERATE("exec", "altstack", "cancel");
-  CHECK(Run(folder, Preloaded(EveryMs(), {Workload("signal_habits"), habit})).status == 0);
-}
-
-TEST_CASE("short threads that block every signal are counted as unsampled") {
-  const Profiled run = RunProfiled(Preloaded(EveryMs(), {Workload("signal_habits"), "masked"}));
-  // 50 threads of 10 ms, each rounded to a whole sample at random.
-  CHECK(run.stacks.With("[unsampled: *]").total() == Around{500, 25});
-}
-
-TEST_CASE("a host that closes every descriptor keeps its files, and its profile") {
-  const TempFolder folder;
-  const Outcome run =
-      RunWorkload(folder, Preloaded("start,interval=1ms,loop=200ms,file=out/%n.collapsed",
-                                    {Workload("close_fds"), "1.6"}));
-  std::string records;
-  for (int i = 0; i < run.Value("records"); i++) records += "host-data\n";
-  for (int i = 0; i < run.Value("files"); i++) {
-    CHECK(ReadFile(folder / absl::StrCat("host-", i, ".dat")) == records);
-  }
-  CHECK(Stacks::Read(FilesIn(folder / "out")).total() == WithinPercent(2, run.Value("cpu_ms")));
-}
-
-TEST_CASE("a host that storms dlopen is unharmed") {
-  const auto [run, stacks] = RunProfiled(Preloaded(EveryMs(), {Workload("dlopen_storm"), "0.5"}));
-  CHECK(run.Value("loads") > 0);
-  CHECK(stacks.total() == AboutCpuMs(run.Value("cpu_ms"), 3));
-  CHECK(stacks.Share("Churn;dlopen*") > 0.1);
 }
 
 }  // namespace

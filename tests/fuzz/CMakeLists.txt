@@ -23,7 +23,7 @@ glob_sources(parsers base/units control/*option*
 glob_sources(
   others base/status base/text profile/dictionary profile/idle_stacks profile/profile
   profile/stack_filter profile/timeline output/collapsed output/files output/frame_spelling output/gzip
-  output/spelled_stacks output/jfr/* output/proto/pprof_writer output/proto/sample_types
+  output/spelled_stacks output/trusted_path output/jfr/* output/proto/pprof_writer output/proto/sample_types
   output/proto/tables)
 set_source_files_properties(${parsers} PROPERTIES COMPILE_OPTIONS
                             -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)

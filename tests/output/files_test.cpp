@@ -103,7 +103,7 @@ TEST_CASE_METHOD(Place, "Resolving fills in defaults and creates nothing") {
 TEST_CASE_METHOD(Place, "A window appears when it is finished, closed to other users") {
   WindowWriter writer = Writer({.file = "a/b/%n.folded", .rotates = true});
   writer.Add(maker.Fresh("first"));
-  CHECK(List("a/b") == Names{".0.folded.part"});
+  CHECK(List("a/b") == Names{".0.folded.part", ".0.folded.journal.part"});
   REQUIRE(writer.Rotate().ok());
   WriteWindow(writer, "second");
   REQUIRE(writer.Rotate().ok());
@@ -257,9 +257,9 @@ TEST_CASE_METHOD(Place, "A FIFO is written in place, and one without a reader is
 
   const Descriptor reader(open(fifo.c_str(), O_RDONLY | O_NONBLOCK));
   WriteWindow(writer, "a");
-  std::string text(4, '\0');
-  CHECK(read(reader.get(), text.data(), text.size()) == 4);
-  CHECK(text == "a 1\n");
+  std::string text(100, '\0');
+  text.resize(std::max<ssize_t>(read(reader.get(), text.data(), text.size()), 0));
+  CHECK(text == "a 1\n[dropped] 1\n");
   CHECK(fs::is_fifo(fifo));
 }
 
@@ -281,7 +281,7 @@ TEST_CASE_METHOD(Place, "A window survives the deletion of its folder") {
   CHECK(Read("out/a.jfr") == written);
 }
 
-TEST_CASE_METHOD(Place, "A failure to write is logged once, and the next window tries again") {
+TEST_CASE_METHOD(Place, "A failure to write is logged once, and its windows are written later") {
   WindowWriter writer = Writer({.file = "%n.jfr", .rotates = true});
   rlimit usual{};
   REQUIRE(getrlimit(RLIMIT_FSIZE, &usual) == 0);
@@ -290,7 +290,7 @@ TEST_CASE_METHOD(Place, "A failure to write is logged once, and the next window 
   REQUIRE(setrlimit(RLIMIT_FSIZE, &tiny) == 0);
   int failures = 0;
   for (int i = 0; i < 2; ++i) {
-    writer.Add(maker.Fresh("lost"));
+    writer.Add(maker.Fresh("waited"));
     failures += writer.Rotate().ok() ? 0 : 1;
   }
   writer.Add(maker.Fresh("rescued"));
@@ -298,10 +298,12 @@ TEST_CASE_METHOD(Place, "A failure to write is logged once, and the next window 
   std::signal(SIGXFSZ, handler);
 
   CHECK(failures == 2);
-  CHECK(log.text() == absl::StrCat("cannot write ", folder / "0.jfr",
-                                   ": File too large; each window tries again\n"));
+  CHECK(log.text() ==
+        absl::StrCat("cannot write ", folder / "0.jfr",
+                     ": File too large; samples wait within memlimit until writing works again\n"));
   REQUIRE(writer.Rotate().ok());
-  CHECK(List() == Names{"2.jfr"});
+  CHECK(List() == Names{"0.jfr", "1.jfr", "2.jfr"});
+  CHECK_THAT(Read("0.jfr"), HasText("waited"));
   CHECK_THAT(Read("2.jfr"), HasText("rescued"));
 }
 

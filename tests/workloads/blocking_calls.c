@@ -70,10 +70,11 @@ static long TimesSlept(void) {
   return usage.ru_nvcsw;
 }
 
-// The kernel restarts this call after a signal, so it stays in the same wait.
+// A signal ends the first of its waits. The kernel restarts the second.
 OWN_FRAME static void* RawWaiter(void* unused) {
   char byte = 0;
   const double first = WallSeconds();
+  syscall(SYS_poll, NULL, 0, 1000);
   const long slept = TimesSlept();
   syscall(SYS_read, pipe_ends[0], &byte, 1);
   raw_tally.interrupted = TimesSlept() - slept - 1;

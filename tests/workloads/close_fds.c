@@ -1,5 +1,5 @@
-// Closes every descriptor above 2, as daemons do, then appends records to host-N.dat in the current
-// folder. Its caller checks the files, since a stray write may come as late as exit.
+// Closes every descriptor but stdout, as daemons do, then appends records to host-N.dat in the
+// current folder. Its caller checks the files, since a stray write may come as late as exit.
 // Usage: close_fds CPU_SECONDS
 #include <fcntl.h>
 #include <unistd.h>
@@ -12,7 +12,9 @@ static const char kRecord[] = "host-data\n";
 int main(int argc, char** argv) {
   const double seconds = NumberArgument(argc, argv, 1);
   BurnUntil(seconds / 4);
-  for (int fd = 3; fd < kDescriptorsToClose; fd++) close(fd);
+  for (int fd = 0; fd < kDescriptorsToClose; fd++) {
+    if (fd != STDOUT_FILENO) close(fd);
+  }
 
   int files[kFiles];
   for (int i = 0; i < kFiles; i++) {

@@ -1,4 +1,5 @@
-// Three threads load, call and unload system libraries. Usage: dlopen_storm CPU_SECONDS_EACH
+// Three threads load, call and unload system libraries, or one of them libthrow_storm.so.
+// Usage: dlopen_storm CPU_SECONDS_EACH [PATH_OF_THAT_LIBRARY]
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -21,6 +22,8 @@ OWN_FRAME static void* Churn(void* name) {
     }
     const Crc32 crc32 = (Crc32)dlsym(library, "crc32");
     if (crc32 != NULL && crc32(0, kZeros, sizeof kZeros) != 0xab54d286) errors++;
+    bool (*const throw_and_catch)(void) = (bool (*)(void))dlsym(library, "ThrowAndCatch");
+    if (throw_and_catch != NULL && !throw_and_catch()) errors++;
     if (dlclose(library) != 0) errors++;
     loads++;
   }
@@ -30,7 +33,7 @@ OWN_FRAME static void* Churn(void* name) {
 
 int main(int argc, char** argv) {
   budget = NumberArgument(argc, argv, 1);
-  char* names[kThreads] = {"libz.so.1", "libresolv.so.2", "libanl.so.1"};
+  char* names[kThreads] = {"libz.so.1", "libresolv.so.2", argc > 2 ? argv[2] : "libanl.so.1"};
   pthread_t threads[kThreads];
   for (int i = 0; i < kThreads; i++) pthread_create(&threads[i], NULL, Churn, names[i]);
   for (int i = 0; i < kThreads; i++) pthread_join(threads[i], NULL);

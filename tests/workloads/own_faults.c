@@ -1,9 +1,13 @@
 // Installs its own SIGSEGV and SIGTRAP handlers late, as runtimes do, and checks that it gets its
-// own faults and no others. With "crash" it then faults with no handler. Usage: own_faults [crash]
+// own faults and no others. With "crash" it then faults with no handler. With "raw" it
+// goes through syscall(). Usage: own_faults [crash|raw]
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
+#include "tests/workloads/raw_signals.h"
 #include "tests/workloads/workload.h"
 
 static sigjmp_buf recovery;
@@ -23,10 +27,17 @@ static void Fault(void) {
 }
 
 int main(int argc, char** argv) {
-  (void)argv;
+  const char* manner = argc > 1 ? argv[1] : "";
   const struct sigaction action = {.sa_sigaction = OnFault, .sa_flags = SA_SIGINFO};
   struct sigaction before;
-  sigaction(SIGSEGV, &action, &before);
+  if (Equal(manner, "raw")) {
+    const struct KernelAction raw = KernelActionFor(OnFault);
+    struct KernelAction raw_before;
+    syscall(SYS_rt_sigaction, SIGSEGV, &raw, &raw_before, sizeof raw.mask);
+    before.sa_sigaction = raw_before.handler;
+  } else {
+    sigaction(SIGSEGV, &action, &before);
+  }
   const int saw_defaults = before.sa_handler == SIG_DFL && signal(SIGTRAP, OnTrap) == SIG_DFL;
   enum { kRounds = 100 };
   for (int round = 0; round < kRounds; round++) {
@@ -38,6 +49,6 @@ int main(int argc, char** argv) {
       Report(saw_defaults && faults == kRounds && traps == kRounds,
              "faults=%d traps=%d cpu_ms=%.1f", faults, traps, ThreadCpuSeconds() * 1e3);
   fflush(stdout);
-  if (argc > 1 && signal(SIGSEGV, SIG_DFL) != SIG_ERR) *nowhere = 1;
+  if (Equal(manner, "crash") && signal(SIGSEGV, SIG_DFL) != SIG_ERR) *nowhere = 1;
   return status;
 }

@@ -1,5 +1,6 @@
-// A host with its own use for SIGPROF. Usage: own_sigprof CPU_SECONDS timer|default
+// A host with its own use for SIGPROF. Usage: own_sigprof CPU_SECONDS timer|virtual|default
 // timer: runs a 10 ms ITIMER_PROF, and expects its own ticks and no others.
+// virtual: the same with ITIMER_VIRTUAL, whose signal is the one that the profiler sends.
 // default: resets SIGPROF to its deadly default, as daemons do.
 #include <signal.h>
 #include <sys/time.h>
@@ -14,15 +15,16 @@ static void OnTick(int signal_number) {
 }
 
 int main(int argc, char** argv) {
-  const bool use_timer = Equal(Argument(argc, argv, 2), "timer");
+  const bool is_virtual = Equal(Argument(argc, argv, 2), "virtual");
+  const bool use_timer = is_virtual || Equal(argv[2], "timer");
   const struct sigaction action = {.sa_handler = use_timer ? OnTick : SIG_DFL,
                                    .sa_flags = SA_RESTART};
-  sigaction(SIGPROF, &action, NULL);
+  sigaction(is_virtual ? SIGVTALRM : SIGPROF, &action, NULL);
   const struct itimerval timer = {{0, 10000}, {0, 10000}};
-  if (use_timer) setitimer(ITIMER_PROF, &timer, NULL);
+  if (use_timer) setitimer(is_virtual ? ITIMER_VIRTUAL : ITIMER_PROF, &timer, NULL);
 
-  // ITIMER_PROF follows the process's tick-based clock, whose id this is.
-  const clockid_t profiling_clock = -8;
+  // These timers follow the process's tick-based clocks, whose ids these are.
+  const clockid_t profiling_clock = is_virtual ? -7 : -8;
   const double start = Seconds(profiling_clock);
   BurnUntil(NumberArgument(argc, argv, 1));
   const double expected = use_timer ? (Seconds(profiling_clock) - start) * 100 : 0;

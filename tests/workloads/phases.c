@@ -29,8 +29,15 @@ static bool Sandbox(void) {
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
   };
   const struct sock_fprog program = {.len = sizeof rules / sizeof rules[0], .filter = rules};
-  return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-         syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program) == 0;
+  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return false;
+  // With the instruction itself, which no hook can see.
+  long result = SYS_seccomp;
+  __asm__ volatile("syscall"
+                   : "+a"(result)
+                   : "D"((long)SECCOMP_SET_MODE_FILTER), "S"(SECCOMP_FILTER_FLAG_TSYNC),
+                     "d"(&program)
+                   : "rcx", "r11", "memory");
+  return result == 0;
 }
 
 enum { kNobody = 65534 };

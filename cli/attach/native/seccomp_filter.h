@@ -3,17 +3,11 @@
 #pragma once
 
 #include <absl/strings/string_view.h>
-#include <linux/filter.h>
 #include <sys/types.h>
-
-#include <span>
 
 #include "base/status.h"
 
 namespace prof {
-
-// Whether some arguments make this filter end the process, or raise SIGSYS, for that system call.
-bool MayKillFor(std::span<const sock_filter> filter, int number);
 
 // Whether two texts of /proc/PID/status show as many filters. Before Linux 5.9 they do not say.
 bool HaveAsManyFilters(absl::string_view status, absl::string_view other);

@@ -1,0 +1,207 @@
+#include "output/journal.h"
+
+#include <absl/strings/str_cat.h>
+#include <zlib.h>
+
+#include <utility>
+
+namespace prof {
+namespace {
+
+template <typename T>
+void AppendAll(std::vector<T>& all, const std::vector<T>& more) {
+  all.insert(all.end(), more.begin(), more.end());
+}
+
+void AddDefinitions(Definitions& all, const Definitions& more) {
+  AppendAll(all.functions, more.functions);
+  AppendAll(all.frames, more.frames);
+  AppendAll(all.threads, more.threads);
+  AppendAll(all.labels, more.labels);
+  for (size_t i = 0; i < more.stacks.size(); ++i) all.stacks.Add(more.stacks[i]);
+}
+
+}  // namespace
+
+std::string DescribeFile(absl::string_view path, uint64_t size, absl::string_view start) {
+  const uLong checksum =
+      crc32(0, reinterpret_cast<const Bytef*>(start.data()), static_cast<uInt>(start.size()));
+  return absl::StrCat(size, " ", checksum, " ", BaseNameOf(path));
+}
+
+Tallies StakeOf(const Batch& batch) {
+  if (batch.is_snapshot) return {};
+  Tallies stake = batch.tallies;
+  for (const Sample& sample : batch.samples) {
+    stake[static_cast<size_t>(sample.kind)].dropped_weight += sample.weight;
+  }
+  return stake;
+}
+
+Tallies AllDropped(Tallies stake) {
+  for (Tally& tally : stake) {
+    tally = {.taken = tally.taken, .dropped = tally.taken, .dropped_weight = tally.dropped_weight};
+  }
+  return stake;
+}
+
+void AddTallies(Tallies& sum, const Tallies& more) {
+  for (size_t kind = 0; kind < kEventKindCount; ++kind) sum[kind] += more[kind];
+}
+
+void Journal::Add(const Batch& batch) {
+  if (skipped_ && batch.restarts_ids) skipped_->added = {};
+  EndSkipping();
+  AddStep(StakeOf(batch), [&](ByteSink sink) { writer_->Add(batch, sink); });
+}
+
+void Journal::Skip(const Batch& batch) {
+  if (!writer_) return;
+  has_skipped_ = true;
+  if (!skipped_) skipped_ = Batch{.start_ns = batch.start_ns};
+  if (batch.restarts_ids) {
+    skipped_->restarts_ids = true;
+    skipped_->added = {};
+  }
+  skipped_->source = batch.source;
+  skipped_->end_ns = batch.end_ns;
+  AddDefinitions(skipped_->added, batch.added);
+  AddTallies(skipped_->tallies, AllDropped(StakeOf(batch)));
+}
+
+void Journal::EndSkipping() {
+  if (!skipped_) return;
+  const Batch gap = *std::exchange(skipped_, std::nullopt);
+  AddStep(gap.tallies, [&](ByteSink sink) { writer_->Add(gap, sink); });
+}
+
+void Journal::Note(absl::string_view name, absl::string_view value) {
+  AddStep({}, [&](ByteSink sink) { writer_->AddSetting(name, value, sink); });
+}
+
+void Journal::AddStep(const Tallies& stake, absl::FunctionRef<void(ByteSink)> write) {
+  if (!writer_) return;
+  Step step{.stake = stake};
+  write([&](absl::string_view piece) { absl::StrAppend(&step.bytes, piece); });
+  step.header = writer_->Header();
+  waiting_bytes_ += sizeof step + step.bytes.capacity();
+  waiting_.push_back(std::move(step));
+}
+
+void Journal::Seal(bool keeps_waiting) {
+  if (!writer_) return;
+  if (skipped_) skipped_->added = {};
+  EndSkipping();
+  if (!keeps_waiting && is_behind()) return Lose();
+  ending_ = writer_->End();
+  writer_.reset();
+}
+
+void Journal::Lose() {
+  is_lost_ = true;
+  writer_.reset();
+  skipped_.reset();
+  waiting_.clear();
+  waiting_bytes_ = 0;
+}
+
+Status Journal::Sync(const std::string& folder, FileMaker make) {
+  if (is_lost_) return OkStatus();
+  // An earlier user's file can still be written, but perhaps not renamed or removed.
+  const uid_t user = geteuid();
+  Status moved;
+  if (!IsInPlace() || (user != owner_ && user != 0) || FolderOf(file_->path()) != folder) {
+    moved = Move(make);
+    if (!moved.ok() && !IsInPlace()) return moved;
+  }
+  while (!waiting_.empty()) {
+    const Step& step = waiting_.front();
+    if (Status status = Append(step.bytes, step.header); !status.ok()) return status;
+    header_ = step.header;
+    size_ = file_->size();
+    AddTallies(stake_, step.stake);
+    waiting_bytes_ -= sizeof step + step.bytes.capacity();
+    waiting_.pop_front();
+  }
+  return moved;
+}
+
+Status Journal::Move(FileMaker make) {
+  StatusOr<std::shared_ptr<OutputFile>> made = make();
+  if (!made.ok()) return made.status();
+  OutputFile& copy = **made;
+  if (size_ > 0) {
+    copy.Append(header_);
+    Status read =
+        file_->CopyTo([&](absl::string_view piece) { copy.Append(piece); }, header_.size(), size_);
+    if (!read.ok()) {
+      Lose();
+      return read;
+    }
+    if (!copy.status().ok()) return copy.status();
+  }
+  if (file_) file_->Discard();
+  file_ = *std::move(made);
+  owner_ = geteuid();
+  return OkStatus();
+}
+
+// The header comes last, so that it never promises bytes that are not there.
+Status Journal::Append(absl::string_view bytes, const std::string& header) {
+  if (!file_->status().ok()) Undo();
+  if (size_ == 0) file_->Append(header);
+  file_->Append(bytes);
+  file_->OverwriteStart(header);
+  Status status = file_->status();
+  if (!status.ok()) Undo();
+  return status;
+}
+
+void Journal::Undo() {
+  file_->Rewind(size_);
+  file_->OverwriteStart(header_);
+}
+
+Status Journal::Commit(const std::string& folder, FileMaker make) {
+  EndSkipping();
+  if (Status status = Sync(folder, make); !status.ok()) return status;
+  const JfrWriter::Ending ending = End();
+  if (Status status = Append(ending.last_bytes, ending.header); !status.ok()) return status;
+  Status status = file_->Commit();
+  if (!status.ok()) Undo();
+  return status;
+}
+
+void Journal::Discard() {
+  if (!file_) return;
+  file_->Discard();
+  if (file_->size() < size_) Lose();
+}
+
+Tallies Journal::Leave() {
+  if (size_ == 0 || !IsInPlace()) return {};
+  file_->Leave();
+  return stake_;
+}
+
+bool Journal::IsInPlace() const { return file_ && file_->IsAt(file_->temporary_path()); }
+
+Status Journal::WriteTo(ByteSink sink) const {
+  const JfrWriter::Ending ending = End();
+  sink(ending.header);
+  Status status = size_ > 0 ? file_->CopyTo(sink, header_.size(), size_) : OkStatus();
+  for (const Step& step : waiting_) sink(step.bytes);
+  sink(ending.last_bytes);
+  return status;
+}
+
+size_t Journal::bytes() const {
+  size_t bytes = waiting_bytes_ + ending_.last_bytes.size();
+  if (!skipped_) return bytes;
+  constexpr size_t kTypicalFunction = sizeof(Function) + 128;
+  const Definitions& added = skipped_->added;
+  return bytes + added.stacks.bytes() + added.frames.capacity() * sizeof(Frame) +
+         added.functions.size() * kTypicalFunction;
+}
+
+}  // namespace prof

@@ -1,0 +1,52 @@
+#include "output/window.h"
+
+#include "output/event_views.h"
+#include "output/formats.h"
+
+namespace prof {
+
+const OutputFile* Window::HolderOf(const std::string& event) const {
+  if (is_journal_the_file && event.empty() && journal->file()) return journal->file().get();
+  const auto part = parts.find(event);
+  return part == parts.end() ? nullptr : part->second.file.get();
+}
+
+size_t Window::bytes() const {
+  return profile.bytes() + (journal ? journal->bytes() : 0) + (in_memory ? in_memory->bytes() : 0);
+}
+
+StatusOr<std::vector<WindowTarget>> TargetsOf(const Window& window, const OutputSettings& request,
+                                              const FileName& name) {
+  const StatusOr<const Format*> format = FormatNamed(request.format);
+  if (!format.ok()) return format.status();
+  if (KindOfTarget(name.path) == TargetKind::kStream) {
+    return std::vector<WindowTarget>{{.name = name}};
+  }
+  std::vector<WindowTarget> targets;
+  for (const EventView& view : ViewsOf(window.profile, **format, request.style)) {
+    targets.push_back({name, view.event, view.style});
+    targets.back().name.path = PathOfView(name.path, view.event);
+  }
+  return targets;
+}
+
+Status WriteWindow(const Window& window, const OutputSettings& request, const WindowTarget& target,
+                   ByteSink sink) {
+  if (request.format == kJfrFormat && window.HasWholeJournal()) {
+    return window.journal->WriteTo(sink);
+  }
+  if (request.format == kJfrFormat && window.in_memory) {
+    window.in_memory->WriteTo(sink);
+    return OkStatus();
+  }
+  const StatusOr<const Format*> format = FormatNamed(request.format);
+  if (!format.ok()) return format.status();
+  if (target.style) {
+    (*format)->write(window.profile, *target.style, sink);
+  } else {
+    WriteAllViews(window.profile, **format, request.style, sink);
+  }
+  return OkStatus();
+}
+
+}  // namespace prof

@@ -1,0 +1,1 @@
+"""The chaos runner. scripts/chaos.sh starts it."""

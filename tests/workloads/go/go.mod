@@ -1,0 +1,3 @@
+module go_host
+
+go 1.19
