@@ -82,6 +82,7 @@ void Agent::AfterFork() noexcept {
     return;
   }
   Try([&] {
+    // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): Try catches it
     auto* const child = new Agent(*this, *charter);
     latest_agent.store(child);
     ObserveProcess(*child);

@@ -61,7 +61,7 @@ StatusOr<std::string> TrustedPath(absl::string_view path, PathEnd end) {
       continue;
     }
     const std::string next = absl::StrCat(absl::StripSuffix(done, "/"), "/", part);
-    const std::string whole = rest.empty() ? next : absl::StrCat(next, "/", rest);
+    std::string whole = rest.empty() ? next : absl::StrCat(next, "/", rest);
     struct stat entry{};
     // Whoever goes on to use the path meets the same error, and can say more about it.
     if (NamesDescriptor(next) || lstat(next.c_str(), &entry) != 0) return whole;

@@ -104,7 +104,8 @@ TEST_CASE("closing waits for a command only until the deadline") {
   CHECK(control.Close(MonotonicNanos() + 10 * kMillisecond));
   CHECK_THAT(control.Open().message(), HasText("still closing"));
   released.Signal();
-  CHECK(AnswerOn(std::move(client)) == "served");
+  const auto answer = AnswerOn(std::move(client));
+  CHECK(answer == "served");
   CHECK_FALSE(control.Close(Soon()));
   CHECK_THAT(opened_by_command.message(), HasText("still closing"));
   CHECK(OwnThreadCount() == threads);

@@ -17,7 +17,8 @@ NATIVE_WORKLOADS = [
     "dlopen_storm 0.3", "exec_chain 60", "fork_storm 40 exit", "fork_storm 40 _exit",
     "fork_storm 20 worker", "fork_storm 40 vfork", "fork_storm 40 spawn", "idle_threads 1.5 300",
     "own_faults", "own_sigprof 0.7 timer", "own_sigprof 0.7 default", "short_threads 300",
-    "signal_habits exec", "signal_habits altstack", "signal_habits cancel", "signal_habits masked",
+    "signal_habits exec", "signal_habits cancel", "signal_habits masked",
+    "small_stacks altstack 2048", "small_stacks coroutine", "masked_faults",
 ]
 JAVA_WORKLOADS = ["AllocationStorm 0.7", "ClassChurn 600", "CpuSplit 0.7", "Waits 1.5"]
 

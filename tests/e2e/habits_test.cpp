@@ -70,7 +70,7 @@ Words Limited(const std::string& limit, const Words& command) {
 void CheckIsProfiled(const Habit& habit) {
   CHECK(habit.cpu.With("main").total() == AboutCpuMs(habit.run.Value("cpu_ms"), 2));
   if (habit.has_wall) CHECK(habit.wall.With("main").total() > habit.run.Value("cpu_ms") / 2);
-  CHECK(habit.Warnings() == Words{});
+  CHECK_THAT(habit.Warnings(), Catch::Matchers::Equals(Words{}));
 }
 
 TEST_CASE("a host that closes every descriptor keeps its files, and its profile") {
@@ -203,7 +203,7 @@ TEST_CASE("all of 2,000 threads are sampled with 1,024 descriptors") {
       Limited("-n 1024", Preloaded(FourEngines("cpu", "wall=50ms"), {Workload("many_threads")})));
   CHECK(habit.cpu.With("Compute").total() == WithinPercent(15, habit.run.Value("work_ms")));
   CHECK(habit.wall.With("Serve").total() * 50 == WithinPercent(10, habit.run.Value("thread_ms")));
-  CHECK(habit.Warnings() == Words{});
+  CHECK_THAT(habit.Warnings(), Catch::Matchers::Equals(Words{}));
 }
 
 TEST_CASE("a JVM's own flight recording and ours are both whole", "[java]") {

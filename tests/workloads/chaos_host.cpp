@@ -140,7 +140,8 @@ uint64_t Unshare(uint64_t /*seed*/) {
 }
 
 uint64_t Vfork(uint64_t /*seed*/) {
-  const pid_t child = vfork();  // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+  // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork,bugprone-unsafe-functions)
+  const pid_t child = vfork();
   if (child != 0) return StatusOf(child);
   execl("/bin/sh", "sh", "-c", "exit 7", nullptr);
   _exit(127);
@@ -242,7 +243,7 @@ uint64_t Take(std::string_view name) {
   for (const Step& step : kSteps) {
     if (step.name == name) return step.take(checksum);
   }
-  fprintf(stderr, "chaos_host: unknown step %s\n", name.data());
+  fprintf(stderr, "chaos_host: unknown step %.*s\n", static_cast<int>(name.size()), name.data());
   exit(2);
 }
 

@@ -168,10 +168,14 @@ static bool Ignore(void) {
   pid_t child = 0;
   if (Equal(manner, "exec")) execv(self, (char*[]){self, "ignores-aloud", NULL});
   if (Equal(manner, "spawn")) posix_spawn(&child, self, NULL, NULL, words, environ);
-  // NOLINTNEXTLINE(bugprone-unsafe-functions)
-  if (Equal(manner, "vfork") && (child = vfork()) == 0) _exit(execv(self, words));
+  if (Equal(manner, "vfork")) {
+    child = vfork();  // NOLINT(bugprone-unsafe-functions)
+    if (child == 0) _exit(execv(self, words));
+  }
+  // NOLINTBEGIN(bugprone-command-processor): these calls are what is tested
   if (Equal(manner, "popen")) status = pclose(popen("exec \"$SELF\" ignores popen", "r"));
   if (Equal(manner, "system")) status = system("exec \"$SELF\" ignores system");
+  // NOLINTEND(bugprone-command-processor)
   if (child > 0) waitpid(child, &status, 0);
   Work(0.1);
   return status == 0;
