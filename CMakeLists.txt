@@ -28,6 +28,7 @@ prof_folder(cli USES base binary control profile output)
 
 target_link_libraries(prof_base PUBLIC prof::abseil Threads::Threads)
 target_compile_definitions(prof_base PUBLIC PROF_VERSION="${PROJECT_VERSION}")
+target_link_libraries(prof_binary PUBLIC prof::lzma prof::zlib)
 target_link_libraries(prof_host PUBLIC prof::jni ${CMAKE_DL_LIBS} rt)
 target_link_libraries(prof_output PUBLIC prof::zlib)
 

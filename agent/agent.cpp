@@ -6,6 +6,7 @@
 
 #include "agent/settings.h"
 #include "base/text.h"
+#include "control/event_list.h"
 #include "control/parse_options.h"
 #include "host/fault_guard.h"
 #include "host/identity_calls.h"
@@ -83,8 +84,11 @@ StatusOr<std::string> Agent::Execute(const Config& config, std::optional<Entry> 
       return config.json ? StatusJson(ReadState()) : StatusText(ReadState());
     case Action::kMetrics:
       return MetricsText(ReadState());
-    case Action::kList:
-      return EventList(in_jvm());
+    case Action::kList: {
+      StatusOr<std::string> list = Failure("cannot start a thread");
+      WithDescriptorsToRead([&] { list = EventList(in_jvm() ? "JVM" : "native process"); });
+      return list;
+    }
     case Action::kVersion:
       return "libprof " PROF_VERSION "\n";
     case Action::kHelp:

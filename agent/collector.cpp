@@ -1,10 +1,21 @@
 #include "agent/collector.h"
 
+#include <absl/strings/str_cat.h>
+
+#include <array>
 #include <utility>
 
 #include "base/hash_map.h"
 
 namespace prof {
+namespace {
+
+std::string PolicyFrame(size_t policy) {
+  constexpr std::array kNames = {"OTHER", "FIFO", "RR", "BATCH", "4", "IDLE", "DEADLINE", "EXT"};
+  return absl::StrCat("[SCHED_", policy < kNames.size() ? kNames[policy] : absl::StrCat(policy), "]");
+}
+
+}  // namespace
 
 Collector::Collector(SampleBuffer& buffer, FrameNamer& namer, const ThreadRegistry& threads,
                      Limits limits, Moment start, LiveSet* live)
@@ -36,6 +47,8 @@ void Collector::Add(const StoredSample& stored) {
     } else if (stored.broken) {
       tally.broken += raw.count;
     }
+    if (raw.cpu >= 0) stack_.push_back(dictionary_.InternSynthetic(absl::StrCat("[CPU-", raw.cpu, "]")));
+    if (raw.scheduling_policy >= 0) stack_.push_back(dictionary_.InternSynthetic(PolicyFrame(raw.scheduling_policy)));
     if (!stored.class_name.empty()) {
       const Function type{.kind = FunctionKind::kClass, .owner = std::string(stored.class_name)};
       stack_.insert(stack_.begin(), dictionary_.Intern(Frame{dictionary_.Intern(type)}));

@@ -17,6 +17,7 @@ class EngineSet {
  public:
   struct Parts {
     ThreadRegistry& threads;
+    Modules& modules;
     Jvm& jvm;
     SampleRecorder& recorder;
     LiveTickets& tickets;

@@ -15,6 +15,9 @@ namespace prof {
 namespace {
 
 constexpr int64_t kDrainPeriod = 50 * kMillisecond;
+// For a while after Java code has been freed before its samples were named.
+constexpr int64_t kHastyDrainPeriod = 5 * kMillisecond;
+constexpr int64_t kHasteLasts = 10 * kSecond;
 constexpr int64_t kMonitorDelay = 3 * kMillisecond;
 constexpr int64_t kBatchPeriod = kSecond;
 constexpr int64_t kHelpersMostCpu = 100 * kMillisecond;
@@ -50,7 +53,7 @@ Recording::Recording(Plan plan, Host& host, AgentLog& log)
           {config().max_depth, config().kept_depth, MemoryShares(config().memory_limit).collector},
           start_, config().live ? &live_ : nullptr),
       monitor_(host.threads, log),
-      engines_({host.threads, host.jvm, recorder_, tickets_, monitor_.wakeup(), log,
+      engines_({host.threads, host.modules, host.jvm, recorder_, tickets_, monitor_.wakeup(), log,
                 static_cast<uint64_t>(start_.epoch_ns) ^ plan_.source.pid},
                config().signal) {}
 
@@ -127,7 +130,8 @@ void Recording::Run() {
   Schedule timeout(config().timeout, plan_.time_zone, start_);
   int64_t next_batch_ns = start_.monotonic_ns + kBatchPeriod;
   while (true) {
-    wakeup_.WaitUntil(std::min({MonotonicNanos() + kDrainPeriod, next_batch_ns, loop.next_ns(),
+    const int64_t period = MonotonicNanos() < haste_end_ns_ ? kHastyDrainPeriod : kDrainPeriod;
+    wakeup_.WaitUntil(std::min({MonotonicNanos() + period, next_batch_ns, loop.next_ns(),
                                 timeout.next_ns(), taps_.next_change_ns()}));
     const Moment now = Moment::Now();
     if (stop_wanted_.load() || timeout.TakeIfDue(now) || taps_.OwnerHasEnded(now.monotonic_ns)) {
@@ -235,8 +239,11 @@ void Recording::StopEngines() {
 
 void Recording::Collect() {
   host_.modules.Refresh();
-  walker_.Update();
+  const NamingCounts before = namer_.java_counts();
+  walker_.Update(before);
   collector_.Drain();
+  if (namer_.java_counts().nameless() > before.nameless())
+    haste_end_ns_ = MonotonicNanos() + kHasteLasts;
 }
 
 bool Recording::EmitBatch(Moment now, bool is_last) {

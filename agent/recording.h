@@ -101,7 +101,8 @@ class Recording {
   Wakeup wakeup_;
   SampleBuffer buffer_;
   StackWalker walker_;
-  SampleRecorder recorder_{buffer_, walker_, host_.threads};
+  SampleRecorder recorder_{
+      buffer_, walker_, host_.threads, {config().record_cpu, config().record_policy}};
   FrameNamer namer_;
   LiveTickets tickets_;
   LiveSet live_;
@@ -121,6 +122,7 @@ class Recording {
 
   Taps taps_;
   Tallies emitted_{};
+  int64_t haste_end_ns_ = 0;
 
   mutable std::mutex counts_mutex_;
   RecordingCounts counts_;

@@ -84,11 +84,10 @@ std::string Boolean(bool value) { return value ? "true" : "false"; }
 
 std::string EnginesAsJson(const AgentState& state) {
   const auto add = [](std::string* text, const EngineInfo& engine) {
-    const bool is_bytes = SpecOf(engine.kind).unit == WeightUnit::kBytes;
     *text += Object({{"event", Quoted(SpecOf(engine.kind).name)},
                      {"engine", engine.name.empty() ? "null" : Quoted(engine.name)},
                      {"interval", Number(engine.interval)},
-                     {"unit", Quoted(is_bytes ? "bytes" : "nanoseconds")},
+                     {"unit", Quoted(NameOf(SpecOf(engine.kind).unit))},
                      {"live", Boolean(engine.live)},
                      {"note", Quoted(engine.note)}});
   };
@@ -230,16 +229,6 @@ std::string MetricsText(const AgentState& state) {
   out.Value("level=\"warning\"", state.warnings);
   out.Value("level=\"error\"", state.errors);
   return std::move(out).Take();
-}
-
-std::string EventList(bool in_jvm) {
-  constexpr size_t kNameColumns = 12;
-  std::string text = absl::StrCat("Events for this ", in_jvm ? "JVM" : "native process", ":\n");
-  for (const EventSpec& event : EventSpecs()) {
-    absl::StrAppend(&text, "  ", event.name, std::string(kNameColumns - event.name.size(), ' '),
-                    absl::StrReplaceAll(event.help, {{"`", ""}}), "\n");
-  }
-  return text;
 }
 
 }  // namespace prof

@@ -46,6 +46,4 @@ std::string StatusJson(const AgentState& state);
 // In Prometheus's text format.
 std::string MetricsText(const AgentState& state);
 
-std::string EventList(bool in_jvm);
-
 }  // namespace prof

@@ -28,7 +28,7 @@ absl::string_view ProgramName() {
 }  // namespace
 
 WalkSettings WalkSettingsFor(const Config& config) {
-  WalkSettings settings{.force_agct = config.force_agct};
+  WalkSettings settings{.force_agct = config.force_agct, .cross_check = config.cross_check, .show_receivers = config.show_receivers, .show_compile_tasks = config.show_compile_tasks, .show_pc = config.show_pc};
   switch (config.native_stacks) {
     case NativeStacks::kUnwindTables:
       break;
@@ -63,6 +63,13 @@ CpuSettings CpuSettingsFor(const Config& config) {
       break;
   }
   return settings;
+}
+
+CounterSettings CounterSettingsFor(const Config& config) {
+  return {.name = config.counter ? std::optional(config.counter->name) : std::nullopt,
+          .interval = config.counter ? config.counter->interval : config.cpu->interval_ns,
+          .user_only = config.user_only,
+          .cpu = config.target_cpu ? static_cast<int>(*config.target_cpu) : -1};
 }
 
 std::string CurrentFolder() {

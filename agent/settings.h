@@ -10,6 +10,7 @@
 #include "output/settings.h"
 #include "profile/batch.h"
 #include "stacks/stack_walker.h"
+#include "engines/counter/counter_engine.h"
 
 namespace prof {
 
@@ -35,6 +36,8 @@ struct MemoryShares {
 
 WalkSettings WalkSettingsFor(const Config& config);
 CpuSettings CpuSettingsFor(const Config& config);
+// For its counter, or else for its CPU time.
+CounterSettings CounterSettingsFor(const Config& config);
 
 // These three need private descriptors. The host must be waiting for the first.
 Surroundings CaptureSurroundings();

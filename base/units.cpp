@@ -147,7 +147,8 @@ std::string Readable(double value, std::span<const ReadableUnit> units) {
   while (at + 1 < units.size() && std::abs(value) / units[at].scale >= 999.5) ++at;
   const double scaled = value / units[at].scale;
   const int decimals = at == 0 || std::abs(scaled) >= 99.95 ? 0 : std::abs(scaled) >= 9.995 ? 1 : 2;
-  return absl::StrCat(WithDecimals(scaled, decimals), " ", units[at].symbol);
+  return absl::StrCat(WithDecimals(scaled, decimals), *units[at].symbol != '\0' ? " " : "",
+                      units[at].symbol);
 }
 
 }  // namespace
@@ -182,6 +183,11 @@ std::string ReadableDuration(double nanos) {
   constexpr ReadableUnit kUnits[] = {{"ns", 1},  {"us", 1e3},   {"ms", 1e6},
                                      {"s", 1e9}, {"min", 60e9}, {"h", 3600e9}};
   return Readable(nanos, kUnits);
+}
+
+std::string ReadableCount(double count) {
+  constexpr ReadableUnit kUnits[] = {{"", 1}, {"k", 1e3}, {"M", 1e6}, {"G", 1e9}, {"T", 1e12}};
+  return Readable(count, kUnits);
 }
 
 std::string ReadableSize(double bytes) {

@@ -27,5 +27,6 @@ std::string WithDecimals(double value, int decimals);
 // Rounded to three digits, for people: "1.25 s", "340 ms", "3.40 MB". A kB is 1024 bytes here too.
 std::string ReadableDuration(double nanos);
 std::string ReadableSize(double bytes);
+std::string ReadableCount(double count);  // "812", "1.25 M"
 
 }  // namespace prof

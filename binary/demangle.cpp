@@ -8,6 +8,8 @@
 #include <cstdlib>
 #include <memory>
 
+#include "binary/rust_names.h"
+
 namespace prof {
 namespace {
 
@@ -81,6 +83,7 @@ absl::string_view WithoutCloneSuffix(absl::string_view symbol) {
 
 FunctionName Demangle(absl::string_view symbol) {
   std::string plain(WithoutCloneSuffix(symbol));
+  if (std::optional<std::string> rust = DemangleRust(plain)) return {*std::move(rust), "", true};
   if (!absl::StartsWith(plain, "_Z")) return {std::move(plain)};
   const std::unique_ptr<char, decltype(&free)> demangled(
       abi::__cxa_demangle(plain.c_str(), nullptr, nullptr, nullptr), &free);

@@ -10,13 +10,13 @@ namespace prof {
 struct FunctionName {
   std::string name;       // "ns::Class::Method", with no return type.
   std::string signature;  // "(int) const"; empty unless it is C++.
-  bool is_cpp = false;
+  bool is_cpp = false;    // Or Rust.
 };
 
 // Drops what compilers append to the pieces and copies of a function: ".cold", ".isra.0" and so on.
 absl::string_view WithoutCloneSuffix(absl::string_view symbol);
 
-// A symbol that is not valid C++ is its own name. Clone suffixes are dropped either way.
+// A symbol that is not valid C++ or Rust is its own name. Clone suffixes are dropped either way.
 FunctionName Demangle(absl::string_view symbol);
 
 }  // namespace prof

@@ -18,11 +18,11 @@ AddressRange EntryAt(uintptr_t address) noexcept {
 }
 
 // Sets `has_data` if the CIE's entries carry augmentation data.
-bool ReadCie(uintptr_t address, Fde& fde, bool& has_data) noexcept {
-  DwarfReader reader(EntryAt(address));
-  if (reader.Fixed<uint32_t>() != 0) return false;
+bool ReadCie(AddressRange entry, uint32_t mark, Fde& fde, bool& has_data) noexcept {
+  DwarfReader reader(entry);
+  if (reader.Fixed<uint32_t>() != mark) return false;
   const uint8_t version = reader.Byte();
-  if (version != 1 && version != 3) return false;
+  if (version != 1 && version != 3 && version != 4) return false;
 
   std::array<uint8_t, 8> letters{};
   for (size_t i = 0; (letters[i] = reader.Byte()) != 0;) {
@@ -30,6 +30,8 @@ bool ReadCie(uintptr_t address, Fde& fde, bool& has_data) noexcept {
   }
   has_data = letters[0] == 'z';
   if (!has_data && letters[0] != 0) return false;
+  // The sizes of an address and of a segment selector.
+  if (version == 4 && (reader.Byte() != sizeof(uintptr_t) || reader.Byte() != 0)) return false;
 
   fde.code_alignment = reader.Unsigned();
   fde.data_alignment = reader.Signed();
@@ -45,15 +47,12 @@ bool ReadCie(uintptr_t address, Fde& fde, bool& has_data) noexcept {
   return reader.ok() && data.ok();
 }
 
-// The CIE must not lie before `section_begin`.
-std::optional<Fde> ReadFde(uintptr_t address, uintptr_t section_begin = 0,
-                           uintptr_t displacement = 0) noexcept {
-  DwarfReader reader(EntryAt(address));
-  const auto cie_distance = reader.Fixed<uint32_t>();
-  if (cie_distance == 0 || cie_distance > address + 4 - section_begin) return std::nullopt;
+// `reader` is just past the entry's reference to `cie`.
+std::optional<Fde> ReadRest(DwarfReader reader, AddressRange cie, uint32_t cie_mark,
+                            uintptr_t displacement) noexcept {
   Fde fde;
   bool has_data = false;
-  if (!ReadCie(address + 4 - cie_distance, fde, has_data)) return std::nullopt;
+  if (!ReadCie(cie, cie_mark, fde, has_data)) return std::nullopt;
   fde.function.begin = reader.Pointer(fde.pointer_encoding, displacement);
   fde.function.end =
       fde.function.begin + reader.Pointer(fde.pointer_encoding & DwarfReader::kFormatMask);
@@ -61,6 +60,15 @@ std::optional<Fde> ReadFde(uintptr_t address, uintptr_t section_begin = 0,
   fde.instructions = reader.rest();
   if (!reader.ok()) return std::nullopt;
   return fde;
+}
+
+// The CIE must not lie before `section_begin`.
+std::optional<Fde> ReadFde(uintptr_t address, uintptr_t section_begin = 0,
+                           uintptr_t displacement = 0) noexcept {
+  DwarfReader reader(EntryAt(address));
+  const auto cie_distance = reader.Fixed<uint32_t>();
+  if (cie_distance == 0 || cie_distance > address + 4 - section_begin) return std::nullopt;
+  return ReadRest(reader, EntryAt(address + 4 - cie_distance), 0, displacement);
 }
 
 // The table in .eh_frame_hdr: for each function in order, its start and its entry.
@@ -118,6 +126,17 @@ std::optional<Fde> FindFde(uintptr_t eh_frame_hdr, uintptr_t pc) noexcept {
   std::optional<Fde> fde = count > 0 ? table.Entry(count - 1) : std::nullopt;
   if (fde && !fde->function.Contains(pc)) fde.reset();
   return fde;
+}
+
+std::optional<Fde> ReadDebugFde(AddressRange section, uintptr_t address) noexcept {
+  constexpr uint32_t kCieMark = UINT32_MAX;
+  const auto entry_at = [&](uintptr_t at) {
+    const AddressRange entry = at + 4 <= section.end ? EntryAt(at) : AddressRange{};
+    return entry.end <= section.end ? entry : AddressRange{};
+  };
+  DwarfReader reader(entry_at(address));
+  const auto cie_offset = reader.Fixed<uint32_t>();
+  return ReadRest(reader, entry_at(section.begin + cie_offset), kCieMark, 0);
 }
 
 AddressRange FindUncoveredCode(uintptr_t eh_frame_hdr, AddressRange code, uintptr_t pc) noexcept {

@@ -20,10 +20,14 @@ struct Fde {
   uint8_t return_address_register = 0;
   uint8_t pointer_encoding = 0;
   bool is_signal_frame = false;
+  uintptr_t bias = 0;  // To add to an address in the instructions.
 };
 
 // The entry that covers `pc`. `eh_frame_hdr` may be 0.
 std::optional<Fde> FindFde(uintptr_t eh_frame_hdr, uintptr_t pc) noexcept;
+
+// The entry at `address` in a copy of a .debug_frame section, with the file's own addresses.
+std::optional<Fde> ReadDebugFde(AddressRange section, uintptr_t address) noexcept;
 
 // The stretch of `code` around `pc` that no entry covers, for a `pc` that has none.
 AddressRange FindUncoveredCode(uintptr_t eh_frame_hdr, AddressRange code, uintptr_t pc) noexcept;

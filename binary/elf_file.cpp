@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <array>
@@ -37,6 +38,15 @@ std::unique_ptr<ElfFile> ElfFile::InMemory(uintptr_t address) {
   const uintptr_t end = address + header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr);
   if (end < address) return nullptr;
   std::unique_ptr<ElfFile> file(new ElfFile({address, end}, false));
+  return file->ReadHeaders() ? std::move(file) : nullptr;
+}
+
+std::unique_ptr<ElfFile> ElfFile::FromBytes(std::string bytes) {
+  std::unique_ptr<ElfFile> file(new ElfFile({}, false));
+  file->copy_ = std::move(bytes);
+  file->copy_.shrink_to_fit();
+  const auto begin = reinterpret_cast<uintptr_t>(file->copy_.data());
+  file->bytes_ = {begin, begin + file->copy_.size()};
   return file->ReadHeaders() ? std::move(file) : nullptr;
 }
 
@@ -89,6 +99,14 @@ AddressRange ElfFile::Code() const {
   return code;
 }
 
+uint64_t ElfFile::OffsetOf(uintptr_t address) const {
+  for (const Elf64_Phdr& segment : segments_) {
+    const uint64_t within = address - segment.p_vaddr;
+    if (segment.p_type == PT_LOAD && within < segment.p_filesz) return segment.p_offset + within;
+  }
+  return 0;
+}
+
 const Elf64_Shdr* ElfFile::FindSection(absl::string_view name) const {
   if (section_names_ >= sections_.size()) return nullptr;
   const AddressRange names = Contents(sections_[section_names_]);
@@ -114,6 +132,27 @@ const Elf64_Shdr* ElfFile::LinkOf(const Elf64_Shdr& section) const {
 AddressRange ElfFile::Contents(const Elf64_Shdr& section) const {
   if (section.sh_type == SHT_NOBITS) return {};
   return Range(section.sh_offset, section.sh_size);
+}
+
+std::string ElfFile::ReadSection(absl::string_view name) const {
+  const Elf64_Shdr* section = FindSection(name);
+  if (section == nullptr || section->sh_size > kMaxSectionBytes) return "";
+  const AddressRange contents = Contents(*section);
+  std::string stored(contents.end - contents.begin, '\0');
+  if (!SafeCopy(stored.data(), contents.begin, stored.size())) return "";
+  if ((section->sh_flags & SHF_COMPRESSED) == 0) return stored;
+
+  Elf64_Chdr header;
+  if (stored.size() < sizeof header) return "";
+  memcpy(&header, stored.data(), sizeof header);
+  if (header.ch_type != ELFCOMPRESS_ZLIB || header.ch_size > kMaxSectionBytes) return "";
+  std::string unpacked(header.ch_size, '\0');
+  uLongf size = unpacked.size();
+  const int result = uncompress(reinterpret_cast<Bytef*>(unpacked.data()), &size,
+                                reinterpret_cast<const Bytef*>(stored.data()) + sizeof header,
+                                stored.size() - sizeof header);
+  unpacked.resize(result == Z_OK ? size : 0);
+  return unpacked;
 }
 
 void ElfFile::KeepOnly(AddressRange kept) {

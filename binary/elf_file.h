@@ -17,10 +17,14 @@ namespace prof {
 
 class ElfFile {
  public:
+  // The most that is copied or unpacked from one section.
+  static constexpr size_t kMaxSectionBytes = 32 << 20;
+
   // Null unless it is a regular file that holds ELF for this processor.
   static std::unique_ptr<ElfFile> Open(const std::string& path);
   // For a file that is in memory whole, as the vDSO is.
   static std::unique_ptr<ElfFile> InMemory(uintptr_t address);
+  static std::unique_ptr<ElfFile> FromBytes(std::string bytes);
 
   ElfFile(const ElfFile&) = delete;
   ElfFile& operator=(const ElfFile&) = delete;
@@ -30,6 +34,10 @@ class ElfFile {
   std::string BuildId() const;
   // The span of the executable segments, in the file's own addresses.
   AddressRange Code() const;
+  // Where in the file one of its own addresses is loaded from; 0 if nowhere.
+  uint64_t OffsetOf(uintptr_t address) const;
+  AddressRange bytes() const { return bytes_; }
+  size_t heap_bytes() const { return copy_.size(); }
 
   const std::vector<Elf64_Shdr>& sections() const { return sections_; }
   // Null if there is none.
@@ -39,6 +47,9 @@ class ElfFile {
 
   // Where a section's bytes are mapped, for safe reads. Empty if they are not all in the file.
   AddressRange Contents(const Elf64_Shdr& section) const;
+
+  // A copy, unpacked if zlib compressed it. Empty if it is missing, damaged or too large.
+  std::string ReadSection(absl::string_view name) const;
 
   // Calls `visit` with each whole T in a section.
   template <typename T, typename Visitor>
@@ -63,7 +74,8 @@ class ElfFile {
   std::vector<T> ReadArray(uint64_t offset, uint16_t count) const;
 
   AddressRange bytes_;
-  bool is_owner_;
+  bool is_owner_;  // Of a mapping.
+  std::string copy_;
   std::vector<Elf64_Phdr> segments_;
   std::vector<Elf64_Shdr> sections_;
   uint16_t section_names_ = 0;

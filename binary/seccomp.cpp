@@ -19,8 +19,8 @@ struct NamedCall {
   const char* name;
 };
 
-// Every system call that the library makes belongs in one of these lists. It does without perf
-// under a filter.
+// Every system call that the library makes belongs in one of these lists. Perf is not among
+// them: under a filter it is left alone, or first tried in a child.
 #define CALL(name) \
   NamedCall { SYS_##name, #name }
 // clang-format off
@@ -28,7 +28,8 @@ constexpr NamedCall kOnHostThreads[] = {
     CALL(rt_sigreturn), CALL(clock_gettime), CALL(futex), CALL(getpid), CALL(gettid),
     CALL(madvise), CALL(mmap), CALL(munmap), CALL(nanosleep), CALL(prctl), CALL(rt_sigaction),
     CALL(rt_sigprocmask), CALL(rt_sigtimedwait), CALL(rt_sigqueueinfo),
-    CALL(rt_tgsigqueueinfo), CALL(sigaltstack),
+    CALL(rt_tgsigqueueinfo), CALL(sched_getscheduler),
+    CALL(sigaltstack),
     CALL(timer_create), CALL(timer_delete), CALL(timer_settime),
 };
 constexpr NamedCall kOnOwnThreads[] = {

@@ -37,18 +37,23 @@ SymbolTable::SymbolTable(std::unique_ptr<ElfFile> file, std::unique_ptr<ElfFile>
   const Elf64_Shdr* dynamic = file_->FindSectionOfType(SHT_DYNSYM);
   const Elf64_Shdr* full = file_->FindSectionOfType(SHT_SYMTAB);
   const Elf64_Shdr* debug = debug_file ? debug_file->FindSectionOfType(SHT_SYMTAB) : nullptr;
-  if (debug != nullptr) {
-    debug_file_ = std::move(debug_file);
-    AddSymbols(*debug_file_, *debug);
-  } else if (full != nullptr || dynamic != nullptr) {
-    AddSymbols(*file_, full != nullptr ? *full : *dynamic);
+  if (debug != nullptr) debug_file_ = std::move(debug_file);
+  if (debug != nullptr || full != nullptr) {
+    const ElfFile& source = debug != nullptr ? *debug_file_ : *file_;
+    names_ = StringsOf(source, debug != nullptr ? *debug : *full);
+    AddSymbols(source, debug != nullptr ? *debug : *full, kNamed);
   }
-  if (dynamic != nullptr) AddPltEntries(*dynamic);
+  if (dynamic != nullptr) {
+    dynamic_names_ = StringsOf(*file_, *dynamic);
+    // MiniDebugInfo leaves out what is exported.
+    if (full == nullptr) AddSymbols(*file_, *dynamic, kExported);
+    AddPltEntries(*dynamic);
+  }
   AddNamelessFunctions();
   SortAndMerge();
 
   if (debug_file_) debug_file_->KeepOnly(names_);
-  file_->KeepOnly(debug_file_ ? plt_names_ : Span(plt_names_, names_));
+  file_->KeepOnly(debug_file_ ? dynamic_names_ : Span(dynamic_names_, names_));
 }
 
 void SymbolTable::Add(AddressRange function, Entry entry) {
@@ -61,8 +66,8 @@ void SymbolTable::Add(AddressRange function, Entry entry) {
   entries_.push_back(entry);
 }
 
-void SymbolTable::AddSymbols(const ElfFile& file, const Elf64_Shdr& symbols) {
-  names_ = StringsOf(file, symbols);
+void SymbolTable::AddSymbols(const ElfFile& file, const Elf64_Shdr& symbols, Kind kind) {
+  const AddressRange names = NamesOf(kind);
   std::string name;
   file.ForEach<Elf64_Sym>(symbols, [&](const Elf64_Sym& symbol) {
     // Assembly often gives no type. An STT_GNU_IFUNC names the resolver, not the function.
@@ -73,12 +78,12 @@ void SymbolTable::AddSymbols(const ElfFile& file, const Elf64_Shdr& symbols) {
         !code_.Contains(symbol.st_value)) {
       return;
     }
-    ReadString(names_, names_.begin + symbol.st_name, name);
+    ReadString(names, names.begin + symbol.st_name, name);
     if (name.empty()) return;
     Add({symbol.st_value, symbol.st_value + symbol.st_size},
         {.name = symbol.st_name,
          .name_hash = HashOf(name),
-         .kind = kNamed,
+         .kind = kind,
          .obscurity = ObscurityOf(symbol, name)});
   });
 }
@@ -99,7 +104,6 @@ void SymbolTable::AddPltEntries(const Elf64_Shdr& dynamic_symbols) {
     }
   }
 
-  plt_names_ = StringsOf(*file_, dynamic_symbols);
   const AddressRange symbols = file_->Contents(dynamic_symbols);
   std::string name;
   for (const char* section_name : {".rela.plt", ".rela.dyn"}) {
@@ -111,7 +115,7 @@ void SymbolTable::AddPltEntries(const Elf64_Shdr& dynamic_symbols) {
       const auto entry = entry_by_slot.find(relocation.r_offset);
       if (entry == entry_by_slot.end()) return;
       const auto offset = SafeLoad<uint32_t>(symbol + offsetof(Elf64_Sym, st_name));
-      ReadString(plt_names_, plt_names_.begin + offset, name);
+      ReadString(dynamic_names_, dynamic_names_.begin + offset, name);
       Add(entry->second, {.name = offset, .name_hash = HashOf(name), .kind = kPltEntry});
     });
   }
@@ -132,10 +136,12 @@ void SymbolTable::AddNamelessFunctions() {
 
 // Leaves the best entry for each start. One without a size takes that of the next best.
 void SymbolTable::SortAndMerge() {
-  std::sort(entries_.begin(), entries_.end(), [](const Entry& a, const Entry& b) {
-    return std::tie(a.start, a.kind, a.obscurity, a.name) <
-           std::tie(b.start, b.kind, b.obscurity, b.name);
-  });
+  const auto rank = [](const Entry& entry) {
+    return std::tuple(entry.start, std::max(entry.kind, kExported), entry.obscurity, entry.kind,
+                      entry.name);
+  };
+  std::sort(entries_.begin(), entries_.end(),
+            [&](const Entry& a, const Entry& b) { return rank(a) < rank(b); });
   size_t count = 0;
   uint32_t named_end = 0;
   for (const Entry& entry : entries_) {
@@ -144,7 +150,7 @@ void SymbolTable::SortAndMerge() {
     } else if (entry.kind != kNameless || entry.start >= named_end) {
       entries_[count++] = entry;
     }
-    if (entry.kind == kNamed) named_end = std::max(named_end, entry.start + entry.size);
+    if (entry.kind <= kExported) named_end = std::max(named_end, entry.start + entry.size);
   }
   entries_.resize(count);
   std::erase_if(entries_, [](const Entry& entry) { return entry.size == 0; });
@@ -162,7 +168,7 @@ std::optional<Symbol> SymbolTable::Find(uintptr_t address) const {
     if (offset - entry->start >= entry->size) continue;
     Symbol symbol{.start = code_.begin + entry->start, .is_plt_entry = entry->kind == kPltEntry};
     if (entry->kind == kNameless) return symbol;
-    const AddressRange names = symbol.is_plt_entry ? plt_names_ : names_;
+    const AddressRange names = NamesOf(entry->kind);
     ReadString(names, names.begin + entry->name, symbol.name);
     if (HashOf(symbol.name) != entry->name_hash) symbol.name.clear();
     // A .symtab spells out versions: "memcpy@@GLIBC_2.14".

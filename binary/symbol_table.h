@@ -1,4 +1,4 @@
-// The functions of one ELF file, by address: from .symtab or else .dynsym, the PLT and .eh_frame.
+// The functions of one ELF file, by address: from .symtab, .dynsym, the PLT and .eh_frame.
 // It takes 16 bytes a function. Names stay in the mapped file, and are checked when they are read.
 // Context: allocates; never in a signal handler. Needs the fault guard.
 #pragma once
@@ -21,16 +21,19 @@ struct Symbol {
 
 class SymbolTable {
  public:
-  // `debug_file` may be null. If it has a .symtab, the names come from there.
+  // `debug_file` may be null. Its .symtab is used if it has one.
   SymbolTable(std::unique_ptr<ElfFile> file, std::unique_ptr<ElfFile> debug_file);
 
   // The function that covers `address`. Addresses are the file's own.
   std::optional<Symbol> Find(uintptr_t address) const;
 
-  size_t bytes() const { return sizeof *this + entries_.capacity() * sizeof(Entry); }
+  size_t bytes() const {
+    return sizeof *this + entries_.capacity() * sizeof(Entry) +
+           (debug_file_ ? debug_file_->heap_bytes() : 0);
+  }
 
  private:
-  enum Kind : uint8_t { kNamed, kPltEntry, kNameless };  // The best source first.
+  enum Kind : uint8_t { kNamed, kExported, kPltEntry, kNameless };  // The best source first.
   struct Entry {
     uint32_t start;  // From code_.begin.
     uint32_t size;
@@ -40,17 +43,18 @@ class SymbolTable {
     uint8_t obscurity;  // Among aliases, the lowest is shown.
   };
 
-  void AddSymbols(const ElfFile& file, const Elf64_Shdr& symbols);
+  void AddSymbols(const ElfFile& file, const Elf64_Shdr& symbols, Kind kind);
   void AddPltEntries(const Elf64_Shdr& dynamic_symbols);
   void AddNamelessFunctions();
   void Add(AddressRange function, Entry entry);
   void SortAndMerge();
+  AddressRange NamesOf(Kind kind) const { return kind == kNamed ? names_ : dynamic_names_; }
 
   std::unique_ptr<ElfFile> file_;
   std::unique_ptr<ElfFile> debug_file_;
   AddressRange code_;
   AddressRange names_;
-  AddressRange plt_names_;
+  AddressRange dynamic_names_;
   std::vector<Entry> entries_;
 };
 

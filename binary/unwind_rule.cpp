@@ -47,7 +47,7 @@ class Interpreter {
     switch (instruction < kAdvanceLoc ? instruction : instruction - operand) {
       case kNop:              return;
       case kGnuArgsSize:      reader_.Unsigned(); return;
-      case kSetLoc:           location_ = reader_.Pointer(fde_.pointer_encoding); return;
+      case kSetLoc:           return GoTo(reader_.Pointer(fde_.pointer_encoding));
       case kAdvanceLoc:       return Advance(operand);
       case kAdvanceLoc1:      return Advance(reader_.Byte());
       case kAdvanceLoc2:      return Advance(reader_.Fixed<uint16_t>());
@@ -104,6 +104,7 @@ class Interpreter {
     return distance;
   }
 
+  void GoTo(uintptr_t address) noexcept { location_ = address + fde_.bias; }
   void Advance(uint64_t steps) noexcept { location_ += steps * fde_.code_alignment; }
 
   void ReadCfaRegister() noexcept {

@@ -7,9 +7,10 @@ namespace prof {
 
 // What the agent records.
 inline constexpr Flag kRecordingFlags[] = {
-    {"event", 'e', "EVENT", "cpu (the default), wall, alloc, lock, or several with commas",
-     "event"},
-    {"interval", 'i', "RATE", "Time or bytes between samples of the first event", "interval"},
+    {"event", 'e', "EVENT",
+     "cpu (the default), wall, alloc, lock, a perf event, or several with commas", "event"},
+    {"interval", 'i', "RATE", "Time, bytes or events between samples of the first event",
+     "interval"},
     {"alloc", 0, "SIZE", "Add allocations, with this many bytes between samples", "alloc"},
     {"lock", 0, "TIME", "Add lock waits, recording all that take this long", "lock"},
     {"wall", 0, "TIME", "Add wall time, with this time between samples", "wall"},
@@ -21,6 +22,10 @@ inline constexpr Flag kRecordingFlags[] = {
     {"nofree", 0, "", "Leave the frees of native blocks out of JFR files", "nofree"},
     {"filter", 0, "THREADS", "Sample only these threads for wall time: ids, ranges or names",
      "filter"},
+    {"all-user", 0, "", "Count user mode alone, which takes fewer rights", "alluser"},
+    {"target-cpu", 0, "N", "Sample only what runs on this CPU", "target-cpu"},
+    {"record-cpu", 0, "", "Give each CPU a root frame", "record-cpu"},
+    {"sched", 0, "", "Give each scheduling policy a root frame", "sched"},
     {"jstackdepth", 'j', "N", "The most frames in a stack", "jstackdepth"},
     {"cstack", 0, "MODE", "Native frames: dwarf, vmx, fp or no", "cstack"},
     {"features", 'F', "A,B", "Optional features of the stack walker", "features"},

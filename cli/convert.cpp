@@ -55,6 +55,8 @@ constexpr Example kExamples[] = {
      "Cut out five minutes, with their timestamps"},
     {"prof convert app.jfr -e alloc --total -o collapsed",
      "Print the bytes that each stack allocated"},
+    {"prof convert profiles/ --symbols debug/ -f report.html",
+     "Name the frames of a stripped program"},
 };
 
 }  // namespace

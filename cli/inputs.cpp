@@ -14,6 +14,7 @@
 #include "cli/input/coverage.h"
 #include "cli/input/read_ahead.h"
 #include "cli/input/selector.h"
+#include "cli/input/symbolizer.h"
 #include "output/event_views.h"
 
 namespace prof {
@@ -97,7 +98,10 @@ class Inputs::Reading {
       return false;
     }
     Selector selector(selection_, file_log_);
+    std::optional<Symbolizer> symbolizer;
+    if (selection_.symbols != nullptr) symbolizer.emplace(*selection_.symbols, log_);
     const auto take = [&](Batch& batch) {
+      if (symbolizer) symbolizer->Apply(batch);
       if (!has_samples_) coverage_.Add(batch);
       if (!selector.Apply(batch)) return;
       if (batch.is_snapshot) return KeepIfLatest(batch);

@@ -21,6 +21,14 @@ find_library(PROF_ZLIB libz.a REQUIRED)
 add_library(prof::zlib INTERFACE IMPORTED)
 target_link_libraries(prof::zlib INTERFACE "${PROF_ZLIB}")
 
+find_library(PROF_LZMA liblzma.a REQUIRED)
+add_library(prof::lzma INTERFACE IMPORTED)
+target_link_libraries(prof::lzma INTERFACE "${PROF_LZMA}")
+
+# Only the header: `prof` loads libdw if it is asked for symbols.
+find_path(PROF_LIBDW_INCLUDE elfutils/libdw.h REQUIRED)
+include_directories(SYSTEM "${PROF_LIBDW_INCLUDE}")
+
 # Abseil's own CMake targets name its shared libraries, which a host may not have.
 find_path(PROF_ABSEIL_INCLUDE absl/strings/str_cat.h REQUIRED)
 find_library(PROF_ABSEIL_STRINGS libabsl_strings.a REQUIRED)

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/counter_name.h"
 
 namespace prof {
 
@@ -38,6 +39,13 @@ struct CpuConfig {
   int64_t interval_ns = 10 * kMillisecond;
 
   bool operator==(const CpuConfig&) const = default;
+};
+
+struct CounterConfig {
+  CounterName name;
+  uint64_t interval = 1;
+
+  bool operator==(const CounterConfig&) const = default;
 };
 
 struct WallConfig {
@@ -89,6 +97,7 @@ struct Config {
 
   // Engines. A start or resume that names none gets cpu.
   std::optional<CpuConfig> cpu;
+  std::optional<CounterConfig> counter;  // Never with `cpu`.
   std::optional<WallConfig> wall;
   std::optional<uint64_t> alloc_bytes;  // The mean between samples.
   std::optional<uint64_t> native_alloc_bytes;
@@ -99,6 +108,12 @@ struct Config {
   std::vector<std::string> thread_filter;  // Ids, ranges of ids, and name patterns.
   int signal = 0;                          // For CPU timers; 0 picks a free one.
 
+  // For `cpu` and `counter`.
+  bool user_only = false;  // alluser
+  std::optional<uint32_t> target_cpu;
+  bool record_cpu = false;
+  bool record_policy = false;  // sched
+
   std::optional<Deadline> loop;
   std::optional<Deadline> timeout;
   uint64_t memory_limit = uint64_t{64} << 20;
@@ -107,7 +122,12 @@ struct Config {
   uint32_t max_depth = 2048;
   uint32_t kept_depth = 2048;
   NativeStacks native_stacks = NativeStacks::kUnwindTables;
-  bool force_agct = false;  // features=agct
+  // Features.
+  bool force_agct = false;
+  bool cross_check = false;
+  bool show_receivers = false;  // vtable
+  bool show_compile_tasks = false;
+  bool show_pc = false;
 
   std::string file;    // The pattern, unexpanded.
   std::string format;  // Such as "jfr"; empty follows the file's suffix.

@@ -5,10 +5,13 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
+#include <absl/strings/match.h>
 
 #include "base/text.h"
 #include "base/units.h"
 #include "control/option_values.h"
+
+#include <algorithm>
 
 namespace prof {
 namespace {
@@ -106,6 +109,64 @@ constexpr EventSpec kEvents[] = {
      SetThreshold<&Config::native_lock_ns>, "Time spent waiting for pthread mutexes and rwlocks"},
 };
 
+Status EnableNothing(Config& /*config*/) { return OkStatus(); }
+
+// Here k, m and g are powers of 1000. It is also called just to check the value.
+Applied SetCounterInterval(absl::string_view value, Config& config) {
+  const size_t power = value.empty() ? value.npos : absl::string_view("kmg").find(absl::ascii_tolower(value.back()));
+  if (power != value.npos) value.remove_suffix(1);
+  const StatusOr<uint32_t> count = ParseCount(value, 1, INT32_MAX);
+  if (!count.ok()) return Failure("must be a number of events, such as 1, 1000 or 2m");
+  uint64_t interval = *count;
+  for (size_t i = 0; i != power + 1; ++i) interval *= 1000;
+  if (config.counter) config.counter->interval = interval;
+  return absl::StrCat(interval);
+}
+
+constexpr EventSpec kAnyCounter = {"", EnableNothing, SetCounterInterval, ""};
+
+std::vector<absl::string_view> AllEventNames() {
+  std::vector<absl::string_view> names = NamesOf(kEvents);
+  for (const NamedCounter& counter : NamedCounters()) names.push_back(counter.name);
+  return names;
+}
+
+// A comma within UNIT/.../ is part of the event. So is a plus before an offset, as in kprobe:f+8.
+std::vector<std::string> SplitEvents(absl::string_view list) {
+  std::vector<std::string> names(1);
+  for (size_t at = 0; at < list.size(); ++at) {
+    const bool is_offset = list[at] == '+' && at + 1 < list.size() && absl::ascii_isdigit(list[at + 1]);
+    const bool in_path = absl::StrContains(names.back(), ":/") && list[at] == '+';
+    if ((list[at] == '+' || list[at] == ',') && !is_offset && !in_path && !IsOpenPmuEvent(names.back())) {
+      names.emplace_back();
+    } else {
+      names.back() += list[at];
+    }
+  }
+  for (std::string& name : names) absl::StripAsciiWhitespace(&name);
+  return names;
+}
+
+// Such a word is more likely a slip than a function, unless it is one of these.
+bool IsNearlyAnEvent(absl::string_view word) {
+  constexpr absl::string_view kFunctions[] = {"malloc", "calloc", "realloc", "valloc", "palloc", "clock", "flock", "mlock"};
+  return std::ranges::count(kFunctions, word) == 0 && !NearestWord(word, AllEventNames()).empty();
+}
+
+Applied AddCounter(absl::string_view text, Config& config) {
+  const StatusOr<CounterName> name = ParseCounterName(text);
+  const bool is_word = text.find_first_of(":/") == text.npos;
+  if (is_word && (!name.ok() || (name->form != CounterName::kNumbered && IsNearlyAnEvent(text)))) {
+    return RefuseEvent(text);
+  }
+  if (!name.ok()) return name.status();
+  if (config.counter && config.counter->name != *name) {
+    return Failure("one perf event or function can be sampled at a time");
+  }
+  config.counter = {*name, name->usual_interval};
+  return name->text;
+}
+
 Applied EnableWithRate(const EventSpec& event, absl::string_view rate, Config& config) {
   if (Status status = event.enable(config); !status.ok()) return status;
   return rate.empty() ? "" : event.set_rate(rate, config);
@@ -133,19 +194,24 @@ std::span<const EventSpec> EventSpecs() { return kEvents; }
 
 Status RefuseEvent(absl::string_view name) {
   return Failure(absl::StrCat("this version cannot record \"", Excerpt(name), "\"; ",
-                              SuggestWord(name, NamesOf(kEvents))));
+                              SuggestWord(name, AllEventNames())));
+}
+
+bool IsOpenPmuEvent(absl::string_view text) {
+  return std::ranges::count(text, '/') == 1 && text.find('/') < text.find(':');
 }
 
 Applied AddEvents(absl::string_view value, Draft& draft) {
-  const std::vector<std::string> names = SplitList(value);
-  for (const std::string& name : names) {
-    const EventSpec* event = FindRow(kEvents, name);
-    if (event == nullptr) {
-      // Probes and methods are named whole, in their own case: kprobe:f+8 is one event.
-      const bool is_word = name.find_first_of(":./") == std::string::npos;
-      return RefuseEvent(is_word ? absl::string_view(name) : value);
+  Config& config = draft.config;
+  std::vector<std::string> names = SplitEvents(value);
+  for (std::string& name : names) {
+    const EventSpec* event = FindRow(kEvents, absl::AsciiStrToLower(name));
+    if (event != nullptr) {
+      if (Status status = event->enable(config); !status.ok()) return status;
     }
-    if (Status status = event->enable(draft.config); !status.ok()) return status;
+    const Applied normal = event != nullptr ? std::string(event->name) : AddCounter(name, config);
+    if (!normal.ok()) return normal;
+    name = *normal;
   }
   return absl::StrJoin(names, "+");
 }
@@ -190,18 +256,19 @@ Applied AddThreadFilter(absl::string_view value, Draft& draft) {
 const EventSpec* FindIntervalEvent(std::span<const OptionItem> items) {
   for (const OptionItem& item : items) {
     if (item.name != "event" || !item.value) continue;
-    if (const EventSpec* event = FindRow(kEvents, SplitList(*item.value).front())) return event;
+    const EventSpec* event = FindRow(kEvents, absl::AsciiStrToLower(SplitEvents(*item.value).front()));
+    return event != nullptr ? event : &kAnyCounter;
   }
   return &kEvents[0];
 }
 
-void SettleEngines(Draft& draft) {
+Status SettleEngines(Draft& draft) {
   Config& config = draft.config;
-  if (config.action != Action::kStart && config.action != Action::kResume) return;
+  if (config.action != Action::kStart && config.action != Action::kResume) return OkStatus();
   if (config.live && !config.alloc_bytes && !config.native_alloc_bytes) {
     config.alloc_bytes = kDefaultAllocBytes;
   }
-  if (!config.cpu && !config.wall && !config.alloc_bytes && !config.native_alloc_bytes &&
+  if (!config.cpu && !config.counter && !config.wall && !config.alloc_bytes && !config.native_alloc_bytes &&
       !config.lock_ns && !config.native_lock_ns) {
     config.cpu.emplace();
   }
@@ -216,6 +283,19 @@ void SettleEngines(Draft& draft) {
   if (!config.thread_filter.empty() && !config.wall) {
     draft.warnings.emplace_back("filter chooses threads for wall and offcpu only");
   }
+  const bool takes_perf = config.user_only || config.target_cpu;
+  if (!config.cpu && !config.counter && (takes_perf || config.record_cpu || config.record_policy)) {
+    draft.warnings.emplace_back("alluser, target-cpu, record-cpu and sched apply to cpu and perf events only");
+  }
+  if (config.cpu && config.counter) {
+    return Failure(absl::StrCat("event=", Excerpt(config.counter->name.text),
+                                ": other tools could not tell its samples from cpu's; keep one of the two"));
+  }
+  if (takes_perf && config.cpu && config.cpu->engine != CpuEngineChoice::kBest &&
+      config.cpu->engine != CpuEngineChoice::kPerf) {
+    return Failure("alluser and target-cpu take perf; write event=cpu, or leave them out");
+  }
+  return OkStatus();
 }
 
 }  // namespace prof

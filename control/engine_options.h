@@ -13,6 +13,8 @@ namespace prof {
 
 // event=A+B
 Applied AddEvents(absl::string_view value, Draft& draft);
+// Whether this is the start of UNIT/TERM,TERM/ without its end.
+bool IsOpenPmuEvent(absl::string_view text);
 // NAME[=RATE], where `event` is the NAME.
 Applied AddEventWithRate(absl::string_view event, absl::string_view value, Draft& draft);
 // interval=RATE, for draft.interval_event.
@@ -24,6 +26,6 @@ Applied AddThreadFilter(absl::string_view value, Draft& draft);
 const EventSpec* FindIntervalEvent(std::span<const OptionItem> items);
 
 // Settles what depends on several options, such as the default engine.
-void SettleEngines(Draft& draft);
+Status SettleEngines(Draft& draft);
 
 }  // namespace prof

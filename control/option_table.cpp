@@ -38,9 +38,12 @@ constexpr Choice<LogLevel> kLogLevels[] = {
     {"debug", LogLevel::kDebug}, {"info", LogLevel::kInfo}, {"warn", LogLevel::kWarn},
     {"error", LogLevel::kError}, {"none", LogLevel::kNone},
 };
-constexpr Choice<bool Config::*> kFeatures[] = {{"agct", &Config::force_agct}};
+constexpr Choice<bool Config::*> kFeatures[] = {
+    {"vtable", &Config::show_receivers}, {"comptask", &Config::show_compile_tasks}, {"pcaddr", &Config::show_pc},
+    {"agct", &Config::force_agct}, {"crosscheck", &Config::cross_check},
+};
 constexpr AbsentOption kAbsentFeatures[] = {
-    {"stats"}, {"vtable"}, {"comptask"}, {"pcaddr"}, {"mixed"}};
+    {"stats"}, {"mixed"}};
 
 Status RefuseWord(absl::string_view word, std::span<const absl::string_view> words) {
   return Failure(absl::StrCat("unknown value \"", Excerpt(word), "\"; ", SuggestWord(word, words)));
@@ -139,6 +142,13 @@ Applied SetSignal(absl::string_view value, Draft& draft) {
   }
   draft.config.signal = signals.front();
   return absl::StrJoin(signals, "/");
+}
+
+Applied SetTargetCpu(absl::string_view value, Draft& draft) {
+  const StatusOr<uint32_t> cpu = ParseCount(value, 0, INT16_MAX);
+  if (!cpu.ok()) return cpu.status();
+  draft.config.target_cpu = *cpu;
+  return absl::StrCat(*cpu);
 }
 
 Applied SetMemoryLimit(absl::string_view value, Draft& draft) {
@@ -254,11 +264,10 @@ constexpr OptionSpec kOptions[] = {
      "service; by default `service.version` in `OTEL_RESOURCE_ATTRIBUTES`"},
     {kAction, "help", "", SetAction<Action::kHelp>, "List the options"},
 
-    {kSampling, "event", "=NAME", AddEvents, "What to sample. Repeat it, or join names with `+`",
+    {kSampling, "event", "=NAME", AddEvents, "What to sample: one of the events below, a perf event, or a native function. Repeat it, or join names with `+`",
      "cpu"},
     {kSampling, "interval", "=RATE", SetInterval,
-     "The rate of the first `event`, as under its own name below. A bare number is nanoseconds or "
-     "bytes"},
+     "The rate of the first `event`, as under its own name below. A bare number is nanoseconds, bytes or events"},
     {kSampling, kCpu, "[=TIME]", AddEvent<kCpu>,
      "Add `cpu`, with this CPU time between samples: at least 100us, and 10ms by default"},
     {kSampling, kWall, "[=TIME]", AddEvent<kWall>,
@@ -282,6 +291,10 @@ constexpr OptionSpec kOptions[] = {
     {kSampling, "filter", "[=THREADS]", AddThreadFilter,
      "Sample only these threads for `wall`: ids, ranges as `120-127`, or names with `*`. Repeat "
      "it, or join them with `+`"},
+    {kSampling, "alluser", "", SetSwitch<&Config::user_only>, "For `cpu` and perf events, count user mode alone; this takes perf, and fewer rights"},
+    {kSampling, "target-cpu", "=N", SetTargetCpu, "For `cpu` and perf events, count only what happens on this CPU; this takes perf"},
+    {kSampling, "record-cpu", "", SetSwitch<&Config::record_cpu>, "For `cpu` and perf events, give each CPU a root frame, as `[CPU-1]`"},
+    {kSampling, "sched", "", SetSwitch<&Config::record_policy>, "For `cpu` and perf events, give each scheduling policy a root frame, as `[SCHED_BATCH]`"},
     {kSampling, "signal", "=SIGNAL", SetSignal,
      "The signal for CPU timers, as `27`, `SIGPROF` or `SIGRTMIN+3`; 0 picks a free one", "0"},
     {kSampling, "only", "=PATTERN", AddText<&Config::only>,
@@ -305,7 +318,7 @@ constexpr OptionSpec kOptions[] = {
      "Native frames: `dwarf` or `vm` by unwind tables, `vmx` also between and below Java frames, "
      "`fp` by frame pointers, `no` for none",
      "dwarf"},
-    {kStacks, "features", "=A+B", AddFeatures, "`agct` walks Java stacks with AsyncGetCallTrace"},
+    {kStacks, "features", "=A+B", AddFeatures, "`vtable` puts the receiver's class above a dispatch stub, `comptask` names the method that a compiler thread works on, and `pcaddr` puts the address of the sampled instruction on top. `agct` walks Java stacks with AsyncGetCallTrace, and `crosscheck` adds its frames above ours"},
 
     {kOutput, "file", "=PATTERN", SetText<&Config::file>,
      "Where to write, with `%p` pid, `%t` time, `%n` sequence, `%e` program, `%h` host and "
@@ -389,10 +402,6 @@ constexpr AbsentOption kAbsentOptions[] = {
     {"proc"},
     {"tlab"},
     {"nobatch"},
-    {"alluser"},
-    {"sched"},
-    {"record-cpu"},
-    {"target-cpu"},
     {"fdtransfer"},
     {"begin"},
     {"end"},

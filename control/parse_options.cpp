@@ -50,13 +50,15 @@ Status CheckWhole(absl::string_view text) {
   return OkStatus();
 }
 
-// async-profiler writes filter=120-127,132, with no quotes.
-std::vector<OptionItem> JoinThreadLists(const std::vector<OptionItem>& items) {
+// Users write filter=120-127,132 and event=cpu/event=0x3c,umask=1/ with no quotes.
+std::vector<OptionItem> JoinLists(const std::vector<OptionItem>& items) {
   std::vector<OptionItem> joined;
   for (const OptionItem& item : items) {
     const bool is_ids = !item.value && item.name.find_first_not_of("0123456789-") == item.name.npos;
     if (is_ids && !joined.empty() && joined.back().name == "filter" && joined.back().value) {
       absl::StrAppend(&*joined.back().value, ",", item.name);
+    } else if (!joined.empty() && joined.back().name == "event" && IsOpenPmuEvent(joined.back().value.value_or(""))) {
+      absl::StrAppend(&*joined.back().value, ",", item.name, item.value ? "=" : "", item.value.value_or(""));
     } else {
       joined.push_back(item);
     }
@@ -70,7 +72,7 @@ class OptionParser {
     status_ = CheckWhole(text);
     const bool is_refused_whole = !status_.ok();
     const OptionItem* previous = nullptr;
-    const std::vector<OptionItem> items = JoinThreadLists(SplitOptions(text));
+    const std::vector<OptionItem> items = JoinLists(SplitOptions(text));
     draft_.interval_event = FindIntervalEvent(items);
     for (const OptionItem& item : items) {
       // Even refused text is searched for the options that say how to report that.
@@ -82,7 +84,7 @@ class OptionParser {
       previous = &item;
     }
     SettleAction();
-    SettleEngines(draft_);
+    status_.Update(SettleEngines(draft_));
     SettleRetention();
     SettleWarnings();
     draft_.config.text = absl::StrJoin(normal_forms_, ",");

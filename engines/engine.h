@@ -20,6 +20,7 @@ class ThreadViewer;
 // What a recording lends its engines. All of it outlives them.
 struct EngineContext {
   ThreadRegistry& threads;
+  Modules& modules;
   Jvm& jvm;
   SampleRecorder& recorder;
   ThreadViewer& viewer;

@@ -1,5 +1,7 @@
 #include "engines/sample_recorder.h"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -55,12 +57,20 @@ void FillInFrozenFrames(jvmtiEnv& jvmti, FrameList& frames) noexcept {
 
 void SampleRecorder::RecordInterrupted(RawSample sample, ThreadRecord& thread, ucontext_t& context,
                                        std::span<const uint64_t> kernel_pcs) noexcept {
+  if (marks_.cpu) sample.cpu = static_cast<int16_t>(sched_getcpu());
+  if (marks_.scheduling_policy) {
+    sample.scheduling_policy = static_cast<int8_t>(sched_getscheduler(0) & ~SCHED_RESET_ON_FORK);
+  }
   if (!HasRoomToWalk(context)) {
     return RecordUnsampled(sample, thread, "[unsampled: signal stack too small]");
   }
   if (!FaultsAreGuarded()) return RecordUnsampled(sample, thread, kUnguardedFrame);
   AdmitFaults(context);
   Record(sample, thread.tid.load(), [&](FrameList& frames) {
+    if (walker_.settings().show_pc) {
+      const uintptr_t pc = kernel_pcs.empty() ? Registers::FromContext(context).pc() : kernel_pcs[0];
+      if (!frames.Add({pc, 0, RawFrameKind::kAddress})) return;
+    }
     for (size_t i = 0; i < kernel_pcs.size(); ++i) {
       // All but the leaf are return addresses, which may lie past the end of their function.
       if (!frames.Add({kernel_pcs[i] - (i == 0 ? 0 : 1), 0, RawFrameKind::kKernel})) return;

@@ -19,8 +19,14 @@ namespace prof {
 
 class SampleRecorder {
  public:
-  SampleRecorder(SampleBuffer& buffer, const StackWalker& walker, const ThreadRegistry& threads)
-      : buffer_(buffer), walker_(walker), threads_(threads) {}
+  // What RecordInterrupted adds to a sample.
+  struct Marks {
+    bool cpu;
+    bool scheduling_policy;
+  };
+
+  SampleRecorder(SampleBuffer& buffer, const StackWalker& walker, const ThreadRegistry& threads, Marks marks = {})
+      : buffer_(buffer), walker_(walker), threads_(threads), marks_(marks) {}
 
   // From a signal handler, for the calling thread. `kernel_pcs`, leaf first, go on top.
   void RecordInterrupted(RawSample sample, ThreadRecord& thread, ucontext_t& context,
@@ -48,6 +54,7 @@ class SampleRecorder {
   SampleBuffer& buffer_;
   const StackWalker& walker_;
   const ThreadRegistry& threads_;
+  const Marks marks_;
 };
 
 }  // namespace prof

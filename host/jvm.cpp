@@ -190,7 +190,10 @@ void Jvm::Discover() {
     // Without it, compiled code can be traced to its source only at calls and safepoint polls.
     tables->EnableFlagByDefault("DebugNonSafepoints");
     if (const StatusOr<VmLayout> layout = ReadVmLayout(*tables); layout.ok()) {
-      found.layout = *layout;
+      found.walk_layout = *layout;
+      if (layout->is_tested) found.layout = *layout;
+      found.why_no_layout =
+          absl::StrCat("libprof has not been tested on JDK ", layout->java_version);
     } else {
       found.why_no_layout = std::string(layout.status().message());
     }

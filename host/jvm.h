@@ -21,7 +21,9 @@ namespace prof {
 
 // What libjvm tells us without running.
 struct JvmLibrary {
-  std::optional<VmLayout> layout;
+  // The stack walker's, which only reads, and so can try a release that has not been tested.
+  std::optional<VmLayout> walk_layout;
+  std::optional<VmLayout> layout;  // Only for a tested release.
   std::string why_no_layout;
   void* async_get_call_trace = nullptr;
 };

@@ -15,6 +15,7 @@
 
 #include "base/mapped_array.h"
 #include "base/safe_memory.h"
+#include "binary/debug_frame.h"
 #include "binary/loaded_image.h"
 #include "host/loader.h"
 
@@ -253,6 +254,12 @@ struct Modules::State {
 
   const FindObjectFunction find_object = LookUpFindObject();
   Snapshot snapshot;
+  struct Rules {
+    uint32_t module_id = 0;
+    std::unique_ptr<const DebugFrame> table;
+  };
+  std::array<Rules, 64> rules;  // Constant below `rules_count`.
+  std::atomic<size_t> rules_count{0};
 
   std::mutex mutex;  // Guards the rest, and publishing.
   std::optional<uint64_t> generation;
@@ -311,6 +318,24 @@ std::shared_ptr<const Module> Modules::Identify(uintptr_t pc, uint32_t tag) cons
   if (tag == 0) return nullptr;
   for (const KnownModule& known : state_->unloaded) {
     if (matches(known)) return known.module;
+  }
+  return nullptr;
+}
+
+void Modules::AddRules(uint32_t module_id, std::unique_ptr<const DebugFrame> rules) {
+  constexpr size_t kMaxBytes = 64 << 20;
+  const std::lock_guard lock(state_->mutex);
+  const size_t count = state_->rules_count.load();
+  size_t bytes = rules->bytes();
+  for (size_t i = 0; i < count; ++i) bytes += state_->rules[i].table->bytes();
+  if (count == state_->rules.size() || bytes > kMaxBytes || RulesOf(module_id) != nullptr) return;
+  state_->rules[count] = {module_id, std::move(rules)};
+  state_->rules_count.store(count + 1);
+}
+
+const DebugFrame* Modules::RulesOf(uint32_t module_id) const noexcept {
+  for (size_t i = state_->rules_count.load(); i-- > 0;) {
+    if (state_->rules[i].module_id == module_id) return state_->rules[i].table.get();
   }
   return nullptr;
 }

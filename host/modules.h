@@ -1,7 +1,7 @@
 // The program and libraries that are loaded, as a snapshot that signal handlers can search.
-// Context: FindCode() is safe in a signal handler, given the fault guard; nothing else is.
-// Threads: any.
-// When full: modules beyond kMaxLoaded are left out of the snapshot, and found as new ones are.
+// Context: the noexcept functions are safe in a signal handler, given the fault guard; nothing else
+// is. Threads: any. When full: modules beyond kMaxLoaded are left out of the snapshot, and found as
+// new ones are.
 #pragma once
 
 #include <cstddef>
@@ -14,6 +14,8 @@
 #include "base/address_range.h"
 
 namespace prof {
+
+class DebugFrame;
 
 struct Module {
   uint32_t id = 0;     // From 1; never reused, so a library that is loaded again gets a new one.
@@ -50,6 +52,11 @@ class Modules {
   // The module for which FindCode(pc) gave `tag`, or with a tag of 0 the one loaded at `pc`. Null
   // if no Refresh() saw it, or kMaxUnloaded others have been unloaded since it was.
   std::shared_ptr<const Module> Identify(uintptr_t pc, uint32_t tag) const;
+
+  // Rules that are not in the module's memory. They are kept for good; those beyond 64 modules or
+  // 64 MiB are not taken.
+  void AddRules(uint32_t module_id, std::unique_ptr<const DebugFrame> rules);
+  const DebugFrame* RulesOf(uint32_t module_id) const noexcept;
 
   // In the loader's order, the program first.
   std::vector<std::shared_ptr<const Module>> Loaded() const;

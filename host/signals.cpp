@@ -220,7 +220,11 @@ void HandBack(int signo, ucontext_t& context) {
 }
 
 // Not inlined, so that its frame does not weigh on every sample.
-[[gnu::noinline]] void PassOn(int signo, siginfo_t* info, ucontext_t* context) {
+#ifdef __clang__
+[[clang::no_sanitize("function")]]
+#endif
+[[gnu::noinline]] void
+PassOn(int signo, siginfo_t* info, ucontext_t* context) {
   if (claims[signo].use == SignalUse::kSampling && OnOwnThread()) return HandBack(signo, *context);
   const Action host = claims[signo].host_action();
   if (!HasHandler(host)) {

@@ -186,6 +186,26 @@ void ReadMetadata(const VmTables& tables, Required& need, VmLayout& vm) {
   };
 }
 
+void ReadExtras(const VmTables& tables, VmLayout& vm) {
+  const auto class_encoding = [&](absl::string_view part) {
+    return std::max({tables.Address(absl::StrCat("Universe::_narrow_klass.", part)),
+                     tables.Address(absl::StrCat("CompressedKlassPointers::_narrow_klass.", part)),
+                     tables.Address(absl::StrCat("CompressedKlassPointers::", part))});
+  };
+  vm.object = {
+      .klass = tables.Offset("oopDesc::_metadata._klass"),
+      .is_compressed = tables.FlagAddress("UseCompressedClassPointers"),
+      .is_compact = tables.FlagAddress("UseCompactObjectHeaders"),
+      .base = class_encoding("_base"),
+      .shift = class_encoding("_shift"),
+  };
+  vm.compiler = {
+      .env = tables.Offset("CompilerThread::_env"),
+      .task = tables.Offset("ciEnv::_task"),
+      .method = tables.Offset("CompileTask::_method"),
+  };
+}
+
 void ReadLocks(const VmTables& tables, VmLayout& vm) {
   vm.method_size = tables.SizeOfType("Method");
   vm.monitor = {
@@ -204,19 +224,20 @@ void ReadLocks(const VmTables& tables, VmLayout& vm) {
 StatusOr<VmLayout> ReadVmLayout(const VmTables& tables) {
   VmLayout vm{};
   vm.java_version = JavaVersion(tables);
-  if (std::count(kTestedVersions.begin(), kTestedVersions.end(), vm.java_version) == 0) {
-    return Failure(absl::StrCat("the stack walker does not know JDK ", vm.java_version));
-  }
-  vm.number_bias = vm.java_version >= 21 ? 1 : 0;
+  if (vm.java_version < kTestedVersions.front())
+    return Failure("this JVM does not give its version");
+  vm.is_tested = std::ranges::count(kTestedVersions, vm.java_version) != 0;
+  vm.number_bias = vm.java_version >= 20 ? 1 : 0;
 
   Required need(tables);
   ReadThreads(tables, need, vm);
   ReadCodeCache(tables, need, vm);
   ReadCompiledMethods(tables, need, vm);
   ReadMetadata(tables, need, vm);
+  ReadExtras(tables, vm);
   ReadLocks(tables, vm);
   if (need.missing() != nullptr) {
-    return Failure(absl::StrCat("this JVM does not describe ", need.missing()));
+    return Failure(absl::StrCat("JDK ", vm.java_version, " does not describe ", need.missing()));
   }
   return vm;
 }

@@ -13,6 +13,7 @@ class VmTables;
 
 struct VmLayout {
   int java_version;
+  bool is_tested;
   // Subtracted from each byte of a compressed number.
   int number_bias;
 
@@ -85,7 +86,15 @@ struct VmLayout {
     int length, body;
   } symbol;
 
-  // The rest is for locks. Any of it may be missing.
+  // Any of the rest may be missing.
+  struct {
+    int klass;
+    uintptr_t is_compressed, is_compact, base, shift;
+  } object;
+  struct {
+    int env, task, method;  // Each in the one before, and the first in a compiler's thread.
+  } compiler;
+
   int method_size;  // A native method's function is in the word that follows.
   struct {
     int owner;
@@ -94,7 +103,7 @@ struct VmLayout {
   } monitor;
 };
 
-// Fails, naming the cause, for a release that we have not tested or that lacks a field.
+// Fails, naming the cause, for a release that lacks a field.
 StatusOr<VmLayout> ReadVmLayout(const VmTables& tables);
 
 }  // namespace prof

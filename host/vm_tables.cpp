@@ -85,6 +85,11 @@ absl::string_view VmTables::Text(absl::string_view field) const {
 }
 
 void VmTables::EnableFlagByDefault(absl::string_view name) const {
+  if (const Flag flag = FindFlag(name); flag.is_default)
+    *reinterpret_cast<bool*>(flag.value) = true;
+}
+
+VmTables::Flag VmTables::FindFlag(absl::string_view name) const {
   constexpr uint32_t kOriginMask = 15;  // Origin 0 is the built-in default.
   const absl::string_view type = SizeOfType("JVMFlag") > 0 ? "JVMFlag" : "Flag";
   const uintptr_t table = Address(absl::StrCat(type, "::flags"));
@@ -93,16 +98,16 @@ void VmTables::EnableFlagByDefault(absl::string_view name) const {
   const int value_offset = Offset(absl::StrCat(type, "::_addr"));
   const int origin_offset = Offset(absl::StrCat(type, "::_flags"));
   const int stride = SizeOfType(type);
-  if (table == 0 || count == 0 || name_offset < 0 || value_offset < 0 || origin_offset < 0) return;
+  if (table == 0 || count == 0 || name_offset < 0 || value_offset < 0 || origin_offset < 0)
+    return {};
 
   for (size_t i = 0; i < At<size_t>(count); ++i) {
     const uintptr_t flag = At<uintptr_t>(table) + i * stride;
     if (TextAt(flag + name_offset) != name) continue;
-    if ((At<uint32_t>(flag + origin_offset) & kOriginMask) == 0) {
-      *At<bool*>(flag + value_offset) = true;
-    }
-    return;
+    return {At<uintptr_t>(flag + value_offset),
+            (At<uint32_t>(flag + origin_offset) & kOriginMask) == 0};
   }
+  return {};
 }
 
 }  // namespace prof

@@ -28,6 +28,9 @@ class VmTables {
   // The value of a static `const char*`, or empty.
   absl::string_view Text(absl::string_view field) const;
 
+  // Where the value of a -XX flag lives, or 0.
+  uintptr_t FlagAddress(absl::string_view name) const { return FindFlag(name).value; }
+
   // Turns a boolean -XX flag on, unless the user chose its value. If the VM has yet to parse its
   // command line, the user's choice comes later and wins.
   void EnableFlagByDefault(absl::string_view name) const;
@@ -39,7 +42,13 @@ class VmTables {
     uintptr_t address = 0;
   };
 
+  struct Flag {
+    uintptr_t value = 0;
+    bool is_default = false;
+  };
+
   Field Find(absl::string_view field) const;
+  Flag FindFlag(absl::string_view name) const;
 
   HashMap<std::pair<absl::string_view, absl::string_view>, Field> fields_;
   HashMap<absl::string_view, int> type_sizes_;

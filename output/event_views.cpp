@@ -33,7 +33,8 @@ std::string DistinctName(const EngineInfo& engine, const std::vector<EngineInfo>
                         std::ranges::all_of(engine.event, [](char c) {
                           return absl::ascii_isalnum(c) || c == '-' || c == '_';
                         });
-  return is_plain && namesakes == 1 ? engine.event : SpecOf(engine.kind).name;
+  // A reader could not tell a counter by its own name.
+  return is_plain && namesakes == 1 && engine.kind != EventKind::kCounter ? engine.event : SpecOf(engine.kind).name;
 }
 
 }  // namespace

@@ -52,6 +52,7 @@ FunctionTotals TotalsByFunction(const Profile& profile, const TextStyle& style) 
 }
 
 std::string ReadableWeight(EventKind kind, double weight) {
+  if (SpecOf(kind).unit == WeightUnit::kEvents) return ReadableCount(weight);
   return SpecOf(kind).unit == WeightUnit::kBytes ? ReadableSize(weight) : ReadableDuration(weight);
 }
 

@@ -22,7 +22,7 @@ constexpr bool EndsByLatestTime(uint64_t start_ns, uint64_t duration_ns) {
 
 struct Sample {
   int64_t time_ns = 0;  // Since the epoch. When it ended, if it took time. May precede its batch.
-  uint64_t weight = 0;  // The ns or bytes that all `count` samples stand for together.
+  uint64_t weight = 0;  // The ns, bytes or events that all `count` samples stand for together.
   uint64_t count = 1;   // More than 1 when several intervals passed before one signal.
   // These three are for allocations and lock waits.
   uint64_t size = 0;     // Of this very one, in the weight's unit; so it stands for weight / size.

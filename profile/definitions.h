@@ -55,14 +55,16 @@ enum class FrameType : uint8_t {
 struct Frame {
   FunctionId function = 0;
   uint32_t line = 0;  // 0 if unknown.
-  uint16_t bci = 0;
+  // Java: the bytecode index. Native code: the address in its file, if that was kept for naming it
+  // later. Otherwise 0.
+  uint32_t position = 0;
   FrameType type = FrameType::kNative;
 
   friend bool operator==(const Frame&, const Frame&) = default;
   template <typename Hash>
   friend Hash AbslHashValue(Hash hash, const Frame& frame) {
     return Hash::combine(std::move(hash), uint64_t{frame.function} << 32 | frame.line,
-                         uint32_t{frame.bci} << 8 | static_cast<uint8_t>(frame.type));
+                         uint64_t{frame.position} << 8 | static_cast<uint8_t>(frame.type));
   }
 };
 

@@ -20,9 +20,18 @@ enum class EventKind : uint8_t {
   kNativeLock,
   kNativeLockHolder,
   kNativeFree,  // Of a sampled block. Has no stack or weight; only JFR readers need it.
+  kCounter,     // A perf event other than CPU time. EngineInfo::event says which.
 };
 
-enum class WeightUnit : uint8_t { kNanoseconds, kBytes };
+enum class WeightUnit : uint8_t { kNanoseconds, kBytes, kEvents };
+
+// As stored in files.
+constexpr const char* SymbolOf(WeightUnit unit) {
+  return std::array{"ns", "bytes", "events"}[static_cast<size_t>(unit)];
+}
+constexpr const char* NameOf(WeightUnit unit) {
+  return unit == WeightUnit::kNanoseconds ? "nanoseconds" : SymbolOf(unit);
+}
 
 struct KindSpec {
   const char* name;
@@ -43,6 +52,7 @@ inline constexpr std::array kKindSpecs = {
     KindSpec{"nativelock", WeightUnit::kNanoseconds, EventKind::kNativeLock},
     KindSpec{"nativelockholder", WeightUnit::kNanoseconds, EventKind::kNativeLock},
     KindSpec{"nativefree", WeightUnit::kBytes, EventKind::kNativeAlloc},
+    KindSpec{"counter", WeightUnit::kEvents, EventKind::kCounter},
 };
 inline constexpr size_t kEventKindCount = kKindSpecs.size();
 

@@ -85,7 +85,9 @@ class Translator {
   void DefineFrame(Frame frame, bool has_room) {
     const Translated function = At(functions_, frame.function);
     frame.function = function.id;
-    frames_.push_back({Fingerprint(function.fingerprint, frame.line, frame.bci, frame.type),
+    // No format that is written from totals has a use for it, and it would multiply the stacks.
+    if (frame.type == FrameType::kNative || frame.type == FrameType::kCpp) frame.position = 0;
+    frames_.push_back({Fingerprint(function.fingerprint, frame.line, frame.position, frame.type),
                        has_room && function.id != kNoRoom ? dictionary_.Intern(frame) : kNoRoom});
   }
 

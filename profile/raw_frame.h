@@ -15,6 +15,9 @@ enum class RawFrameKind : uint8_t {
   kJavaCompiled,     // address: pc; detail: compile id. Stands for its inlined frames too.
   kJavaMethodId,     // address: jmethodID; detail: bytecode index
   kJavaStub,         // address: pc in code that the VM generated
+  kJavaReceiver,     // address: the Klass* of the object that a stub is dispatching on
+  kJavaCompileTask,  // As kJavaInterpreted, of the method that this thread is compiling.
+  kAddress,          // address: to be shown as a number
   kSynthetic,        // address: a string literal, such as "[broken: no unwind rule]"
 };
 

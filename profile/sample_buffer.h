@@ -37,6 +37,9 @@ struct RawSample {
   uint32_t holder_tid = 0;
   EventKind kind = EventKind::kCpu;
   ThreadState state = ThreadState::kRunning;
+  // Each becomes a root frame, unless it is negative.
+  int16_t cpu = -1;
+  int8_t scheduling_policy = -1;
 };
 
 // A sample as the buffer gives it back. The views last only for the visit.

@@ -67,10 +67,12 @@ BUILD_NEEDS=('g++=c++' cmake=cmake ninja-build=ninja default-jdk-headless=javac
   'libabsl-dev=<absl/strings/str_cat.h>' 'robin-map-dev=<tsl/robin_map.h>'
   'nlohmann-json3-dev=<nlohmann/json.hpp>'
   'libprotozero-dev=<protozero/pbf_reader.hpp>' 'zlib1g-dev=<zlib.h>'
+  'liblzma-dev=<lzma.h>' 'libdw-dev=<elfutils/libdw.h>'
   'libcpp-httplib-dev=<httplib.h>' pkg-config=pkg-config)
 # shellcheck disable=SC2034
 TEST_NEEDS=("${BUILD_NEEDS[@]}" 'catch2=<catch2/catch.hpp>|<catch2/catch_test_macros.hpp>'
-  redis-tools=redis-benchmark google-perftools=google-pprof groff-base=groff python3=python3)
+  redis-tools=redis-benchmark google-perftools=google-pprof groff-base=groff python3=/usr/bin/python3
+  'libunwind-dev=<libunwind-x86_64.h>' openssl=openssl xz-utils=xz)
 # shellcheck disable=SC2034
 LINT_NEEDS=("${TEST_NEEDS[@]}" git=git shellcheck=shellcheck mypy=mypy flake8=flake8
   clang-22=clang-22 clang-format-19=clang-format-19 clang-tidy-22=clang-tidy-22

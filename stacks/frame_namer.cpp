@@ -1,5 +1,9 @@
 #include "stacks/frame_namer.h"
 
+#include <absl/strings/str_cat.h>
+
+#include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "base/hash_map.h"
@@ -21,7 +25,18 @@ Key KeyOf(const RawFrame& frame) {
 // Whether an equal raw frame could mean something else in a later round.
 bool CanGoStale(const RawFrame& frame) {
   return frame.kind == RawFrameKind::kJavaInterpreted ||
+         frame.kind == RawFrameKind::kJavaCompileTask ||
+         frame.kind == RawFrameKind::kJavaReceiver ||
          (frame.kind == RawFrameKind::kNative && frame.detail == 0);
+}
+
+// Moves a task's frame next to the function that runs the compiler, so that tasks branch there.
+void PlaceCompileTask(std::span<FrameId> from_task, const Definitions& all) {
+  const auto broker = std::ranges::find_if(from_task, [&](FrameId id) {
+    return all.functions[all.frames[id].function].name ==
+           "CompileBroker::invoke_compiler_on_method";
+  });
+  if (broker != from_task.end()) std::rotate(from_task.begin(), from_task.begin() + 1, broker);
 }
 
 // The ids that raw frames were given.
@@ -68,12 +83,13 @@ struct FrameNamer::State {
   MethodIdNamer method_ids;
   IdCache lasting;
   IdCache this_round;
+  NamingCounts java_counts;
 };
 
 void FrameNamer::State::NameAfresh(const RawFrame& frame, std::span<const RawFrame> stack,
                                    Dictionary& dictionary, std::vector<FrameId>& ids) {
   // Only a walker that had the layout makes the frames that need it.
-  const auto vm = [&]() -> const VmLayout& { return *jvm.library()->layout; };
+  const auto vm = [&]() -> const VmLayout& { return *jvm.library()->walk_layout; };
   switch (frame.kind) {
     case RawFrameKind::kNative:
       return ids.push_back(native.Name(frame, dictionary));
@@ -87,6 +103,14 @@ void FrameNamer::State::NameAfresh(const RawFrame& frame, std::span<const RawFra
       return ids.push_back(method_ids.Name(frame, stack, dictionary));
     case RawFrameKind::kJavaStub:
       return ids.push_back(JavaNamer::NameStub(vm(), jvm, frame, dictionary));
+    case RawFrameKind::kJavaReceiver:
+      return ids.push_back(java.NameReceiver(vm(), frame, dictionary));
+    case RawFrameKind::kJavaCompileTask:
+      if (const auto id = java.NameCompileTask(vm(), frame, dictionary)) ids.push_back(*id);
+      return;
+    case RawFrameKind::kAddress:
+      return ids.push_back(dictionary.InternSynthetic(
+          absl::StrCat("0x", absl::Hex(frame.address, absl::kZeroPad16))));
     case RawFrameKind::kSynthetic:
       return ids.push_back(
           dictionary.InternSynthetic(reinterpret_cast<const char*>(frame.address)));
@@ -105,15 +129,31 @@ void FrameNamer::BeginRound() {
 
 void FrameNamer::Name(std::span<const RawFrame> frames, Dictionary& dictionary,
                       std::vector<FrameId>& ids) {
+  std::optional<size_t> task;
   for (const RawFrame& frame : frames) {
     IdCache& cache = CanGoStale(frame) ? state_->this_round : state_->lasting;
     const Key key = KeyOf(frame);
-    if (cache.Recall(key, ids)) continue;
     const size_t first = ids.size();
-    state_->NameAfresh(frame, frames, dictionary, ids);
-    cache.Remember(key, std::span(ids).subspan(first));
+    if (!cache.Recall(key, ids)) {
+      state_->NameAfresh(frame, frames, dictionary, ids);
+      cache.Remember(key, std::span(ids).subspan(first));
+      if (frame.kind == RawFrameKind::kJavaInterpreted ||
+          frame.kind == RawFrameKind::kJavaCompiled) {
+        const Definitions& all = dictionary.all();
+        NamingCounts::Kind& counts = frame.kind == RawFrameKind::kJavaCompiled
+                                         ? state_->java_counts.compiled
+                                         : state_->java_counts.interpreted;
+        ++counts.all;
+        counts.nameless +=
+            all.functions[all.frames[ids.back()].function].kind == FunctionKind::kSynthetic ? 1 : 0;
+      }
+    }
+    if (frame.kind == RawFrameKind::kJavaCompileTask && ids.size() > first) task = first;
   }
+  if (task) PlaceCompileTask(std::span(ids).subspan(*task), dictionary.all());
 }
+
+NamingCounts FrameNamer::java_counts() const { return state_->java_counts; }
 
 void FrameNamer::ForgetIds() {
   state_->lasting = {};

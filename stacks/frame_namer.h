@@ -11,6 +11,7 @@
 #include "host/modules.h"
 #include "profile/dictionary.h"
 #include "profile/raw_frame.h"
+#include "stacks/hotspot/trial.h"
 
 namespace prof {
 
@@ -24,6 +25,8 @@ class FrameNamer {
 
   // Appends ids, leaf first; one raw frame may give several.
   void Name(std::span<const RawFrame> frames, Dictionary& dictionary, std::vector<FrameId>& ids);
+
+  NamingCounts java_counts() const;
 
   // Drops every remembered id, before use with a new dictionary. Symbol tables stay.
   void ForgetIds();

@@ -4,8 +4,14 @@
 
 #include "base/registers.h"
 #include "stacks/hotspot/call_trace.h"
+#include "stacks/hotspot/extra_frames.h"
 #include "stacks/hotspot/java_walker.h"
 #include "stacks/native/native_walker.h"
+
+#include <algorithm>
+#include <atomic>
+#include <optional>
+#include <utility>
 
 namespace prof {
 namespace {
@@ -63,7 +69,10 @@ class Walker {
     if (above.kind == NativeWalkEnd::kRoot || function == nullptr || jni_env == 0) {
       return EndWithoutJava(above);
     }
-    // If we do not know where generated code lies, a sound walk also ends as broken.
+    // If we do not know where generated code lies, the walk has gone on into it.
+    const std::span<const RawFrame> native = frames_.frames().subspan(start_);
+    const auto generated = std::ranges::find(native, 0, &RawFrame::detail);
+    if (generated != native.end()) frames_.RewindTo(start_ + (generated - native.begin()));
     if (wanted_ == NativeFrames::kNone) frames_.RewindTo(start_);
     if (frames_.truncated()) return;
     const size_t native_size = frames_.size();
@@ -147,16 +156,58 @@ bool IsOwnFrame(const RawFrame& frame) {
 }  // namespace
 
 struct StackWalker::State {
+  // Null unless the own walker is in use.
+  const VmLayout* Layout(const JvmLibrary* library) const noexcept {
+    const bool is_used = library != nullptr && library->walk_layout && !settings.force_agct &&
+                         !has_failed_trial.load();
+    return is_used ? &*library->walk_layout : nullptr;
+  }
+
+  void Meet(const JvmLibrary& library) {
+    if (settings.force_agct) return FallBack(library, LogLevel::kInfo, "features=agct was given");
+    if (!library.walk_layout) return FallBack(library, LogLevel::kWarn, library.why_no_layout);
+    if (!library.layout) {
+      log.Warn(
+          absl::StrCat(library.why_no_layout,
+                       "; it has the fields that the stack walker needs, so that is on trial"));
+    }
+    if (settings.cross_check) jvm.CreateMethodIds();
+  }
+
+  void FallBack(const JvmLibrary& library, LogLevel level, absl::string_view cause) {
+    if (library.async_get_call_trace == nullptr) {
+      return log.Warn(
+          absl::StrCat("no Java frames: ", cause, ", and the JVM has no AsyncGetCallTrace"));
+    }
+    log.Write(level, absl::StrCat("Java frames come from AsyncGetCallTrace: ", cause));
+    jvm.CreateMethodIds();
+  }
+
+  void AddExtraFrames(const JvmLibrary& library, const CodeCache& code, ucontext_t& context,
+                      uintptr_t jni_env, FrameList& frames) const noexcept {
+    if (settings.cross_check && jni_env != 0 && library.async_get_call_trace != nullptr) {
+      const size_t start = frames.size();
+      AddCallTrace(library.async_get_call_trace, jni_env, context, frames);
+      if (frames.size() > start && !frames.Add(RawFrame::Synthetic("[crosscheck]")))
+        frames.RewindTo(start);
+    }
+    if (!settings.show_receivers && !settings.show_compile_tasks) return;
+    const Registers registers = Registers::FromContext(context);
+    std::optional<RawFrame> extra;
+    if (settings.show_receivers) extra = FindReceiver(code, registers);
+    if (settings.show_compile_tasks && jni_env == 0 && !extra)
+      extra = FindCompileTask(code.vm(), registers.sp());
+    if (extra) static_cast<void>(frames.Add(*extra));
+  }
+
   Jvm& jvm;
   const WalkSettings settings;
   Log& log;
   NativeWalker native;
   MethodEntries entries;
   bool met_jvm = false;
-
-  bool UsesCallTrace(const JvmLibrary& library) const noexcept {
-    return settings.force_agct || !library.layout;
-  }
+  WalkerTrial trial;
+  std::atomic<bool> has_failed_trial{false};
 };
 
 StackWalker::StackWalker(const Modules& modules, Jvm& jvm, WalkSettings settings, Log& log)
@@ -164,38 +215,43 @@ StackWalker::StackWalker(const Modules& modules, Jvm& jvm, WalkSettings settings
 
 StackWalker::~StackWalker() = default;
 
-void StackWalker::Update() {
-  if (state_->met_jvm) return;
+const WalkSettings& StackWalker::settings() const noexcept { return state_->settings; }
+
+void StackWalker::Update(NamingCounts names) {
   state_->jvm.Discover();
   const JvmLibrary* library = state_->jvm.library();
   if (library == nullptr) return;
-  state_->met_jvm = true;
-  if (!state_->UsesCallTrace(*library)) return;
-
-  const std::string cause = library->layout ? "features=agct was given" : library->why_no_layout;
-  if (library->async_get_call_trace == nullptr) {
-    state_->log.Warn(absl::StrCat("no Java frames: ", cause, ", and it has no AsyncGetCallTrace"));
-    return;
+  if (!std::exchange(state_->met_jvm, true)) state_->Meet(*library);
+  if (library->layout || state_->Layout(library) == nullptr) return;
+  if (const char* fault = state_->trial.Fault(names)) {
+    state_->FallBack(*library, LogLevel::kWarn,
+                     absl::StrCat("the stack walker was on trial, and ", fault));
+    state_->has_failed_trial.store(true);
   }
-  state_->log.Write(library->layout ? LogLevel::kInfo : LogLevel::kWarn,
-                    absl::StrCat("Java frames come from AsyncGetCallTrace: ", cause));
-  state_->jvm.CreateMethodIds();
 }
 
 void StackWalker::Walk(ucontext_t& context, const ThreadRecord* thread,
                        FrameList& frames) const noexcept {
-  Walker walker(state_->native, state_->settings.native_frames, frames);
-  Registers registers = Registers::FromContext(context);
   const JvmLibrary* library = state_->jvm.library();
-  if (library == nullptr) {
-    walker.WalkNative(registers);
-  } else if (state_->UsesCallTrace(*library)) {
-    walker.WalkWithCallTrace(
-        registers, library->layout ? CodeCache(*library->layout).range() : AddressRange{},
-        library->async_get_call_trace, thread == nullptr ? 0 : thread->jni_env.load(), context);
+  const uintptr_t jni_env = thread == nullptr ? 0 : thread->jni_env.load();
+  Registers registers = Registers::FromContext(context);
+  const auto walker = [&] {
+    return Walker(state_->native, state_->settings.native_frames, frames);
+  };
+  if (const VmLayout* const layout = state_->Layout(library)) {
+    const CodeCache code(*layout);
+    state_->AddExtraFrames(*library, code, context, jni_env, frames);
+    const bool is_judged =
+        !layout->is_tested && (jni_env != 0 || code.range().Contains(registers.pc()));
+    walker().WalkMixed(registers, code, state_->entries,
+                       thread == nullptr ? 0 : thread->java_thread.load());
+    if (is_judged) state_->trial.CountWalk(frames.broken());
+  } else if (library != nullptr) {
+    walker().WalkWithCallTrace(
+        registers, library->walk_layout ? CodeCache(*library->walk_layout).range() : AddressRange{},
+        library->async_get_call_trace, jni_env, context);
   } else {
-    walker.WalkMixed(registers, CodeCache(*library->layout), state_->entries,
-                     thread == nullptr ? 0 : thread->java_thread.load());
+    walker().WalkNative(registers);
   }
 }
 
@@ -204,10 +260,11 @@ void StackWalker::WalkFromHook(const ThreadRecord* thread, FrameList& frames) co
   Walker walker(state_->native, state_->settings.native_frames, frames);
   Registers registers = Registers::Here();
   const JvmLibrary* library = state_->jvm.library();
-  if (library == nullptr || !library->layout) {
+  // AsyncGetCallTrace is of no use here, even if it was asked for.
+  if (library == nullptr || !library->walk_layout || state_->has_failed_trial.load()) {
     walker.WalkNative(registers);
   } else {
-    walker.WalkMixed(registers, CodeCache(*library->layout), state_->entries,
+    walker.WalkMixed(registers, CodeCache(*library->walk_layout), state_->entries,
                      thread == nullptr ? 0 : thread->java_thread.load());
   }
   RemoveLeading(frames, start, IsOwnFrame);
@@ -216,29 +273,27 @@ void StackWalker::WalkFromHook(const ThreadRecord* thread, FrameList& frames) co
 bool StackWalker::WalkBlocked(Registers registers, const ThreadRecord& thread,
                               FrameList& frames) const noexcept {
   const JvmLibrary* library = state_->jvm.library();
-  const bool uses_call_trace = library != nullptr && state_->UsesCallTrace(*library);
-  if (uses_call_trace && thread.jni_env.load() != 0) return false;
+  const VmLayout* const layout = state_->Layout(library);
+  if (library != nullptr && layout == nullptr && thread.jni_env.load() != 0) return false;
   const size_t start = frames.size();
   Walker walker(state_->native, state_->settings.native_frames, frames);
   walker.SearchForFramePointers();
-  if (library == nullptr || uses_call_trace) {
+  if (layout == nullptr) {
     walker.WalkNative(registers);
   } else {
-    walker.WalkMixed(registers, CodeCache(*library->layout), state_->entries,
-                     thread.java_thread.load());
+    walker.WalkMixed(registers, CodeCache(*layout), state_->entries, thread.java_thread.load());
   }
   RemoveLeading(frames, start, IsOwnFrame);
   return true;
 }
 
 bool StackWalker::WalkJava(const ThreadRecord* thread, FrameList& frames) const noexcept {
-  const JvmLibrary* library = state_->jvm.library();
-  if (thread == nullptr || library == nullptr || state_->UsesCallTrace(*library)) return false;
+  const VmLayout* const layout = state_->Layout(state_->jvm.library());
+  if (thread == nullptr || layout == nullptr) return false;
   const size_t start = frames.size();
   if (!Walker(state_->native, NativeFrames::kNone, frames)
            .WalkFromAnchor(reinterpret_cast<uintptr_t>(__builtin_frame_address(0)),
-                           CodeCache(*library->layout), state_->entries,
-                           thread->java_thread.load())) {
+                           CodeCache(*layout), state_->entries, thread->java_thread.load())) {
     return false;
   }
   RemoveLeading(frames, start,

@@ -14,6 +14,7 @@
 #include "host/modules.h"
 #include "host/thread_record.h"
 #include "profile/raw_frame.h"
+#include "stacks/hotspot/trial.h"
 
 namespace prof {
 
@@ -27,6 +28,11 @@ enum class NativeFrames : uint8_t {
 struct WalkSettings {
   NativeFrames native_frames = NativeFrames::kUnwindTables;
   bool force_agct = false;
+  // These apply to interrupted threads.
+  bool cross_check = false;
+  bool show_receivers = false;
+  bool show_compile_tasks = false;
+  bool show_pc = false;  // For the caller to do, who knows of kernel frames.
 };
 
 // One for each recording.
@@ -37,7 +43,9 @@ class StackWalker {
 
   // Catches up with the JVM, which may have appeared or started since the last call. Cheap.
   // Called once before the first walk and then often, from one thread at a time.
-  void Update();
+  void Update(NamingCounts names = {});
+
+  const WalkSettings& settings() const noexcept;
 
   // Appends the calling thread's frames. A failed walk ends in a [broken: reason] frame.
   // `thread` may be null.

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "base/counter_name.h"
 #include "base/text.h"
+#include "cli/input/symbol_store.h"
 #include "control/option_values.h"
 #include "control/parse_options.h"
 
@@ -40,6 +42,7 @@ constexpr EventName kEventNames[] = {
     {"nativelive", Bits({kNativeLive})},
     {"nativelock", Bits({kNativeLock, kNativeLockHolder})},
     {"nativelockholder", Bits({kNativeLockHolder})},
+    {"counter", Bits({kCounter})},
 };
 
 StatusOr<std::vector<std::string>> ParseEvents(const std::vector<std::string>& lists) {
@@ -47,6 +50,7 @@ StatusOr<std::vector<std::string>> ParseEvents(const std::vector<std::string>& l
   for (const std::string& list : lists) {
     for (std::string& event : SplitList(list)) {
       if (event == "cpu-clock" || event == "ctimer" || event == "itimer") event = "cpu";
+      if (FindRow(NamedCounters(), event) != nullptr) event = "counter";
       if (FindRow(kEventNames, event) == nullptr) {
         return Failure(absl::StrCat("there is no event '", Excerpt(event), "'; ",
                                     SuggestWord(event, SelectableEvents())));
@@ -86,13 +90,17 @@ StatusOr<Selection> ParseSelection(const Arguments& arguments, const TimeRange& 
   if (!labels.ok()) return labels.status();
   const ParsedOptions options = ParseOptions(arguments.Options());
   if (!options.status.ok()) return options.status;
+  StatusOr<std::shared_ptr<SymbolStore>> symbols = std::shared_ptr<SymbolStore>();
+  if (arguments.Has("symbols")) symbols = SymbolStore::Open(arguments.All("symbols"));
+  if (!symbols.ok()) return symbols.status();
   return Selection{.events = *events,
                    .time = *time,
                    .threads = arguments.All("thread"),
                    .processes = arguments.All("process"),
                    .labels = *labels,
                    .style = OutputSettingsFor(options.config).style,
-                   .zone = zone};
+                   .zone = zone,
+                   .symbols = *symbols};
 }
 
 std::vector<absl::string_view> SelectableEvents() { return NamesOf(kEventNames); }

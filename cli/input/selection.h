@@ -5,6 +5,7 @@
 #include <absl/time/time.h>
 
 #include <bitset>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,8 @@
 
 namespace prof {
 
+class SymbolStore;
+
 inline constexpr Flag kSelectionFlags[] = {
     {"event", 'e', "EVENT", "Only these events, such as cpu, wall, offcpu, alloc, live or lock"},
     {"from", 0, "TIME", "Start here: 14:05, 2026-03-01T14:05:30, or -10m from the inputs' end"},
@@ -23,6 +26,7 @@ inline constexpr Flag kSelectionFlags[] = {
     {"thread", 0, "THREAD", "Only these threads: an id, or a name with * at either end"},
     {"process", 0, "PROCESS", "Only these processes: a pid, or a program's name"},
     {"label", 0, "KEY=VALUE", "Only samples with this label"},
+    {"symbols", 0, "DIR", "Name native frames from the unstripped or debug files here, with lines"},
 };
 
 // An empty list keeps everything.
@@ -34,6 +38,7 @@ struct Selection {
   Labels labels;
   TextStyle style;      // Its include and exclude, and the spelling that they match against.
   absl::TimeZone zone;  // For messages.
+  std::shared_ptr<SymbolStore> symbols;  // Null unless frames are to be named first.
 };
 
 // From kSelectionFlags and kStyleFlags. `covered` is the time of the inputs.

@@ -2,6 +2,7 @@
 
 #include "cli/common_flags.h"
 #include "cli/live/live_run.h"
+#include "control/event_list.h"
 
 namespace prof {
 namespace {
@@ -22,7 +23,6 @@ constexpr Flag kOtherFlags[] = {
 
 // The option table says what becomes of each.
 constexpr Flag kAsprofFlags[] = {
-    {"all-user", 0, "", "Leave out kernel time", "alluser"},
     {"begin", 0, "FUNCTION", "Sample only after this call", "begin"},
     {"end", 0, "FUNCTION", "Sample only until this call", "end"},
     {"nostop", 0, "", "Only mark the time between those calls", "nostop"},
@@ -36,9 +36,6 @@ constexpr Flag kAsprofFlags[] = {
     {"fdtransfer", 0, "", "Open perf events from outside", "fdtransfer"},
     {"nobatch", 0, "", "Write each wall sample apart", "nobatch"},
     {"proc", 0, "TIME", "Record statistics of other processes", "proc"},
-    {"record-cpu", 0, "", "Record the CPU of each sample", "record-cpu"},
-    {"target-cpu", 0, "N", "Sample only this CPU", "target-cpu"},
-    {"sched", 0, "", "Group by scheduling policy", "sched"},
     {"tlab", 0, "", "Sample allocations at TLAB refills", "tlab"},
     {"trace", 0, "METHOD", "Time calls of this method", "trace"},
 };
@@ -53,6 +50,12 @@ constexpr FlagGroup kGroups[] = {
 template <const Command& kCommand>
 ExitCode Run(const Arguments& arguments, Terminal& terminal) {
   return LiveRun::Run(kCommand.name, arguments, terminal);
+}
+
+ExitCode List(const Arguments& arguments, Terminal& terminal) {
+  if (!arguments.operands.empty()) return LiveRun::Run("list", arguments, terminal);
+  terminal.Out(EventList("machine"));
+  return ExitCode::kOk;
 }
 
 constexpr Example kCollectExamples[] = {
@@ -73,7 +76,9 @@ constexpr Example kDumpExamples[] = {{"prof dump -f now.html 4242", "A report of
 constexpr Example kStatusExamples[] = {{"prof status --json 4242", "The status, for a script"}};
 constexpr Example kMetricsExamples[] = {
     {"prof metrics 4242 >libprof.prom", "A file for Prometheus's node exporter"}};
-constexpr Example kListExamples[] = {{"prof list 4242", "What -e takes for this process"}};
+constexpr Example kListExamples[] = {
+    {"prof list", "What -e takes on this machine"},
+    {"prof list 4242", "The same, with the rights of this process"}};
 
 }  // namespace
 
@@ -151,12 +156,13 @@ constexpr Command kMetricsCommand{.name = "metrics",
                                   .examples = kMetricsExamples,
                                   .run = Run<kMetricsCommand>};
 
-constexpr Command kListCommand{.name = "list",
-                               .operands = "TARGET",
-                               .summary = "List the events that can be recorded",
-                               .description = "Loads the library into the process if need be.",
-                               .groups = kGroups,
-                               .examples = kListExamples,
-                               .run = Run<kListCommand>};
+constexpr Command kListCommand{
+    .name = "list",
+    .operands = "[TARGET]",
+    .summary = "List the events that can be recorded",
+    .description = "With a TARGET, it loads the library into that process if need be.",
+    .groups = kGroups,
+    .examples = kListExamples,
+    .run = List};
 
 }  // namespace prof

@@ -46,7 +46,7 @@ Json AsJson(const Finding& finding) {
 std::string UnitOf(const EventDiff& event) {
   if (event.basis == DiffBasis::kShare) return "share";
   if (event.basis == DiffBasis::kLevel) return "bytes";
-  return SpecOf(event.kind).unit == WeightUnit::kBytes ? "bytes/s" : "ns/s";
+  return std::string(SymbolOf(SpecOf(event.kind).unit)) + "/s";
 }
 
 Json AsJson(const EventDiff& event, size_t limit) {

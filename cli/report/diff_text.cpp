@@ -42,6 +42,7 @@ std::string Amount(const EventDiff& event, double value) {
   if (SpecOf(event.kind).unit == WeightUnit::kBytes) {
     return ReadableSize(value) + (event.basis == DiffBasis::kRate ? "/s" : "");
   }
+  if (SpecOf(event.kind).unit == WeightUnit::kEvents) return ReadableCount(value) + "/s";
   if (std::max(event.total.before, event.total.after) < 0.1 * kSecond) {
     return ThreeDigits(value / kMillisecond) + " ms/s";
   }

@@ -34,7 +34,7 @@ Json AsJson(const Ranking& ranking) {
                     {"total", AsJson(ranking, row.total)}});
   }
   return {{"event", ranking.event},
-          {"unit", SpecOf(ranking.kind).unit == WeightUnit::kBytes ? "bytes" : "ns"},
+          {"unit", SymbolOf(SpecOf(ranking.kind).unit)},
           {"samples", ranking.totals.all.count},
           {"weight", WeightAsJson(ranking, ranking.totals.all)},
           {"dropped", ranking.tally.dropped},

@@ -141,7 +141,7 @@ Cache<Outline>& Archive::OutlinesLike(const Stretch& stretch) {
   return outlines_[static_cast<size_t>(stretch.level)];
 }
 
-void Archive::Read(const Window& window, const TimeRange& range, BatchSink sink) {
+void Archive::Read(const WindowFile& window, const TimeRange& range, BatchSink sink) {
   folder_.Read(window, {.time = range, .style = style_}, [&](Batch& batch) {
     if (batch.restarts_ids && is_abandoned_ && (*is_abandoned_)()) {
       throw std::runtime_error("the request was given up");

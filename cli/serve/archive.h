@@ -49,7 +49,7 @@ class Archive {
       const Stretch& block);
   // Adds outlines, the latest first. False if some were left out because of the deadline.
   bool Gather(const Stretch& stretch, int64_t deadline_ns, Outlines& outlines);
-  void Read(const Window& window, const TimeRange& range, BatchSink sink);
+  void Read(const WindowFile& window, const TimeRange& range, BatchSink sink);
   void ReadAhead();
   void ReadAhead(const Listing& listing);
 

@@ -30,7 +30,7 @@ constexpr int kRestsPerScan = 10;
 
 std::string PathTo(const Descriptor& file) { return absl::StrCat("/proc/self/fd/", file.get()); }
 
-bool IsUnfinished(const Window& window) { return !FinishedPathOf(window.path).empty(); }
+bool IsUnfinished(const WindowFile& window) { return !FinishedPathOf(window.path).empty(); }
 
 bool IsFresh(const Descriptor& file) {
   constexpr int64_t kFreshSeconds = 10;
@@ -45,7 +45,8 @@ uint64_t StampOf(const struct stat& file) {
 }
 
 // Parts come in order, so each belongs to the last stretch or starts one.
-Stretch& Extend(std::vector<Stretch>& stretches, Level level, int64_t index, const Window& window) {
+Stretch& Extend(std::vector<Stretch>& stretches, Level level, int64_t index,
+                const WindowFile& window) {
   const uint64_t id = absl::HashOf(level, index);
   if (stretches.empty() || stretches.back().id != id) stretches.push_back({level, id});
   Stretch& last = stretches.back();
@@ -54,19 +55,19 @@ Stretch& Extend(std::vector<Stretch>& stretches, Level level, int64_t index, con
   return last;
 }
 
-Listing Arrange(const std::map<std::string, std::shared_ptr<const Window>>& by_path) {
+Listing Arrange(const std::map<std::string, std::shared_ptr<const WindowFile>>& by_path) {
   // After a dump, an unfinished file starts as a copy of the finished one and goes on from there.
   std::set<std::pair<std::string, int64_t>> continued;
   // The files that were made from a journal have other names, but start at the same nanosecond.
   std::set<std::pair<std::string, int64_t>> journalled;
-  const auto place = [](const Window& window) {
+  const auto place = [](const WindowFile& window) {
     return std::pair(window.path.substr(0, window.path.rfind('/') + 1), window.time.start_ns);
   };
   for (const auto& [path, window] : by_path) {
     if (IsUnfinished(*window)) continued.emplace(FinishedPathOf(path), window->time.start_ns);
     if (IsSeparateJournal(path)) journalled.insert(place(*window));
   }
-  std::vector<std::shared_ptr<const Window>> windows;
+  std::vector<std::shared_ptr<const WindowFile>> windows;
   std::set<FileIdentity> seen;
   for (const auto& [path, window] : by_path) {
     if (window->time.is_everything() || continued.contains({path, window->time.start_ns})) continue;
@@ -102,7 +103,7 @@ Listing Arrange(const std::map<std::string, std::shared_ptr<const Window>>& by_p
 // A file that is being written may look damaged for a moment.
 class Folder::FileLog final : public Log {
  public:
-  FileLog(Folder& folder, const Window& window, const Descriptor& file)
+  FileLog(Folder& folder, const WindowFile& window, const Descriptor& file)
       : folder_(folder), window_(window), is_quiet_(IsUnfinished(window) && IsFresh(file)) {}
 
   void Write(LogLevel /*level*/, absl::string_view message) override {
@@ -111,7 +112,7 @@ class Folder::FileLog final : public Log {
 
  private:
   Folder& folder_;
-  const Window& window_;
+  const WindowFile& window_;
   bool is_quiet_;
 };
 
@@ -164,17 +165,17 @@ void Folder::Scan(const std::string& prefix, Windows& found) {
                known != windows_.end() && known->second->stamp == StampOf(status)) {
       found.insert(*known);
     } else if (is_profile && (entry->d_name[0] != '.' || status.st_size > 0)) {
-      Window window{path,
-                    {status.st_dev, status.st_ino},
-                    static_cast<uint64_t>(status.st_size),
-                    StampOf(status)};
+      WindowFile window{path,
+                        {status.st_dev, status.st_ino},
+                        static_cast<uint64_t>(status.st_size),
+                        StampOf(status)};
       Inspect(window);
-      found.emplace(path, std::make_shared<Window>(std::move(window)));
+      found.emplace(path, std::make_shared<WindowFile>(std::move(window)));
     }
   }
 }
 
-void Folder::Inspect(Window& window) {
+void Folder::Inspect(WindowFile& window) {
   const Descriptor file = Open(window);
   if (!file) return;
   window.time = TimeOfProfile(PathTo(file));
@@ -201,7 +202,7 @@ Descriptor Folder::Open(absl::string_view path) const {
   return at;
 }
 
-Descriptor Folder::Open(const Window& window) {
+Descriptor Folder::Open(const WindowFile& window) {
   for (const std::string& path : {window.path, FinishedPathOf(window.path)}) {
     Descriptor file = Open(path);
     if (!file && errno != ENOENT) Warn(path, ErrnoToStatus(errno, "cannot open it").message());
@@ -214,7 +215,7 @@ Descriptor Folder::Open(const Window& window) {
   return Descriptor();
 }
 
-void Folder::Read(const Window& window, const Selection& selection, BatchSink sink) {
+void Folder::Read(const WindowFile& window, const Selection& selection, BatchSink sink) {
   const Descriptor file = Open(window);
   if (!file) return;
   // That a range cuts a file of totals is no fault of the file's.

@@ -18,7 +18,7 @@
 
 namespace prof {
 
-struct Window {
+struct WindowFile {
   std::string path;  // From the folder.
   FileIdentity identity;
   uint64_t size = 0;
@@ -35,7 +35,7 @@ struct Stretch {
   uint64_t stamp = 0;  // Changes when any of its files does.
   TimeRange time;
   std::vector<Stretch> parts;
-  std::shared_ptr<const Window> window;  // Of a file.
+  std::shared_ptr<const WindowFile> window;  // Of a file.
 };
 
 struct Listing {
@@ -53,20 +53,20 @@ class Folder {
   // Looks again, unless it has just done so.
   std::shared_ptr<const Listing> List();
   // Emits nothing of a file that has gone. Throws if the process is short of descriptors or memory.
-  void Read(const Window& window, const Selection& selection, BatchSink sink);
+  void Read(const WindowFile& window, const Selection& selection, BatchSink sink);
 
   // Once for as long as `path` is there. An empty one is the folder itself.
   void Warn(const std::string& path, absl::string_view message);
   size_t bad_files() const;
 
  private:
-  using Windows = std::map<std::string, std::shared_ptr<const Window>>;
+  using Windows = std::map<std::string, std::shared_ptr<const WindowFile>>;
   class FileLog;
 
   void Scan(const std::string& prefix, Windows& found);
-  void Inspect(Window& window);
+  void Inspect(WindowFile& window);
   Descriptor Open(absl::string_view path) const;
-  Descriptor Open(const Window& window);
+  Descriptor Open(const WindowFile& window);
 
   const Descriptor folder_;
   const std::string path_;

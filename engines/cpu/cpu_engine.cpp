@@ -7,22 +7,16 @@
 #include "engines/cpu/process_cpu_engine.h"
 #include "engines/cpu/thread_cpu_engine.h"
 #include "engines/cpu_timer.h"
+#include "engines/perf_rehearsal.h"
 #include "host/proc_files.h"
-#include "host/signal_waits.h"
 
 namespace prof {
 namespace {
 
-std::string WhyNotSigtrap() {
-  if ((CollectedSignals() & SetOf(SIGTRAP)) != 0)
-    return "the program reads SIGTRAP from a signalfd";
-  return IsTakenOver(SIGTRAP) ? "the program has taken over SIGTRAP" : "";
-}
-
 // The probe comes last, since it is the one step that could get the process killed.
 std::string WhyNotPerf() {
   std::string why = WhyPerfIsRisky(KernelRelease());
-  if (why.empty()) why = WhyNotSigtrap();
+  if (why.empty()) why = WhySigtrapIsGone();
   if (why.empty()) why = WhyPerfIsRiskyInThread(ReadThreadStatus());
   if (why.empty()) why = WhyPerfIsRefused(ProbePerf());
   return why;
@@ -30,7 +24,8 @@ std::string WhyNotPerf() {
 
 Status InsistOnPerf(Log& log) {
   std::string why = WhyKernelLacksPerfSignals(KernelRelease());
-  if (why.empty()) why = WhyNotSigtrap();
+  if (why.empty()) why = WhySigtrapIsGone();
+  if (why.empty()) why = WhyAskingForPerfIsFatal();
   if (why.empty()) why = WhyPerfIsRefused(ProbePerf());
   if (!why.empty()) {
     return Failure(absl::StrCat("event=cpu-clock: ", why, "; event=cpu works without perf"));

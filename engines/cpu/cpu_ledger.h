@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <utility>
 
 namespace prof {
 
@@ -25,6 +26,7 @@ class CpuLedger {
   int64_t Open(int64_t cpu_ns, double random_fraction, int64_t interval_ns,
                int64_t tick_ns) noexcept {
     auto phase = static_cast<int64_t>(random_fraction * static_cast<double>(interval_ns));
+    offset_ns_ = phase;
     const bool is_long = interval_ns >= tick_ns;
     if (is_long) phase -= phase % tick_ns;
     first_tick_end_ns_.store(is_long ? 0 : cpu_ns + tick_ns);
@@ -50,7 +52,14 @@ class CpuLedger {
     return 0;
   }
 
-  // The same, for time that no signal marked, and so with no allowance for a first tick.
+  // Moves the next sample to a new random place in its interval, so that no periodic program can
+  // keep in step. Only on the thread itself, after a sample has been claimed.
+  void Shuffle(double random_fraction, int64_t interval_ns) noexcept {
+    const auto offset = static_cast<int64_t>(random_fraction * static_cast<double>(interval_ns));
+    due_ns_.fetch_add(offset - std::exchange(offset_ns_, offset));
+  }
+
+  // The same as Take, for time that no signal marked, and so with no allowance for a first tick.
   uint32_t Settle(int64_t cpu_ns, int64_t interval_ns) noexcept {
     first_tick_end_ns_.store(0);
     return Take(cpu_ns, interval_ns);
@@ -61,6 +70,7 @@ class CpuLedger {
  private:
   std::atomic<int64_t> due_ns_;
   std::atomic<int64_t> first_tick_end_ns_;
+  int64_t offset_ns_;
 };
 
 }  // namespace prof

@@ -26,6 +26,9 @@ static_assert(ThreadRegistry::kCapacity - 1 <= UINT16_MAX, "a cookie must hold a
 // A machine's first perf event takes some 20 ms to open, and exit would wait for it. A process that
 // lives only briefly should not pay that.
 constexpr int64_t kPerfDelay = 100 * kMillisecond;
+// A perf event cannot be re-armed without its descriptor. So its period is longer than the interval
+// by this part, and passes through all of a periodic program's phases in as many samples.
+constexpr int64_t kPerfDrift = 41;
 constexpr uint32_t kThreadsPerAudit = 256;
 
 PROF_WIPED_AT_FORK Published<ThreadCpuEngine> running;
@@ -119,10 +122,7 @@ void ThreadCpuEngine::Sample(uint16_t index, ucontext_t& context) noexcept {
 
   PerfRing::Page* const page = state.ring.load();
   PerfRing ring(page);
-  // Perf's signals have a phase of their own, so each claims the nearest sample time.
-  const int64_t slack = page != nullptr ? settings_.interval_ns / 2 : 0;
-  uint32_t count =
-      state.ledger.Take(ReadClock(CLOCK_THREAD_CPUTIME_ID) + slack, settings_.interval_ns);
+  uint32_t count = TakeDue(state, page != nullptr);
   while (count > 0) {
     // A long system call leaves several kernel stacks under one user stack.
     const std::span<const uint64_t> kernel_pcs = ring.Next();
@@ -139,12 +139,31 @@ void ThreadCpuEngine::Sample(uint16_t index, ucontext_t& context) noexcept {
   }
 }
 
+uint32_t ThreadCpuEngine::TakeDue(ThreadState& state, bool is_on_perf) noexcept {
+  const int64_t interval_ns = settings_.interval_ns;
+  const int64_t cpu_ns = ReadClock(CLOCK_THREAD_CPUTIME_ID);
+  const uint32_t count = state.ledger.Take(cpu_ns + (is_on_perf ? state.slack_ns : 0), interval_ns);
+  state.samples.fetch_add(count, std::memory_order_relaxed);
+  if (is_on_perf) {
+    // Its signals drift past the sample times, and must not always count twice at the same place.
+    if (count != 1) state.slack_ns = static_cast<int64_t>(state.random.Next() % interval_ns);
+  } else if (count > 0 && interval_ns > tick_ns_) {
+    state.ledger.Shuffle(state.random.Fraction(), interval_ns);
+    state.timer.Arm(state.ledger.due_ns() - cpu_ns, interval_ns);
+  }
+  return count;
+}
+
 void ThreadCpuEngine::OnThreadStart(ThreadRecord& thread) {
   const int64_t cpu_ns = ReadClock(ThreadCpuClock(thread.tid.load()));
   if (cpu_ns < 0) return;
   ThreadState& state = states_[thread.index];
   const int64_t delay =
       state.ledger.Open(cpu_ns, random_.Fraction(), settings_.interval_ns, tick_ns_);
+  state.random = Random(random_.Next());
+  state.slack_ns = settings_.interval_ns / 2;
+  state.first_cpu_ns = cpu_ns;
+  state.samples.store(0);
   state.stalled_due_ns = INT64_MIN;
   state.was_signalled.store(false);
   state.blocks_signal = false;
@@ -181,6 +200,12 @@ void ThreadCpuEngine::OnThreadEnd(ThreadRecord& thread) {
   if (cpu_ns >= 0) RecordOverdue(thread, cpu_ns);
   state.timer.Delete();
   PerfRing::Close(state.ring.exchange(nullptr));
+  if (thread.tid.load() != CurrentTid()) return;
+  const int64_t life_ns = ReadClock(CLOCK_THREAD_CPUTIME_ID) - state.first_cpu_ns;
+  if (const uint32_t missed = balance_.Add(life_ns, state.samples.load())) {
+    context_.recorder.RecordUnsampled(CpuSample(missed, settings_.interval_ns), thread,
+                                      "[unsampled: threads that ended between ticks]");
+  }
 }
 
 int64_t ThreadCpuEngine::OverdueClock(const ThreadRecord& thread) const {
@@ -193,6 +218,7 @@ void ThreadCpuEngine::RecordOverdue(ThreadRecord& thread, int64_t cpu_ns) {
   ThreadState& state = states_[thread.index];
   const uint32_t count = state.ledger.Settle(cpu_ns, settings_.interval_ns);
   if (count == 0) return;
+  state.samples.fetch_add(count);
   const bool has_source = state.timer.exists() || state.ring.load() != nullptr;
   context_.recorder.RecordUnsampled(
       CpuSample(count, settings_.interval_ns), thread,
@@ -247,7 +273,8 @@ void ThreadCpuEngine::MoveToPerf(uint32_t index) {
   // Opened outside the registry's lock, which threads need in order to start and end.
   const pid_t tid = context_.threads.At(index).tid.load();
   if (tid == 0) return;
-  PerfRing::Page* page = PerfRing::Open(tid, settings_.interval_ns, CookieFor(index));
+  const int64_t period_ns = settings_.interval_ns + settings_.interval_ns / kPerfDrift;
+  PerfRing::Page* page = PerfRing::Open(PerfSampling::OfCpuTime(period_ns), tid, CookieFor(index));
   if (page == nullptr && errno != ESRCH) {
     Note(Describe(errno, "some threads stay on CPU timers, with no kernel frames; perf"));
   }

@@ -13,11 +13,12 @@
 #include "base/random.h"
 #include "engines/cpu/cpu_engine.h"
 #include "engines/cpu/cpu_ledger.h"
-#include "engines/cpu/perf_ring.h"
+#include "engines/perf_ring.h"
 #include "engines/cpu_timer.h"
 #include "engines/engine.h"
 #include "engines/probe/unsampled_threads.h"
 #include "engines/timer_signal.h"
+#include "engines/cpu/tick_balance.h"
 
 namespace prof {
 
@@ -42,6 +43,10 @@ class ThreadCpuEngine final : public Engine, private ThreadObserver {
     std::atomic<bool> was_signalled;
     CpuTimer timer;
     CpuLedger ledger;
+    Random random;     // These two are its handler's.
+    int64_t slack_ns;  // How early a perf signal may claim a sample.
+    int64_t first_cpu_ns;
+    std::atomic<uint64_t> samples;
     int64_t stalled_due_ns;  // The sample that was overdue at the last audit, if any.
     bool blocks_signal;      // It has been seen to.
     bool reported;           // As unsampled.
@@ -50,6 +55,9 @@ class ThreadCpuEngine final : public Engine, private ThreadObserver {
   static bool OnSignal(const siginfo_t& info, ucontext_t& context) noexcept;
   static void BeforeExec() noexcept;
   void Sample(uint16_t index, ucontext_t& context) noexcept;
+
+  // Claims the samples that are due, and decides when the next one is.
+  uint32_t TakeDue(ThreadState& state, bool is_on_perf) noexcept;
 
   void OnThreadStart(ThreadRecord& thread) override;
   void OnThreadEnd(ThreadRecord& thread) override;
@@ -71,7 +79,8 @@ class ThreadCpuEngine final : public Engine, private ThreadObserver {
   const EngineContext context_;
   const int64_t tick_ns_ = TickNanos();
   MappedArray<ThreadState> states_{ThreadRegistry::kCapacity};
-  Random random_;  // Under the registry's lock.
+  Random random_;  // These two under the registry's lock.
+  TickBalance balance_{settings_.interval_ns, tick_ns_};
   std::atomic<bool> uses_perf_;
   std::atomic<bool> perf_wanted_{false};
   TimerSignal signal_{OnSignal};

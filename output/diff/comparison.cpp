@@ -39,6 +39,8 @@ Importance ImportanceOf(EventKind kind) {
     case EventKind::kLock:
     case EventKind::kNativeLock:
       return {0.5, 0.5 * kSecond};
+    case EventKind::kCounter:
+      return {0.8, 10};
     default:
       return {0.4, 0.5 * kSecond};
   }

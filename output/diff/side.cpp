@@ -12,7 +12,7 @@ int64_t Sane(int64_t time) { return std::clamp<int64_t>(time, 0, kLatestTime); }
 
 // How far back from its time a sample reaches.
 int64_t LengthOf(const Sample& sample) {
-  if (sample.kind == EventKind::kCpu || SpecOf(sample.kind).unit == WeightUnit::kBytes) return 0;
+  if (sample.kind == EventKind::kCpu || SpecOf(sample.kind).unit != WeightUnit::kNanoseconds) return 0;
   const uint64_t length = sample.kind == EventKind::kWall ? sample.weight : sample.size;
   return static_cast<int64_t>(std::min<uint64_t>(length, kLatestTime));
 }

@@ -90,7 +90,7 @@ JsonText DescribeEvent(const Profile& profile, EventKind kind, int64_t slot_ns) 
   const EngineInfo engine = known != nullptr ? *known : EngineInfo{};
   const Tally tally = profile.TallyOf(kind);
   return JsonText::Object({{"kind", SpecOf(kind).name},
-                           {"unit", SpecOf(kind).unit == WeightUnit::kBytes ? "bytes" : "ns"},
+                           {"unit", SymbolOf(SpecOf(kind).unit)},
                            {"askedAs", engine.event},
                            {"engine", engine.name},
                            {"interval", engine.interval},

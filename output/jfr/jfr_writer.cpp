@@ -146,6 +146,7 @@ class JfrChunk {
     end_ns_ = std::max(end_ns_, start_ns_);
     out_.PutEvent(Type::kBatch, Ticks(start_ns), std::max<int64_t>(end_ns - start_ns, 0));
     label_set_ = 0;
+    execution_kind_ = EventKind::kCpu;
   }
 
   void StartSnapshot(int64_t time_ns) {
@@ -158,6 +159,9 @@ class JfrChunk {
     if (const uint32_t set = pools_.LabelSetKey(sample.labels); set != label_set_) {
       label_set_ = set;
       out_.PutEvent(Type::kSampleLabels, Ticks(sample.time_ns), set);
+    }
+    if (jfr::IsExecutionSample(sample.kind) && std::exchange(execution_kind_, sample.kind) != sample.kind) {
+      out_.PutEvent(Type::kSampleKind, Ticks(sample.time_ns), SpecOf(sample.kind).name);
     }
     const jfr::Circumstances circumstances{
         Ticks(sample.time_ns), snapshot_ticks_, intervals_[static_cast<size_t>(sample.kind)],
@@ -224,7 +228,8 @@ class JfrChunk {
   int64_t end_ns_;
   uint64_t repeats_left_;
   uint64_t uncounted_ = 0;
-  uint32_t label_set_ = 0;  // As last stated in this batch.
+  uint32_t label_set_ = 0;  // These two as last stated in this batch.
+  EventKind execution_kind_ = EventKind::kCpu;
   jfr::Encoder out_;
   jfr::Pools pools_;
   uint64_t flushed_ = kHeaderBytes;

@@ -322,6 +322,7 @@ void DeclareOwnEvents(Schema& schema) {
                {{"set", kLong}, {"key", kString}, {"value", kString}});
   schema.Event(kSampleLabels, "libprof.SampleLabels", "Sample Labels", kGroup, {{"set", kLong}});
   schema.Event(kSampleCount, "libprof.SampleCount", "Sample Count", kGroup, {{"samples", kLong}});
+  schema.Event(kSampleKind, "libprof.SampleKind", "Sample Kind", kGroup, {{"event", kString}});
 }
 
 }  // namespace

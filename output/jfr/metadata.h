@@ -81,6 +81,7 @@ enum class Type : uint8_t {
   kSampleLabels,
   kSampleCount,
   kRestart,
+  kSampleKind,
 };
 
 void PutMetadataEvent(Encoder& out, int64_t ticks);

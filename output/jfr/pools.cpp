@@ -160,8 +160,11 @@ void Pools::DefineStack(std::span<const FrameId> stack, int64_t ticks, Encoder& 
       stack.empty() ? kNull : known_.methods[known_.frames[stack[0]].function].class_key;
   known_.leaf_classes.push_back(leaf_class);
   if (leaf_class != kNull) stack = stack.subspan(1);
+  // The frames for a CPU and a scheduling policy may lie below the mark.
   const bool truncated =
-      !stack.empty() && known_.methods[known_.frames[stack.back()].function].marks_truncation;
+      std::ranges::any_of(stack.last(std::min<size_t>(stack.size(), 3)), [&](FrameId id) {
+        return known_.methods[known_.frames[id].function].marks_truncation;
+      });
   Pool& pool = pools_[kStacks];
   pool.Add(truncated, stack.size());
   for (const FrameId id : stack) {
@@ -171,7 +174,7 @@ void Pools::DefineStack(std::span<const FrameId> stack, int64_t ticks, Encoder& 
     if (method.key == kNull) {
       method.key = AddMethod({.kind = FunctionKind::kClass}, method.class_key, ticks, events);
     }
-    pool.entries.Put(method.key, frame.line, frame.bci, frame.type);
+    pool.entries.Put(method.key, frame.line, frame.position, frame.type);
   }
 }
 

@@ -42,6 +42,7 @@ class SampleEvents {
     const uint64_t address = sample_.address;
     switch (sample_.kind) {
       case EventKind::kCpu:
+      case EventKind::kCounter:
         return out_.PutEvent(kExecutionSample, ticks, thread_, stack_, kOnCpuState);
       case EventKind::kWall: {
         const uint64_t span = (count - 1) * given_.interval;
@@ -119,7 +120,7 @@ void PutSampleEvents(Encoder& out, const Pools& pools, const Sample& sample,
   uint64_t count = sample.count;
   uint64_t weight = sample.weight;
   const bool has_no_weight_field =
-      sample.kind == EventKind::kCpu || sample.kind == EventKind::kWall;
+      IsExecutionSample(sample.kind) || sample.kind == EventKind::kWall;
   if (has_no_weight_field && weight != count * circumstances.interval) {
     out.PutEvent(kSampleWeight, circumstances.ticks, count, weight);
   }

@@ -12,6 +12,11 @@
 
 namespace prof::jfr {
 
+// They share a type, as other tools expect, and libprof.SampleKind tells them apart.
+constexpr bool IsExecutionSample(EventKind kind) {
+  return kind == EventKind::kCpu || kind == EventKind::kCounter;
+}
+
 // What a sample's events need beyond the sample.
 struct Circumstances {
   int64_t ticks = 0;  // Of the sample's time.

@@ -26,7 +26,7 @@ void PutOwnEvents(Encoder& out, int64_t ticks, const Source& source) {
   for (const EngineInfo& engine : source.engines) {
     const KindSpec& event = SpecOf(engine.kind);
     out.PutEvent(Type::kEngine, ticks, event.name, engine.name, engine.interval,
-                 event.unit == WeightUnit::kBytes ? "bytes" : "ns", engine.note, engine.event,
+                 SymbolOf(event.unit), engine.note, engine.event,
                  engine.live);
   }
   for (const auto& [key, value] : source.labels)
@@ -41,6 +41,7 @@ struct RateSetting {
 };
 constexpr RateSetting kRateSettings[] = {
     {EventKind::kCpu, Type::kExecutionSample, "interval"},
+    {EventKind::kCounter, Type::kExecutionSample, "interval"},
     {EventKind::kWall, Type::kWallClockSample, "wall"},
     {EventKind::kAlloc, Type::kAllocationInNewTlab, "alloc"},
     {EventKind::kLock, Type::kMonitorEnter, "lock"},
@@ -61,6 +62,8 @@ void PutEngineSettings(Encoder& out, int64_t ticks, const EngineInfo& engine) {
   // Not for wall time too, whose running part Grafana's parser would then count as CPU time.
   if (ran && engine.kind == EventKind::kCpu) {
     PutSetting(out, ticks, Type::kExecutionSample, "event", SpecOf(engine.kind).name);
+  } else if (ran && engine.kind == EventKind::kCounter) {
+    PutSetting(out, ticks, Type::kExecutionSample, "event", engine.event);
   }
 }
 

@@ -9,7 +9,7 @@
 namespace prof {
 
 template <typename Field>
-class Message : public protozero::pbf_builder<Field> {
+class ProtoMessage : public protozero::pbf_builder<Field> {
  public:
   using protozero::pbf_builder<Field>::pbf_builder;
 

@@ -42,21 +42,22 @@ enum class AnyValueField : uint32_t { kText = 1, kNumber = 3 };
 constexpr uint32_t kFormatVersion = 1;
 
 template <typename Field>
-void AddKeyValue(Message<Field>& parent, absl::string_view key, absl::string_view text) {
-  Message<KeyValueField> pair(parent, Field::kAttribute);
+void AddKeyValue(ProtoMessage<Field>& parent, absl::string_view key, absl::string_view text) {
+  ProtoMessage<KeyValueField> pair(parent, Field::kAttribute);
   pair.add_string(KeyValueField::kKey, ToValidUtf8(key));
-  Message<AnyValueField>(pair, KeyValueField::kValue)
+  ProtoMessage<AnyValueField>(pair, KeyValueField::kValue)
       .add_string(AnyValueField::kText, ToValidUtf8(text));
 }
 
 template <typename Field>
-void AddKeyValue(Message<Field>& parent, absl::string_view key, uint32_t number) {
-  Message<KeyValueField> pair(parent, Field::kAttribute);
+void AddKeyValue(ProtoMessage<Field>& parent, absl::string_view key, uint32_t number) {
+  ProtoMessage<KeyValueField> pair(parent, Field::kAttribute);
   pair.add_string(KeyValueField::kKey, key.data(), key.size());
-  Message<AnyValueField>(pair, KeyValueField::kValue).add_int64(AnyValueField::kNumber, number);
+  ProtoMessage<AnyValueField>(pair, KeyValueField::kValue)
+      .add_int64(AnyValueField::kNumber, number);
 }
 
-void AddResource(Message<ResourceProfilesField>& parent, const Source& source) {
+void AddResource(ProtoMessage<ResourceProfilesField>& parent, const Source& source) {
   // The user's labels win, so that one can name the service.
   Labels texts = source.labels;
   texts.insert({{"service.name", source.program.empty() ? "unknown_service" : source.program},
@@ -67,7 +68,7 @@ void AddResource(Message<ResourceProfilesField>& parent, const Source& source) {
                 {"host.name", source.host},
                 {"os.type", source.os.starts_with("Linux") ? "linux" : ""},
                 {"os.description", source.os}});
-  Message<ResourceField> resource(parent, ResourceProfilesField::kResource);
+  ProtoMessage<ResourceField> resource(parent, ResourceProfilesField::kResource);
   for (const auto& [key, text] : texts) {
     if (!text.empty()) AddKeyValue(resource, key, text);
   }
@@ -87,7 +88,7 @@ class OtlpEncoder {
   // Each field of the request is held whole, since its length comes first.
   void Encode(ByteSink sink) {
     std::string bytes;
-    Message<RequestField> request(bytes);
+    ProtoMessage<RequestField> request(bytes);
     for (uint32_t process = 0; process < profile_.processes().size(); ++process) {
       AddProcess(request, process);
       sink(bytes);
@@ -109,12 +110,12 @@ class OtlpEncoder {
         [](const Profile::Row& row) { return std::pair(row.key.kind, row.key.process); });
   }
 
-  void AddProcess(Message<RequestField>& request, uint32_t process) {
-    Message<ResourceProfilesField> resource(request, RequestField::kResourceProfiles);
+  void AddProcess(ProtoMessage<RequestField>& request, uint32_t process) {
+    ProtoMessage<ResourceProfilesField> resource(request, RequestField::kResourceProfiles);
     AddResource(resource, *profile_.processes()[process].source);
-    Message<ScopeProfilesField> profiles(resource, ResourceProfilesField::kScopeProfiles);
+    ProtoMessage<ScopeProfilesField> profiles(resource, ResourceProfilesField::kScopeProfiles);
     {
-      Message<ScopeField> scope(profiles, ScopeProfilesField::kScope);
+      ProtoMessage<ScopeField> scope(profiles, ScopeProfilesField::kScope);
       scope.add_string(ScopeField::kName, "libprof");
       scope.add_string(ScopeField::kVersion, PROF_VERSION);
       AddKeyValue(scope, "libprof.format.version", kFormatVersion);
@@ -122,22 +123,23 @@ class OtlpEncoder {
     for (const SampleType& type : types_) AddProfile(profiles, process, type);
   }
 
-  void AddValueType(Message<ProfileField>& parent, ProfileField field, absl::string_view type,
+  void AddValueType(ProtoMessage<ProfileField>& parent, ProfileField field, absl::string_view type,
                     absl::string_view unit) {
-    Message<ValueTypeField> message(parent, field);
+    ProtoMessage<ValueTypeField> message(parent, field);
     message.Number(ValueTypeField::kType, tables_.String(type));
     message.Number(ValueTypeField::kUnit, tables_.String(unit));
   }
 
-  void AddProfile(Message<ScopeProfilesField>& parent, uint32_t process, const SampleType& type) {
+  void AddProfile(ProtoMessage<ScopeProfilesField>& parent, uint32_t process,
+                  const SampleType& type) {
     const std::span<const Profile::Row> rows = RowsOf(type.kind, process);
     // Parca refuses a profile with no samples.
     if (std::ranges::all_of(rows, [&](const auto& row) { return type.ValueOf(row) == 0; })) return;
-    Message<ProfileField> message(parent, ScopeProfilesField::kProfile);
+    ProtoMessage<ProfileField> message(parent, ScopeProfilesField::kProfile);
     AddValueType(message, ProfileField::kSampleType, type.name, type.unit);
     for (const Profile::Row& row : rows) {
       if (type.ValueOf(row) == 0) continue;
-      Message<SampleField> sample(message, ProfileField::kSample);
+      ProtoMessage<SampleField> sample(message, ProfileField::kSample);
       sample.Number(SampleField::kStack, row.key.stack);
       sample.Numbers(SampleField::kAttribute, AttributesOf(row.key));
       sample.Numbers(SampleField::kValue, std::array{type.ValueOf(row)});
@@ -178,8 +180,8 @@ class OtlpEncoder {
   }
 
   // Strings come last, since the other tables add to them.
-  void AddDictionary(Message<RequestField>& request) {
-    Message<DictionaryField> out(request, RequestField::kDictionary);
+  void AddDictionary(ProtoMessage<RequestField>& request) {
+    ProtoMessage<DictionaryField> out(request, RequestField::kDictionary);
     out.Empty(DictionaryField::kMapping);
     for (uint32_t i = 1; i < tables_.mapping_count(); ++i) AddMapping(out, tables_.mapping(i));
     out.Empty(DictionaryField::kLocation);
@@ -187,7 +189,7 @@ class OtlpEncoder {
     out.Empty(DictionaryField::kFunction);
     for (uint32_t i = 1; i < tables_.function_count(); ++i) {
       const ProtoTables::Function function = tables_.function(i);
-      Message<FunctionField> message(out, DictionaryField::kFunction);
+      ProtoMessage<FunctionField> message(out, DictionaryField::kFunction);
       message.Number(FunctionField::kName, function.name);
       message.Number(FunctionField::kSystemName, function.system_name);
       message.Number(FunctionField::kFile, function.file);
@@ -196,17 +198,17 @@ class OtlpEncoder {
     out.Empty(DictionaryField::kAttribute);
     for (uint32_t i = 1; i < attributes_.size(); ++i) AddAttribute(out, attributes_[i]);
     out.Empty(DictionaryField::kStack);
-    for (uint32_t i = 1; i < tables_.stacks().size(); ++i) {
-      Message<StackField>(out, DictionaryField::kStack)
-          .Numbers(StackField::kLocation, tables_.stacks()[i]);
+    for (uint32_t i = 1; i < tables_.stack_count(); ++i) {
+      ProtoMessage<StackField>(out, DictionaryField::kStack)
+          .Numbers(StackField::kLocation, tables_.LocationsOf(i));
     }
     for (const std::string& text : tables_.strings()) {
       out.add_string(DictionaryField::kString, text);
     }
   }
 
-  void AddMapping(Message<DictionaryField>& out, const ProtoTables::Mapping& mapping) {
-    Message<MappingField> message(out, DictionaryField::kMapping);
+  void AddMapping(ProtoMessage<DictionaryField>& out, const ProtoTables::Mapping& mapping) {
+    ProtoMessage<MappingField> message(out, DictionaryField::kMapping);
     message.Number(MappingField::kFile, mapping.file);
     if (mapping.build_id == 0) return;
     const std::string build_id = tables_.strings()[mapping.build_id];
@@ -214,11 +216,11 @@ class OtlpEncoder {
                     std::array{Attribute("process.executable.build_id.gnu", build_id)});
   }
 
-  void AddLocation(Message<DictionaryField>& out, const ProtoTables::Location& location) {
-    Message<LocationField> message(out, DictionaryField::kLocation);
+  void AddLocation(ProtoMessage<DictionaryField>& out, const ProtoTables::Location& location) {
+    ProtoMessage<LocationField> message(out, DictionaryField::kLocation);
     message.Number(LocationField::kMapping, location.mapping);
     for (const ProtoTables::Line& line : location.lines) {
-      Message<LineField> inner(message, LocationField::kLine);
+      ProtoMessage<LineField> inner(message, LocationField::kLine);
       inner.Number(LineField::kFunction, line.function);
       inner.Number(LineField::kNumber, line.number);
     }
@@ -230,10 +232,10 @@ class OtlpEncoder {
     message.Numbers(LocationField::kAttribute, std::array{Attribute("profile.frame.type", type)});
   }
 
-  void AddAttribute(Message<DictionaryField>& out, std::span<const uint32_t> attribute) const {
-    Message<KeyValueField> message(out, DictionaryField::kAttribute);
+  void AddAttribute(ProtoMessage<DictionaryField>& out, std::span<const uint32_t> attribute) const {
+    ProtoMessage<KeyValueField> message(out, DictionaryField::kAttribute);
     message.Number(KeyValueField::kKey, attribute[0]);
-    Message<AnyValueField> value(message, KeyValueField::kValue);
+    ProtoMessage<AnyValueField> value(message, KeyValueField::kValue);
     if (attribute[1] != 0) {
       value.add_string(AnyValueField::kText, tables_.strings()[attribute[1]]);
     } else {

@@ -64,7 +64,7 @@ class PprofEncoder {
   }
 
   void AddValueType(ProfileField field, absl::string_view type, absl::string_view unit) {
-    Message<ValueTypeField> message(out_, field);
+    ProtoMessage<ValueTypeField> message(out_, field);
     message.add_uint64(ValueTypeField::kType, tables_.String(type));
     message.add_uint64(ValueTypeField::kUnit, tables_.String(unit));
   }
@@ -103,7 +103,7 @@ class PprofEncoder {
 
   void AddMapping(uint32_t id) {
     const ProtoTables::Mapping mapping = tables_.mapping(id);
-    Message<MappingField> message(out_, ProfileField::kMapping);
+    ProtoMessage<MappingField> message(out_, ProfileField::kMapping);
     message.Number(MappingField::kId, id);
     message.Number(MappingField::kFile, mapping.file);
     message.Number(MappingField::kBuildId, mapping.build_id);
@@ -113,7 +113,7 @@ class PprofEncoder {
   void AddFunction(uint32_t id) {
     FlushIfFull();
     const ProtoTables::Function function = tables_.function(id);
-    Message<FunctionField> message(out_, ProfileField::kFunction);
+    ProtoMessage<FunctionField> message(out_, ProfileField::kFunction);
     message.Number(FunctionField::kId, id);
     message.Number(FunctionField::kName, function.name);
     message.Number(FunctionField::kSystemName, function.system_name);
@@ -123,11 +123,11 @@ class PprofEncoder {
   void AddLocation(uint32_t id) {
     FlushIfFull();
     const ProtoTables::Location location = tables_.location(id);
-    Message<LocationField> message(out_, ProfileField::kLocation);
+    ProtoMessage<LocationField> message(out_, ProfileField::kLocation);
     message.Number(LocationField::kId, id);
     message.Number(LocationField::kMapping, location.mapping);
     for (const ProtoTables::Line& line : location.lines) {
-      Message<LineField> inner(message, LocationField::kLine);
+      ProtoMessage<LineField> inner(message, LocationField::kLine);
       inner.Number(LineField::kFunction, line.function);
       inner.Number(LineField::kNumber, line.number);
     }
@@ -167,11 +167,11 @@ class PprofEncoder {
     values.reserve(types_.size());
     for (const SampleType& type : types_) values.push_back(type.ValueOf(row));
 
-    Message<SampleField> message(out_, ProfileField::kSample);
-    message.Numbers(SampleField::kLocation, tables_.stacks()[row.key.stack]);
+    ProtoMessage<SampleField> message(out_, ProfileField::kSample);
+    message.Numbers(SampleField::kLocation, tables_.LocationsOf(row.key.stack));
     message.Numbers(SampleField::kValue, values);
     for (const Label& label : labels) {
-      Message<LabelField> inner(message, SampleField::kLabel);
+      ProtoMessage<LabelField> inner(message, SampleField::kLabel);
       inner.Number(LabelField::kKey, label.key);
       inner.Number(LabelField::kText, label.text);
       inner.Number(LabelField::kNumber, label.number);
@@ -186,7 +186,7 @@ class PprofEncoder {
   bool has_several_hosts_ = false;
   size_t strings_written_ = 0;
   std::string bytes_;
-  Message<ProfileField> out_{bytes_};
+  ProtoMessage<ProfileField> out_{bytes_};
 };
 
 void WriteKinds(const Profile& profile, std::vector<EventKind> kinds, const TextStyle& style,

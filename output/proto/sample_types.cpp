@@ -28,7 +28,7 @@ uint64_t IntervalOf(const Profile& profile, EventKind kind) {
 }
 
 absl::string_view UnitOfWeight(EventKind kind) {
-  return SpecOf(kind).unit == WeightUnit::kBytes ? "bytes" : "nanoseconds";
+  return SpecOf(kind).unit == WeightUnit::kEvents ? "count" : NameOf(SpecOf(kind).unit);
 }
 
 bool LacksWeights(const Profile& profile, EventKind kind) {
@@ -46,8 +46,9 @@ bool LacksWeights(const Profile& profile, EventKind kind) {
 
 uint64_t SampleType::ValueOf(const Profile::Row& row) const {
   if (row.key.kind != kind) return 0;
-  if (measure == Measure::kOccurrences) return std::llround(std::min(row.occurrences, 0x1p62));
-  return std::min<uint64_t>(measure == Measure::kCount ? row.count : row.weight, INT64_MAX);
+  if (measure == SampleMeasure::kOccurrences)
+    return std::llround(std::min(row.occurrences, 0x1p62));
+  return std::min<uint64_t>(measure == SampleMeasure::kCount ? row.count : row.weight, INT64_MAX);
 }
 
 std::vector<EventKind> KindsOf(const EngineInfo& engine) {
@@ -72,11 +73,11 @@ std::vector<SampleType> SampleTypesOf(const Profile& profile, EventKind kind) {
   if (types == nullptr) return {};
   const bool needs_prefix = kind != types->kind && EngineOf(profile, types->kind) != nullptr;
   std::vector<SampleType> list;
-  for (const Measure measure : kMeasures) {
+  for (const SampleMeasure measure : kMeasures) {
     const absl::string_view name = types->names[static_cast<size_t>(measure)];
     if (name.empty()) continue;
     list.push_back({kind, measure, absl::StrCat(needs_prefix ? kNativeTypePrefix : "", name),
-                    measure == Measure::kWeight ? UnitOfWeight(kind) : "count"});
+                    measure == SampleMeasure::kWeight ? UnitOfWeight(kind) : "count"});
   }
   if (LacksWeights(profile, kind)) list.erase(list.begin() + 1, list.end());
   return list;

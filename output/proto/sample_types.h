@@ -14,13 +14,14 @@
 namespace prof {
 
 // The fields of a Profile::Row.
-enum class Measure : uint8_t { kCount, kOccurrences, kWeight };
-inline constexpr std::array kMeasures = {Measure::kCount, Measure::kOccurrences, Measure::kWeight};
+enum class SampleMeasure : uint8_t { kCount, kOccurrences, kWeight };
+inline constexpr std::array kMeasures = {SampleMeasure::kCount, SampleMeasure::kOccurrences,
+                                         SampleMeasure::kWeight};
 
 struct KindTypes {
   EventKind kind;
   EventKind native_kind;                   // The same as `kind` if there is no other.
-  std::array<absl::string_view, 3> names;  // By Measure; empty if the kind has no use for it.
+  std::array<absl::string_view, 3> names;  // By SampleMeasure; empty if the kind has no use for it.
   absl::string_view period_type;
 };
 
@@ -44,13 +45,14 @@ inline constexpr KindTypes kKindTypes[] = {
      EventKind::kNativeLockHolder,
      {"holder_samples", "", "holder_delay"},
      "contentions"},
+    {EventKind::kCounter, EventKind::kCounter, {"event_samples", "", "events"}, "events"},
 };
 // Before a native kind's names, where the profile has its Java counterpart too.
 inline constexpr absl::string_view kNativeTypePrefix = "native_";
 
 struct SampleType {
   EventKind kind;
-  Measure measure;
+  SampleMeasure measure;
   std::string name;
   absl::string_view unit;
 
@@ -68,7 +70,7 @@ std::vector<EventKind> KindsOf(const EngineInfo& engine);
 // Of all engines that ran.
 std::vector<EventKind> KindsOf(const Profile& profile);
 
-// In order of Measure. A kind that was read without weights has only its count.
+// In order of SampleMeasure. A kind that was read without weights has only its count.
 std::vector<SampleType> SampleTypesOf(const Profile& profile, EventKind kind);
 Period PeriodOf(const Profile& profile, EventKind kind);
 

@@ -116,10 +116,14 @@ uint32_t ProtoTables::FunctionOf(const prof::Function& function) {
                                       String(SystemNameOf(function)), String(function.file)});
 }
 
-uint32_t ProtoTables::StackOf(StackId id) {
-  if (stack_of_id_[id] != kUnseen) return stack_of_id_[id];
-  const std::span<const FrameId> stack = all_.stacks[id];
-  std::vector<uint32_t> locations;
+std::span<const uint32_t> ProtoTables::LocationsOf(uint32_t stack) {
+  return Locate(stacks_[stack]);
+}
+
+std::span<const uint32_t> ProtoTables::Locate(Stack source) {
+  if (source.only_location != 0) return scratch_ = {source.only_location};
+  const std::span<const FrameId> stack = all_.stacks[source.id];
+  scratch_.clear();
   std::vector<uint32_t> location(1);
   for (size_t i = 0; i < stack.size(); ++i) {
     const Frame& frame = all_.frames[stack[i]];
@@ -135,17 +139,32 @@ uint32_t ProtoTables::StackOf(StackId id) {
     uint32_t& mapping = mapping_of_frame_[stack[i]];
     if (mapping == kUnseen) mapping = MappingOf(function, frame.type);
     location[0] = mapping;
-    locations.push_back(locations_.Intern(location));
+    scratch_.push_back(locations_.Intern(location));
     location.resize(1);
   }
-  return stack_of_id_[id] =
-             stack.empty() ? SyntheticStack(kNoStackFrame) : stacks_.Intern(locations);
+  return scratch_;
+}
+
+uint32_t ProtoTables::Intern(Stack source) {
+  const std::span<const uint32_t> locations = Locate(source);
+  const uint64_t fingerprint = std::hash<std::string_view>()(
+      {reinterpret_cast<const char*>(locations.data()), locations.size_bytes()});
+  const auto [known, is_new] = stack_by_fingerprint_.try_emplace(fingerprint, stacks_.size());
+  if (is_new) stacks_.push_back(source);
+  return known->second;
+}
+
+uint32_t ProtoTables::StackOf(StackId id) {
+  uint32_t& index = stack_of_id_[id];
+  if (index == kUnseen)
+    index = all_.stacks[id].empty() ? SyntheticStack(kNoStackFrame) : Intern({id, 0});
+  return index;
 }
 
 uint32_t ProtoTables::SyntheticStack(const std::string& name) {
   const uint32_t location =
       locations_.Intern(std::array{uint32_t{0}, FunctionOf({.name = name}), uint32_t{0}});
-  return stacks_.Intern({&location, 1});
+  return Intern({0, location});
 }
 
 ProtoTables::Mapping ProtoTables::mapping(uint32_t index) const {

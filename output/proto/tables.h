@@ -73,11 +73,13 @@ class ProtoTables {
   // Takes the samples of `kinds` that the style's filters keep, and those dropped as [dropped].
   ProtoTables(const Profile& profile, std::span<const EventKind> kinds, const TextStyle& style);
 
-  // In order of key. A key's stack indexes stacks(), and its thread may be kNoThread.
+  // In order of key. A key's stack is for LocationsOf(), and its thread may be kNoThread.
   const std::vector<Profile::Row>& rows() const { return rows_; }
-  // Runs of locations, with the leaf first.
-  const RunTable& stacks() const { return stacks_; }
+  // With the leaf first; valid until the next call. Worked out afresh, since a copy of every stack
+  // would double a window's memory.
+  std::span<const uint32_t> LocationsOf(uint32_t stack);
 
+  uint32_t stack_count() const { return stacks_.size(); }
   uint32_t mapping_count() const { return mappings_.size(); }
   uint32_t function_count() const { return functions_.size(); }
   uint32_t location_count() const { return locations_.size(); }
@@ -91,9 +93,16 @@ class ProtoTables {
   const std::vector<std::string>& strings() const { return strings_; }
 
  private:
+  struct Stack {
+    StackId id;
+    uint32_t only_location;  // If not 0, the id does not count.
+  };
+
   void AddProgramMapping(const Profile& profile);
   uint32_t MappingOf(const prof::Function& function, FrameType type);
   uint32_t FunctionOf(const prof::Function& function);
+  std::span<const uint32_t> Locate(Stack source);
+  uint32_t Intern(Stack source);
   uint32_t StackOf(StackId id);
   uint32_t SyntheticStack(const std::string& name);
 
@@ -105,7 +114,9 @@ class ProtoTables {
   RunTable mappings_;
   RunTable functions_;
   RunTable locations_;  // A mapping, then a function and a number for each line.
-  RunTable stacks_;
+  std::vector<Stack> stacks_{1};
+  HashMap<uint64_t, uint32_t> stack_by_fingerprint_;
+  std::vector<uint32_t> scratch_;
   // By the profile's ids; kUnseen until needed.
   std::vector<uint32_t> function_of_id_;
   std::vector<uint32_t> mapping_of_frame_;

@@ -47,6 +47,7 @@ constexpr EventName kEventNames[] = {
     {"lock", EventKind::kLock},
     {"nativemem", EventKind::kNativeAlloc},
     {"nativelock", EventKind::kNativeLock},
+    {"counter", EventKind::kCounter},
 };
 
 const EventName* EventNamed(absl::string_view name) {

@@ -41,6 +41,7 @@ uint64_t ScaleOf(absl::string_view unit, EventKind kind) {
   if (SpecOf(kind).unit == WeightUnit::kBytes) {
     return unit == "bytes" ? 1 : unit == "kilobytes" ? 1024 : 0;
   }
+  if (SpecOf(kind).unit == WeightUnit::kEvents) return unit == "count" ? 1 : 0;
   constexpr std::pair<absl::string_view, int64_t> kUnits[] = {{"nanoseconds", 1},
                                                               {"microseconds", kMicrosecond},
                                                               {"milliseconds", kMillisecond},
@@ -59,7 +60,7 @@ std::optional<uint64_t> Product(uint64_t value, uint64_t scale) {
 
 struct Meaning {
   EventKind kind;
-  Measure measure;
+  SampleMeasure measure;
 };
 
 std::optional<Meaning> MeaningOf(absl::string_view name, std::span<const EventKind> engines) {
@@ -71,7 +72,7 @@ std::optional<Meaning> MeaningOf(absl::string_view name, std::span<const EventKi
   for (const KindTypes& types : kKindTypes) {
     const bool is_native =
         has_prefix || (is_declared(types.native_kind) && !is_declared(types.kind));
-    for (const Measure measure : kMeasures) {
+    for (const SampleMeasure measure : kMeasures) {
       if (!name.empty() && types.names[static_cast<size_t>(measure)] == name) {
         return Meaning{is_native ? types.native_kind : types.kind, measure};
       }
@@ -97,7 +98,7 @@ ValueLayout ValueLayout::Of(std::span<const NamedType> types, NamedType period_t
     if (!meaning) return false;
     if (meaning->kind == EventKind::kCpu && samples_are_wall) meaning->kind = EventKind::kWall;
     const uint64_t scale =
-        meaning->measure == Measure::kWeight ? ScaleOf(types[index].unit, meaning->kind) : 1;
+        meaning->measure == SampleMeasure::kWeight ? ScaleOf(types[index].unit, meaning->kind) : 1;
     if (scale == 0) return false;
     auto values = std::ranges::find(layout.kinds, meaning->kind, &KindValues::kind);
     if (values == layout.kinds.end()) values = layout.kinds.emplace(values, meaning->kind);
@@ -149,7 +150,7 @@ Status KindValues::Read(std::span<const uint64_t> values, std::vector<Sample>& s
   auto [count, occurrences, weight] = amounts;
   if (count == 0 && occurrences == 0 && weight == 0) return OkStatus();
   if (count == 0) count = EstimateCount(weight, occurrences);
-  if (!columns_[static_cast<size_t>(Measure::kWeight)]) {
+  if (!columns_[static_cast<size_t>(SampleMeasure::kWeight)]) {
     weight = Product(count, interval_).value_or(0);
   }
 

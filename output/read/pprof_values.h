@@ -43,7 +43,7 @@ class KindValues {
   uint64_t EstimateCount(uint64_t weight, uint64_t occurrences) const;
 
   EventKind kind_;
-  std::array<std::optional<Column>, 3> columns_;  // By Measure.
+  std::array<std::optional<Column>, 3> columns_;  // By SampleMeasure.
   uint64_t interval_ = 0;
 };
 

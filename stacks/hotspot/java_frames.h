@@ -26,6 +26,10 @@ inline RawFrame StubFrame(const Blob& blob, uintptr_t pc) noexcept {
   return {pc, static_cast<uint32_t>(blob.name()), RawFrameKind::kJavaStub};
 }
 
+inline RawFrame ReceiverFrame(const VmLayout& vm, uintptr_t klass) noexcept {
+  return {klass, SafeLoad<uint32_t>(klass + vm.klass.name), RawFrameKind::kJavaReceiver};
+}
+
 // Tells a method from a later one at the same address. 0 if `const_method` is not one.
 inline uint16_t MethodFingerprint(const VmLayout& vm, uintptr_t const_method) noexcept {
   const uintptr_t pool = SafeLoad(const_method + vm.const_method.pool);

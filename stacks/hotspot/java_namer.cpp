@@ -2,6 +2,7 @@
 
 #include <absl/strings/match.h>
 
+#include <algorithm>
 #include <atomic>
 
 #include "base/text.h"
@@ -120,6 +121,24 @@ void JavaNamer::NameCompiled(const VmLayout& vm, const RawFrame& frame, Dictiona
     return;
   }
   for (const Frame& named : frames) ids.push_back(dictionary.Intern(named));
+}
+
+FrameId JavaNamer::NameReceiver(const VmLayout& vm, const RawFrame& frame, Dictionary& dictionary) {
+  std::string name = ReadClassName(vm, frame.address);
+  if (name.empty() || !loaded_.HoldClass(vm, frame.address) ||
+      ReceiverFrame(vm, frame.address) != frame) {
+    return dictionary.InternSynthetic(kUnloadedFrame);
+  }
+  std::ranges::replace(name, '/', '.');
+  return dictionary.Intern(
+      Frame{dictionary.Intern(Function{.kind = FunctionKind::kNative, .name = std::move(name)})});
+}
+
+std::optional<FrameId> JavaNamer::NameCompileTask(const VmLayout& vm, const RawFrame& frame,
+                                                  Dictionary& dictionary) {
+  const std::optional<Method> method = Find(vm, frame.address, dictionary);
+  if (!method || method->fingerprint != FingerprintOf(frame)) return std::nullopt;
+  return dictionary.Intern(Frame{.function = method->function, .type = FrameType::kCompiled});
 }
 
 FrameId JavaNamer::NameStub(const VmLayout& vm, const Jvm& jvm, const RawFrame& frame,

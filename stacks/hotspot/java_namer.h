@@ -32,6 +32,10 @@ class JavaNamer {
                     std::vector<FrameId>& ids);
   static FrameId NameStub(const VmLayout& vm, const Jvm& jvm, const RawFrame& frame,
                           Dictionary& dictionary);
+  FrameId NameReceiver(const VmLayout& vm, const RawFrame& frame, Dictionary& dictionary);
+  // Nothing if the frame turns out to be no method.
+  std::optional<FrameId> NameCompileTask(const VmLayout& vm, const RawFrame& frame,
+                                         Dictionary& dictionary);
 
   void ForgetIds() { methods_ = decltype(methods_)(); }
   size_t bytes() const { return BucketBytes(methods_); }

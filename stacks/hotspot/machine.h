@@ -22,6 +22,7 @@ FrameSlots FrameSlotsOf(const VmLayout& vm) noexcept;
 // What generated code keeps in registers; 0 if the register is not known.
 uintptr_t ThreadRegister(const Registers& registers) noexcept;
 uintptr_t BytecodeRegister(const Registers& registers) noexcept;
+uintptr_t ReceiverRegister(const Registers& registers) noexcept;
 
 // Finds the parts of the interpreter that build frames. It remembers where they begin and end.
 class MethodEntries {

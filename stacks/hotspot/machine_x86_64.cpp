@@ -12,6 +12,7 @@ using Step = DryRun::Step;
 using Caller = std::optional<Registers>;
 
 constexpr int kRax = 0;
+constexpr int kRsi = 4;
 constexpr uintptr_t kFrameAlignment = 16;
 
 // How many instructions to look ahead.
@@ -215,6 +216,8 @@ uintptr_t ThreadRegister(const Registers& registers) noexcept {
 uintptr_t BytecodeRegister(const Registers& registers) noexcept {
   return registers.Get(Registers::kR13);
 }
+
+uintptr_t ReceiverRegister(const Registers& registers) noexcept { return registers.Get(kRsi); }
 
 TopFrame TopFrameUnwinder::LeaveCompiled(const Blob& blob, Registers& registers) const noexcept {
   const auto attempt = [&](auto find_caller) {

@@ -89,6 +89,10 @@ std::string ClassName(absl::string_view internal_name) {
   return name;
 }
 
+std::string ReadClassName(const VmLayout& vm, uintptr_t klass) {
+  return ClassName(ReadSymbol(vm, Follow(klass, vm.klass.name)));
+}
+
 std::optional<Function> ReadMethod(const VmLayout& vm, uintptr_t method) {
   const uintptr_t const_method = Follow(method, vm.method.const_method);
   const uintptr_t pool = Follow(const_method, vm.const_method.pool);
@@ -99,7 +103,7 @@ std::optional<Function> ReadMethod(const VmLayout& vm, uintptr_t method) {
   };
   Function function = {
       .kind = FunctionKind::kJava,
-      .owner = ClassName(ReadSymbol(vm, Follow(Follow(pool, vm.pool.holder), vm.klass.name))),
+      .owner = ReadClassName(vm, Follow(pool, vm.pool.holder)),
       .name = pooled(vm.const_method.name_index),
       .signature = pooled(vm.const_method.signature_index),
   };
@@ -173,8 +177,11 @@ void LoadedClasses::ListLoaders(const VmLayout& vm) {
 
 bool LoadedClasses::HoldMethod(const VmLayout& vm, uintptr_t method) {
   const uintptr_t pool = Follow(Follow(method, vm.method.const_method), vm.const_method.pool);
-  const uintptr_t holder = Follow(pool, vm.pool.holder);
-  const uintptr_t loader = Follow(holder, vm.klass.loader);
+  return HoldClass(vm, Follow(pool, vm.pool.holder));
+}
+
+bool LoadedClasses::HoldClass(const VmLayout& vm, uintptr_t wanted) {
+  const uintptr_t loader = Follow(wanted, vm.klass.loader);
   // Twice, since the list may change under a reading.
   for (int i = 0; i < 2 && !loaders_.contains(loader); ++i) ListLoaders(vm);
   if (!loaders_.contains(loader)) return false;
@@ -183,7 +190,7 @@ bool LoadedClasses::HoldMethod(const VmLayout& vm, uintptr_t method) {
   // A new loader may have the old one's address, but it has had no time to load many classes.
   constexpr int kManyClasses = 64;
   uintptr_t klass = Follow(loader, vm.loader.classes);
-  for (int i = 0; i < kManyClasses && klass != 0 && klass != holder; ++i) {
+  for (int i = 0; i < kManyClasses && klass != 0 && klass != wanted; ++i) {
     klass = Follow(klass, vm.klass.next);
   }
   return klass != 0;

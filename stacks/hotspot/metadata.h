@@ -20,6 +20,9 @@ namespace prof {
 // Nothing if `method` is not readable as one.
 std::optional<Function> ReadMethod(const VmLayout& vm, uintptr_t method);
 
+// As the VM spells it. Empty if `klass` is not readable as one.
+std::string ReadClassName(const VmLayout& vm, uintptr_t klass);
+
 // 0 if the method has no line numbers.
 uint32_t ReadLine(const VmLayout& vm, uintptr_t method, uint16_t bci);
 
@@ -41,6 +44,7 @@ std::vector<Scope> ReadScopes(const VmLayout& vm, const Blob& blob, uintptr_t pc
 class LoadedClasses {
  public:
   bool HoldMethod(const VmLayout& vm, uintptr_t method);
+  bool HoldClass(const VmLayout& vm, uintptr_t wanted);
   // Call when loaders may have gone.
   void Forget() { loaders_.clear(); }
 

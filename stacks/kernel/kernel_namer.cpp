@@ -10,6 +10,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/mapped_array.h"
 #include "binary/demangle.h"
 #include "host/own_thread.h"
 
@@ -25,25 +26,24 @@ class KernelSymbols {
     ReadLines(fd);
     close(fd);
     // The kernel proper is in order, but its modules are not.
-    std::sort(entries_.begin(), entries_.end(), [](const Entry& a, const Entry& b) {
+    std::sort(entries_.data(), entries_.data() + count_, [](const Entry& a, const Entry& b) {
       return a.address != b.address ? a.address < b.address : a.name < b.name;
     });
-    entries_.shrink_to_fit();
-    names_.shrink_to_fit();
   }
 
   // Empty if no function is known there.
   absl::string_view Find(uintptr_t address) const {
     // Beyond any real function's size lies code that was loaded after the list was read.
     constexpr uintptr_t kMaxFunctionSize = 64 << 10;
-    auto entry = std::partition_point(entries_.begin(), entries_.end(),
-                                      [address](const Entry& e) { return e.address <= address; });
-    if (entry == entries_.begin()) return {};
+    const Entry* entry =
+        std::partition_point(entries_.data(), entries_.data() + count_,
+                             [address](const Entry& e) { return e.address <= address; });
+    if (entry == entries_.data()) return {};
     --entry;
-    return address - entry->address < kMaxFunctionSize ? names_.c_str() + entry->name : "";
+    return address - entry->address < kMaxFunctionSize ? names_.data() + entry->name : "";
   }
 
-  size_t bytes() const { return entries_.capacity() * sizeof(Entry) + names_.capacity(); }
+  size_t bytes() const { return count_ * sizeof(Entry) + names_size_; }
 
  private:
   struct [[gnu::packed]] Entry {
@@ -64,7 +64,8 @@ class KernelSymbols {
     }
   }
 
-  // A line is "ffffffff81000000 T name\t[module]". False if the addresses are hidden.
+  // A line is "ffffffff81000000 T name\t[module]". False if the addresses are hidden, or there is
+  // no more room.
   bool AddLine(absl::string_view line) {
     uintptr_t address = 0;
     const char* digits_end = std::from_chars(line.begin(), line.end(), address, 16).ptr;
@@ -75,19 +76,22 @@ class KernelSymbols {
     const absl::string_view name = line.substr(3, line.find('\t') - 3);
     if (absl::StartsWith(name, "__pfx_")) return true;  // The padding before each function.
 
+    if (count_ == entries_.size() || names_size_ + name.size() >= names_.size()) return false;
     if (is_code && name != "_etext" && name != "_einittext") {
-      entries_.push_back({address, static_cast<uint32_t>(names_.size())});
-      const absl::string_view function = WithoutCloneSuffix(name);
-      names_.append(function.data(), function.size()).push_back('\0');
-    } else if (!entries_.empty() && entries_.back().name != 0 &&
-               entries_.back().address != address) {
-      entries_.push_back({address, 0});
+      entries_[count_++] = {address, static_cast<uint32_t>(names_size_)};
+      names_size_ += WithoutCloneSuffix(name).copy(&names_[names_size_], name.size()) + 1;
+    } else if (count_ > 0 && entries_[count_ - 1].name != 0 &&
+               entries_[count_ - 1].address != address) {
+      entries_[count_++] = {address, 0};
     }
     return true;
   }
 
-  std::vector<Entry> entries_;
-  std::string names_ = std::string(1, '\0');
+  // Growing by doubling would leave as much again behind in the host's heap.
+  MappedArray<Entry> entries_{size_t{1} << 20};
+  MappedArray<char> names_{size_t{32} << 20};
+  size_t count_ = 0;
+  size_t names_size_ = 1;
 };
 
 }  // namespace

@@ -1,55 +1,60 @@
 #include "stacks/native/native_namer.h"
 
+#include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
-#include <sys/auxv.h>
+#include <dlfcn.h>
+#include <unistd.h>
 
 #include <map>
 
+#include "binary/debug_frame.h"
 #include "binary/demangle.h"
 #include "binary/eh_frame.h"
 #include "binary/symbol_table.h"
 #include "host/own_file.h"
 #include "host/own_thread.h"
+#include "stacks/native/jit_map.h"
+#include "stacks/native/module_files.h"
 #include "stacks/native/roots.h"
 
 namespace prof {
 namespace {
 
-// Null unless the file at `path` is the one that was loaded. With no build id to go by, the extent
-// of the code has to do.
-std::unique_ptr<ElfFile> OpenIfSame(const std::string& path, const Module& module) {
-  std::unique_ptr<ElfFile> file = ElfFile::Open(path);
-  if (file == nullptr || file->BuildId() != module.build_id) return nullptr;
-  const AddressRange code = file->Code();
-  const bool is_same =
-      code.begin + module.bias == module.code.begin && code.end + module.bias == module.code.end;
-  return is_same ? std::move(file) : nullptr;
-}
-
-std::unique_ptr<ElfFile> OpenFile(const Module& module) {
-  const uintptr_t vdso = getauxval(AT_SYSINFO_EHDR);
-  if (module.code.Contains(vdso)) return ElfFile::InMemory(vdso);
-  if (const uintptr_t kept = KeptFileOf(module.code)) {
-    std::unique_ptr<ElfFile> file = ElfFile::InMemory(kept);
-    if (file != nullptr && file->BuildId() == module.build_id) return file;
+// Go's rules do not describe its changes of stack, which its frame pointers follow.
+void LoadUnwindRules(const ModuleFiles& files, const Module& module, Modules& modules) {
+  for (const ElfFile* file : {files.file.get(), files.debug_file.get()}) {
+    if (file == nullptr) continue;
+    if (modules.RulesOf(module.id) != nullptr || file->FindSection(".go.buildinfo") != nullptr)
+      return;
+    auto rules = std::make_unique<DebugFrame>(file->ReadSection(".debug_frame"), module.bias);
+    if (!rules->empty()) modules.AddRules(module.id, std::move(rules));
   }
-  std::unique_ptr<ElfFile> file = OpenIfSame(module.path, module);
-  // This link still leads to a program that has been deleted or replaced.
-  if (file == nullptr && module.is_program) file = OpenIfSame("/proc/self/exe", module);
-  return file;
 }
 
-std::unique_ptr<ElfFile> OpenDebugFile(const std::string& build_id) {
-  if (build_id.size() <= 2) return nullptr;
-  std::unique_ptr<ElfFile> file = ElfFile::Open(absl::StrCat(
-      "/usr/lib/debug/.build-id/", build_id.substr(0, 2), "/", build_id.substr(2), ".debug"));
-  return file != nullptr && file->BuildId() == build_id ? std::move(file) : nullptr;
+std::unique_ptr<SymbolTable> Load(const Module& module, Modules& modules) {
+  ModuleFiles files = OpenModuleFiles(module);
+  LoadUnwindRules(files, module, modules);
+  if (files.file == nullptr) files.file = std::move(files.debug_file);
+  if (files.file == nullptr) return nullptr;
+  return std::make_unique<SymbolTable>(std::move(files.file), std::move(files.debug_file));
 }
 
-std::unique_ptr<SymbolTable> LoadSymbols(const Module& module) {
-  std::unique_ptr<ElfFile> file = OpenFile(module);
-  if (file == nullptr) return nullptr;
-  return std::make_unique<SymbolTable>(std::move(file), OpenDebugFile(module.build_id));
+// The loader has the exported names in memory, whatever has become of the file.
+std::string ExportedNameAt(uintptr_t pc) {
+  Dl_info found{};
+  std::string name;
+  if (dladdr(reinterpret_cast<void*>(pc), &found) != 0 && found.dli_sname != nullptr) {
+    const auto text = reinterpret_cast<uintptr_t>(found.dli_sname);
+    ReadString({text, UINTPTR_MAX}, text, name);
+  }
+  return name;
+}
+
+// For `prof convert --symbols`. The JVM's own frames are too many to keep apart by instruction.
+uint32_t PositionOf(const Module& module, uintptr_t pc, bool has_name) {
+  const bool is_wanted =
+      !module.build_id.empty() && !(has_name && absl::EndsWith(module.path, "/libjvm.so"));
+  return is_wanted && pc - module.bias <= INT32_MAX ? pc - module.bias : 0;
 }
 
 }  // namespace
@@ -68,7 +73,7 @@ struct NativeNamer::State {
     }
     MakeRoom();
     std::unique_ptr<SymbolTable> symbols;
-    if (!WithPrivateDescriptors([&] { symbols = LoadSymbols(*module); })) return nullptr;
+    if (!WithPrivateDescriptors([&] { symbols = Load(*module, modules); })) return nullptr;
     return tables.emplace(module->id, Table{module, std::move(symbols)})
         .first->second.symbols.get();
   }
@@ -93,8 +98,9 @@ struct NativeNamer::State {
     if (!symbol.name.empty()) return symbol;
 
     // The code itself has more to say, if it is still there.
+    if (symbols == nullptr) symbol.name = ExportedNameAt(pc);
     const std::optional<ModuleCode> code = modules.FindCode(pc);
-    if (!code || code->module_id != module->id) return symbol;
+    if (!code || code->module_id != module->id) return {.start = symbol.start};
     if (const char* root = RootNameAt(*code, pc)) symbol.name = root;
     if (const std::optional<Fde> fde = found ? std::nullopt : FindFde(code->eh_frame_hdr, pc)) {
       symbol.start = fde->function.begin - module->bias;
@@ -102,7 +108,16 @@ struct NativeNamer::State {
     return symbol;
   }
 
+  FrameId NameOutsideModules(const RawFrame& frame, Dictionary& dictionary) {
+    if (frame.detail != 0) return dictionary.InternSynthetic("[unloaded]");
+    std::string name = generated.NameAt(frame.address);
+    if (name.empty()) return dictionary.InternSynthetic("[unknown code]");
+    return dictionary.Intern(
+        Frame{dictionary.Intern(Function{.kind = FunctionKind::kNative, .name = std::move(name)})});
+  }
+
   Modules& modules;
+  JitMap generated{absl::StrCat("/tmp/perf-", getpid(), ".map")};
   std::map<uint32_t, Table> tables;  // By module id.
 };
 
@@ -114,9 +129,7 @@ FrameId NativeNamer::Name(const RawFrame& frame, Dictionary& dictionary) {
   if (module == nullptr && state_->modules.Refresh()) {
     module = state_->modules.Identify(frame.address, frame.detail);
   }
-  if (module == nullptr) {
-    return dictionary.InternSynthetic(frame.detail == 0 ? "[unknown code]" : "[unloaded]");
-  }
+  if (module == nullptr) return state_->NameOutsideModules(frame, dictionary);
   const Symbol symbol = state_->FindSymbol(module, frame.address);
   // A copy of ours may have had any name, or only a descriptor's number.
   const std::string library = KeptFileOf(module->code) != 0
@@ -133,12 +146,14 @@ FrameId NativeNamer::Name(const RawFrame& frame, Dictionary& dictionary) {
                           .name = std::move(name.name),
                           .signature = std::move(name.signature),
                           .build_id = module->build_id};
-  return dictionary.Intern(Frame{.function = dictionary.Intern(function),
-                                 .type = name.is_cpp ? FrameType::kCpp : FrameType::kNative});
+  return dictionary.Intern(
+      Frame{.function = dictionary.Intern(function),
+            .position = PositionOf(*module, frame.address, !symbol.name.empty()),
+            .type = name.is_cpp ? FrameType::kCpp : FrameType::kNative});
 }
 
 size_t NativeNamer::bytes() const {
-  size_t bytes = 0;
+  size_t bytes = state_->generated.bytes();
   for (const auto& [id, table] : state_->tables) {
     bytes += sizeof table + (table.symbols != nullptr ? table.symbols->bytes() : 0);
   }

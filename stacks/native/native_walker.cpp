@@ -1,5 +1,6 @@
 #include "stacks/native/native_walker.h"
 
+#include "binary/debug_frame.h"
 #include "binary/eh_frame.h"
 #include "binary/machine_code.h"
 #include "binary/unwind_rule.h"
@@ -68,8 +69,15 @@ class Cursor {
     return module_.tag != 0 || registers_.interrupted() || FollowsCall(registers_.pc());
   }
 
+  std::optional<Fde> FindEntry(uintptr_t pc) const noexcept {
+    std::optional<Fde> fde = FindFde(module_.eh_frame_hdr, pc);
+    const DebugFrame* const more = fde ? nullptr : modules_.RulesOf(module_.module_id);
+    if (more != nullptr) fde = more->Find(pc);
+    return fde;
+  }
+
   [[gnu::noinline]] StepResult StepByTables(uintptr_t pc) noexcept {
-    const std::optional<Fde> fde = FindFde(module_.eh_frame_hdr, pc);
+    const std::optional<Fde> fde = FindEntry(pc);
     if (!fde) return StepResult::kNoRule;
     const std::optional<UnwindRule> rule = UnwindRule::At(*fde, pc);
     if (!rule) return StepResult::kBadRule;
@@ -81,7 +89,7 @@ class Cursor {
   }
 
   [[gnu::noinline]] StepResult StepBySearch(uintptr_t pc) noexcept {
-    const std::optional<Fde> fde = FindFde(module_.eh_frame_hdr, pc);
+    const std::optional<Fde> fde = FindEntry(pc);
     if (!fde || registers_.Has(Registers::kFp)) return StepResult::kUnknownRegister;
     const std::optional<uintptr_t> fp =
         SearchFramePointer(fde->function, pc, registers_.sp(), modules_, foreign_code_);

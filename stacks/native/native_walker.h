@@ -1,4 +1,4 @@
-// Walks native frames, by .eh_frame rules or by frame pointers.
+// Walks native frames, by unwind rules or by frame pointers.
 // Context: Walk() is safe in a signal handler, given the fault guard. Threads: any number at once.
 #pragma once
 

@@ -263,8 +263,8 @@ TEST_CASE("a bad value is named with its cause and a valid form") {
       {"threads=maybe", "is a switch"},
       {"start=now", "takes no value"},
       {"event=cpuu", "did you mean cpu?"},
-      {"event=cpu+cycles", "cannot record \"cycles\"; use cpu, cpu-clock, ctimer, itimer, wall"},
-      {"event=kprobe:F+8", "cannot record \"kprobe:F+8\""},
+      {"event=cycels", "did you mean cycles?"},
+      {"event=cycles+page-faults", "one perf event or function can be sampled at a time"},
       {"trace=A.b", "cannot record \"trace\""},
       {"lock=1m", "did you mean 1ms?"},
       {"filter=9-3", "names no thread"},
@@ -302,6 +302,18 @@ TEST_CASE("signals go by number or name, unless the host needs them") {
   }
 }
 
+TEST_CASE("a perf event takes a count for its interval, and does not mix with cpu") {
+  const Config config = ParseOptions("start,event=cpu/event=0x3c,umask=1/+wall,interval=2m").config;
+  CHECK(config.counter.value().name.text == "cpu/event=0x3c:umask=1/");
+  CHECK(config.counter.value().interval == 2'000'000);
+  CHECK(config.wall);
+  CHECK(ParseOptions("start,event=kprobe:F+8").config.counter.value().name.offset == 8);
+  CHECK_THAT(ErrorOf("start,event=page-faults,interval=1ms"),
+             HasText("must be a number of events"));
+  CHECK_THAT(ErrorOf("start,event=cpu+cycles"), HasText("keep one of the two"));
+  CHECK_THAT(ErrorOf("start,event=ctimer,alluser"), HasText("take perf"));
+}
+
 TEST_CASE("an option that does nothing gets a warning that says why") {
   CHECK(WarningsOf("start,intreval=1ms") == "unknown option \"intreval\"; did you mean interval?");
   CHECK_THAT(WarningsOf("--loop=1s"), HasText("did you mean loop?"));
@@ -312,7 +324,7 @@ TEST_CASE("an option that does nothing gets a warning that says why") {
   CHECK(WarningsOf("ttsp") == "option \"ttsp\" is not supported yet");
   CHECK(WarningsOf("framebuf=1000") == "option \"framebuf\" is retired");
   CHECK_THAT(WarningsOf("start,cstack=lbr"), HasText("retired"));
-  CHECK_THAT(WarningsOf("start,features=vtable+agct"), HasText("vtable is not supported yet"));
+  CHECK_THAT(WarningsOf("start,features=stats+agct"), HasText("stats is not supported yet"));
   CHECK_THAT(WarningsOf("start,stop"), HasText("only the last"));
   CHECK(ParseOptions("start,xyzzy,ttsp,total").config.text == "start,total");
 }

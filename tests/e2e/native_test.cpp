@@ -5,12 +5,9 @@
 #include <algorithm>
 
 #include "tests/e2e/harness/harness.h"
-#include "tests/e2e/harness/redis.h"
 
 namespace prof {
 namespace {
-
-bool HasNativeRoot(const Words& frames) { return IsNativeRoot(frames.front()); }
 
 // One event for each way of taking a sample. `cpu` is perf wherever that is allowed.
 std::string EachEngine() { return std::string("event=") + GENERATE("cpu", "ctimer", "itimer"); }
@@ -23,20 +20,6 @@ TEST_CASE("a 50/30/20 split in C is reported within sampling error") {
   CHECK(stacks.Share("main;Fifty") == AboutShare(0.5, cpu_ms));
   CHECK(stacks.Share("main;Thirty") == AboutShare(0.3, cpu_ms));
   CHECK(stacks.Share("main;Twenty") == AboutShare(0.2, cpu_ms));
-}
-
-TEST_CASE("99% of redis-server's samples reach the root") {
-  const TempFolder folder;
-  Redis redis(folder, EveryMs());
-  redis.LoadUntil(2000);
-  REQUIRE(redis.Shutdown().status == 0);
-
-  const Stacks stacks = Stacks::Read(folder / kCpuFile);
-  INFO("Not rooted: " << stacks.Where(std::not_fn(HasNativeRoot)).Summary());
-  CHECK(stacks.total() >= 2000 * 0.98);
-  CHECK(stacks.Where(HasNativeRoot).total() / stacks.total() >= 0.99);
-  CHECK(stacks.Share("main;aeMain") > 0.9);
-  CHECK(stacks.Share("processCommand") > 0.1);
 }
 
 TEST_CASE("perf shows kernel frames above the user's, or is refused") {
@@ -91,13 +74,25 @@ TEST_CASE("threads alive at the start, and later ones, are sampled") {
 }
 
 // Not on a saturated machine: see the CPU engine in docs/architecture.md.
-TEST_CASE("threads that live for 2 ms are sampled", "[alone]") {
-  const auto [run, stacks] = RunProfiled(Preloaded(EveryMs(), {Workload("short_threads"), "600"}));
+TEST_CASE("threads that live for 2 ms get their share of samples", "[alone]") {
+  const auto [run, stacks] = RunProfiled(Preloaded(EveryMs(GENERATE("event=cpu", "event=ctimer")),
+                                                   {Workload("short_threads"), "1500"}));
   // Such a thread meets a kernel tick or misses it, so its samples are a matter of chance.
   const double worker_ms = run.Value("worker_cpu_ms");
   const double margin = 4 * std::sqrt(worker_ms * SignalGapMs(1));
   CHECK(stacks.total() == Around{run.Value("cpu_ms"), margin});
   CHECK(stacks.With("ShortTask").total() == Around{worker_ms, margin});
+}
+
+TEST_CASE("a program whose period is the interval does not keep in step with the samples") {
+  // Timers fire on ticks, which then fall on five phases, two of them early.
+  const std::string period_ms = absl::StrCat(2.5 * SignalGapMs(1));
+  const std::string options = absl::StrCat("start,file=", kCpuFile, ",interval=", period_ms,
+                                           "ms,event=", GENERATE("cpu", "ctimer"));
+  const Stacks stacks =
+      RunProfiled(Preloaded(options, {Workload("periodic"), period_ms, "200"})).stacks;
+  CHECK(stacks.total() == Around{200, 5});
+  CHECK(stacks.Share("main;Early") == AboutShare(0.4, 200 * SignalGapMs(1)));
 }
 
 TEST_CASE("jstackdepth limits native stacks") {
@@ -116,6 +111,15 @@ TEST_CASE("jstackdepth limits native stacks") {
   const int expected = kept - 1;  // Burn is the other.
   CHECK(cut.RootShare("[truncated];Descend") == 1);
   CHECK(cut.Where([&](const Words& frames) { return descents(frames) != expected; }).total() == 0);
+}
+
+TEST_CASE("a cut stack is marked in JFR") {
+  const TempFolder folder;
+  RunWorkload(folder, Preloaded("start,interval=1ms,jstackdepth=20,file=cpu.jfr",
+                                {Workload("deep_stack"), "0.05", "300"}));
+  const Outcome json =
+      Run(folder, BuildJdk().Tool("jfr", {"print", "--json", "--events", kCpuSample, "cpu.jfr"}));
+  CHECK_THAT(json.out, HasText(R"("truncated": true)"));
 }
 
 TEST_CASE("text options shape a native profile") {

@@ -1,6 +1,6 @@
 # libFuzzer targets, which scripts/fuzz.sh builds with the `fuzz` preset and runs.
 
-set(targets jfr pprof collapsed options)
+set(targets jfr pprof collapsed options elf)
 list(TRANSFORM targets APPEND _fuzzer.cpp OUTPUT_VARIABLE target_files)
 
 if(NOT PROF_FUZZ)
@@ -18,10 +18,12 @@ endfunction()
 
 # Only what the targets need, since compiling takes most of a short run. All is sanitized, but only
 # the parsers guide the fuzzer, which makes it several times as fast.
-glob_sources(parsers base/units control/*option*
+glob_sources(parsers base/counter_name base/units binary/d* binary/e* binary/loaded_image
+             binary/rust_names binary/symbol_* binary/unwind_rule control/*option*
              output/proto/pprof_comments output/read/*_* output/read/jfr/*)
 glob_sources(
-  others base/status base/text profile/dictionary profile/idle_stacks profile/profile
+  others base/safe_memory_x86_64 base/status base/text binary/machine_code_x86_64
+  profile/dictionary profile/idle_stacks profile/profile
   profile/stack_filter profile/timeline output/collapsed output/files output/frame_spelling output/gzip
   output/spelled_stacks output/trusted_path output/jfr/* output/proto/pprof_writer output/proto/sample_types
   output/proto/tables)
@@ -32,7 +34,7 @@ add_library(fuzzed STATIC ${parsers} ${others} checked_sink.cpp)
 target_include_directories(fuzzed PUBLIC "${PROJECT_SOURCE_DIR}")
 target_compile_definitions(fuzzed PUBLIC PROF_VERSION="${PROJECT_VERSION}" _GLIBCXX_ASSERTIONS)
 target_compile_options(fuzzed PUBLIC -O1)
-target_link_libraries(fuzzed PUBLIC prof::abseil prof::zlib)
+target_link_libraries(fuzzed PUBLIC prof::abseil prof::lzma prof::zlib)
 target_precompile_headers(
   fuzzed PRIVATE <absl/functional/function_ref.h> <absl/strings/match.h> <absl/strings/str_cat.h>
   <absl/time/time.h> <algorithm> <map> <memory> <span> "${PROJECT_SOURCE_DIR}/base/hash_map.h")
@@ -51,4 +53,6 @@ foreach(program IN LISTS programs ITEMS make_seeds)
   set_target_properties(${program} PROPERTIES POSITION_INDEPENDENT_CODE OFF
                                               RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 endforeach()
-add_custom_target(fuzzers DEPENDS ${programs} make_seeds)
+# The libraries that the tests of stacks/ use are the seeds for ELF.
+include(../stacks/Fixtures.cmake)
+add_custom_target(fuzzers DEPENDS ${programs} make_seeds native_fixtures)

@@ -88,6 +88,8 @@ int main(int argc, char** argv) {
   prof::Seeds seeds(argv[1]);
   for (uint32_t seed = 0; seed < prof::kEventKindCount; ++seed) prof::AddProfiles(seeds, seed);
   prof::AddOptions(seeds);
+  seeds.Add("elf", "_RINvXC3appNtB3_3JobNtB3_4Task3runFUKCPeEzDNtB3_1Tp4ItemuEL_AQhj1_Kb1_E");
+  seeds.Add("elf", "_ZN3app12_$LT$a..b$GT$17h0123456789abcdefE");
   if (!seeds.ok()) std::fprintf(stderr, "make_seeds: cannot write in %s\n", argv[1]);
   return seeds.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
 }

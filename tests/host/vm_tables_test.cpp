@@ -89,7 +89,9 @@ TEST_CASE("a VM that the walker cannot serve is refused with the cause") {
   const VmTables tables = library.Read().value();
   CHECK_THAT(ReadVmLayout(tables).status().message(), HasText("JavaThread::_anchor"));
   library.version = 99;
-  CHECK_THAT(ReadVmLayout(tables).status().message(), HasText("JDK 99"));
+  CHECK_THAT(ReadVmLayout(tables).status().message(), HasText("JDK 99 does not describe"));
+  library.version = 0;
+  CHECK_THAT(ReadVmLayout(tables).status().message(), HasText("does not give its version"));
 }
 
 }  // namespace

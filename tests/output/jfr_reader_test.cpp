@@ -59,7 +59,7 @@ Facts SamplesOf(const Batches& batches) {
                         "/")));
     }
     for (const Frame& f : batch.added.frames) {
-      frames.push_back(absl::StrCat(functions.at(f.function), ":", f.line, ":", f.bci, ":",
+      frames.push_back(absl::StrCat(functions.at(f.function), ":", f.line, ":", f.position, ":",
                                     static_cast<int>(f.type)));
     }
     for (size_t i = 0; i < batch.added.stacks.size(); ++i) {

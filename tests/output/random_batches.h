@@ -101,19 +101,19 @@ class RandomBatches {
   // Only with the fields that mean something for its kind.
   Sample NewSample(EventKind kind) {
     using enum EventKind;
-    const bool is_time = kind == kCpu || kind == kWall;
+    const bool is_periodic = kind == kCpu || kind == kWall || kind == kCounter;
     const bool is_holder = kind == kLockHolder || kind == kNativeLockHolder;
     const bool is_lock = kind == kLock || kind == kNativeLock || is_holder;
     Sample sample{.time_ns = now_ns_ + static_cast<int64_t>(Below(2 * kSecond)) - kSecond,
                   .count = Below(4) == 0 ? 1 + Below(5) : 1,
-                  .stack = NewStack(!is_time && kind != kNativeFree),
+                  .stack = NewStack(!is_periodic && kind != kNativeFree),
                   .thread = NewThread(),
                   .kind = kind,
                   .labels = Below(3) == 0 ? dictionary_.Intern(NewLabels()) : kNoLabels};
     if (kind != kNativeFree) sample.weight = Number();
-    if (is_time && Below(2) == 0) sample.weight = sample.count * Below(3) * 1000;
-    if (!is_time && kind != kNativeFree) sample.size = Number();
-    if (!is_time && kind != kAlloc && kind != kLive) sample.address = random_();
+    if (is_periodic && Below(2) == 0) sample.weight = sample.count * Below(3) * 1000;
+    if (!is_periodic && kind != kNativeFree) sample.size = Number();
+    if (!is_periodic && kind != kAlloc && kind != kLive) sample.address = random_();
     if (is_lock && Below(2) == 0) sample.holder = NewThread();
     if (kind == kWall || is_holder) sample.state = static_cast<ThreadState>(Below(3));
     if (kind == kLock) sample.state = static_cast<ThreadState>(1 + Below(2));

@@ -8,7 +8,7 @@ add_custom_target(native_fixtures)
 function(native_fixture name prefix)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "COMPILE;LINK")
   set(target native_fixture_${name})
-  add_library(${target} MODULE stacks/native_fixture.c)
+  add_library(${target} MODULE "${PROJECT_SOURCE_DIR}/tests/stacks/native_fixture.c")
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name}
                                              LIBRARY_OUTPUT_DIRECTORY "${native_fixture_folder}")
   target_compile_definitions(${target} PRIVATE PREFIX=${prefix})
@@ -25,6 +25,28 @@ native_fixture(red_no_id red LINK "LINKER:--build-id=none")
 native_fixture(tan_no_id tan LINK "LINKER:--build-id=none")
 native_fixture(stripped red LINK -s)
 native_fixture(framed red COMPILE -fno-omit-frame-pointer)
+native_fixture(no_tables red COMPILE -g -fno-asynchronous-unwind-tables -fno-unwind-tables
+               LINK "LINKER:--compress-debug-sections=zlib")
+
+# As distributions strip them: with a link to a debug file, or with local names packed inside.
+native_fixture(linked red)
+native_fixture(linked_no_id red LINK "LINKER:--build-id=none")
+native_fixture(mini red)
+foreach(name IN ITEMS linked linked_no_id)
+  set(file "$<TARGET_FILE:native_fixture_${name}>")
+  add_custom_command(
+    TARGET native_fixture_${name} POST_BUILD
+    COMMAND objcopy --only-keep-debug "${file}" "${file}.debug"
+    COMMAND objcopy --strip-all "--add-gnu-debuglink=${file}.debug" "${file}"
+    VERBATIM)
+endforeach()
+set(file "$<TARGET_FILE:native_fixture_mini>")
+add_custom_command(
+  TARGET native_fixture_mini POST_BUILD
+  COMMAND objcopy --only-keep-debug --strip-symbol=red_recurse "${file}" "${file}.names"
+  COMMAND xz --force "${file}.names"
+  COMMAND objcopy --strip-all --add-section ".gnu_debugdata=${file}.names.xz" "${file}"
+  VERBATIM)
 
 foreach(tests IN ITEMS binary_tests host_tests stacks_tests)
   if(TARGET ${tests})

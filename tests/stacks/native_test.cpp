@@ -1,142 +1,26 @@
 // The native walker and namer, on real stacks of this process.
 
 #include <absl/strings/str_cat.h>
-#include <absl/strings/str_join.h>
 #include <sched.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/time.h>
 #include <unistd.h>
 #include <unwind.h>
 
 #include <algorithm>
-#include <atomic>
 #include <csignal>
 #include <cstring>
 #include <functional>
 #include <random>
 #include <thread>
 
-#include "base/clock.h"
-#include "host/fault_guard.h"
-#include "stacks/native/native_namer.h"
-#include "stacks/native/native_walker.h"
 #include "stacks/native/roots.h"
-#include "tests/stacks/native_fixture.h"
+#include "tests/stacks/native_rig.h"
 #include "tests/support/catch.h"
 #include "tests/support/temp_folder.h"
 
 namespace prof {
 namespace {
-
-constexpr size_t kMaxFrames = 256;
-
-struct Stack {
-  std::vector<RawFrame> frames;
-  NativeWalkEnd end{NativeWalkEnd::kBroken};
-  Registers last;
-};
-
-// What libgcc makes of the calling thread's stack, in the form of RawFrame::address.
-struct OracleStack {
-  void Take() {
-    _Unwind_Backtrace(
-        [](_Unwind_Context* context, void* argument) {
-          auto& self = *static_cast<OracleStack*>(argument);
-          int interrupted = 0;
-          const uintptr_t pc = _Unwind_GetIPInfo(context, &interrupted);
-          if (pc == 0 || self.size == kMaxFrames) return _URC_END_OF_STACK;
-          self.pcs[self.size++] = interrupted != 0 ? pc : pc - 1;
-          return _URC_NO_REASON;
-        },
-        this);
-  }
-
-  std::array<uintptr_t, kMaxFrames> pcs{};
-  size_t size = 0;
-};
-
-class Native {
- public:
-  Native() {
-    InstallFaultGuard();
-    modules.Refresh();
-    captured.frames.reserve(kMaxFrames);  // Capture() may run in a signal handler.
-    current = this;
-  }
-
-  void WalkInto(Stack& stack, const Registers& registers) const {
-    stack.frames.resize(kMaxFrames);
-    stack.last = registers;
-    FrameList frames(stack.frames);
-    stack.end = walker.Walk(stack.last, method, foreign_code, frames);
-    stack.frames.resize(frames.size());
-  }
-  Stack Walk(const Registers& registers) const {
-    Stack stack;
-    WalkInto(stack, registers);
-    return stack;
-  }
-
-  // A callback for the fixtures, which walks its own stack into `captured`.
-  static void Capture() {
-    ucontext_t context{};
-    getcontext(&context);
-    Registers registers = Registers::FromContext(context);
-    registers.set_interrupted(false);
-    registers.KeepOnly(current->known_registers);
-    current->WalkInto(current->captured, registers);
-  }
-
-  Function FunctionOf(const RawFrame& frame) {
-    const FrameId id = namer.Name(frame, dictionary);
-    return dictionary.all().functions[dictionary.all().frames[id].function];
-  }
-  RawFrame FrameAt(uintptr_t pc) const {
-    return {pc, modules.FindCode(pc).value_or(ModuleCode{}).tag, RawFrameKind::kNative};
-  }
-  std::string NameAt(uintptr_t pc) { return FunctionOf(FrameAt(pc)).name; }
-
-  // Leaf first.
-  std::string Names(const Stack& stack) {
-    return absl::StrJoin(stack.frames, " ", [this](std::string* text, const RawFrame& frame) {
-      *text += FunctionOf(frame).name;
-    });
-  }
-
-  static inline Native* current = nullptr;
-  Modules modules;
-  NativeWalker walker{modules};
-  NativeNamer namer{modules};
-  Dictionary dictionary;
-  UnwindMethod method = UnwindMethod::kUnwindTables;
-  AddressRange foreign_code;
-  uint32_t known_registers = ~0U;
-  Stack captured;
-};
-
-class ScopedHandler {
- public:
-  ScopedHandler(int signo, void (*handler)(int, siginfo_t*, void*), int flags = 0) : signo_(signo) {
-    struct sigaction action{};
-    action.sa_sigaction = handler;
-    action.sa_flags = SA_SIGINFO | SA_RESTART | flags;
-    sigaction(signo, &action, &previous_);
-  }
-  ~ScopedHandler() { sigaction(signo_, &previous_, nullptr); }
-
- private:
-  int signo_;
-  struct sigaction previous_{};
-};
-
-Registers RegistersAt(uintptr_t pc, const void* sp) {
-  Registers registers;
-  registers.Set(Registers::kPc, pc);
-  registers.Set(Registers::kSp, reinterpret_cast<uintptr_t>(sp));
-  registers.set_interrupted(true);
-  return registers;
-}
 
 constexpr char kRedChain[] = "Capture red_realigned red_varying red_recurse red_recurse chain ";
 
@@ -150,7 +34,7 @@ TEST_CASE_METHOD(Native, "A chain without frame pointers is walked to _start and
   CHECK(FunctionOf(cold.frames.back()).name == "_start");
 
   const Function leaf = FunctionOf(cold.frames[0]);
-  CHECK(leaf.name == "prof::(anonymous namespace)::Native::Capture");
+  CHECK(leaf.name == "prof::Native::Capture");
   CHECK(leaf.signature == "()");
   CHECK(dictionary.all().frames[namer.Name(cold.frames[0], dictionary)].type == FrameType::kCpp);
   CHECK(FunctionOf(cold.frames[1]).owner == "libred.so");
@@ -279,113 +163,6 @@ TEST_CASE_METHOD(Native, "A walk crosses a signal frame, also from an alternate 
   CHECK(captured.end.kind == NativeWalkEnd::kRoot);
 }
 
-// Sanitizers delay signals, or cannot be re-entered, and they enlarge frames.
-#if !defined(__SANITIZE_THREAD__) && !defined(__SANITIZE_ADDRESS__)
-
-class Comparison : public Native {
- public:
-  Comparison() {
-    modules.Refresh();
-    compared = 0;
-    differing_pc = 0;
-  }
-
-  static void Compare(int /*signo*/, siginfo_t* /*info*/, void* context) {
-    Registers registers = Registers::FromContext(*static_cast<ucontext_t*>(context));
-    const uintptr_t pc = registers.pc();
-    std::array<RawFrame, kMaxFrames> storage;
-    FrameList frames(storage);
-    const NativeWalkEnd end = current->walker.Walk(registers, current->method, {}, frames);
-    OracleStack oracle;
-    oracle.Take();
-    const auto last = oracle.pcs.begin() + oracle.size;
-    const bool same = std::equal(
-        std::find(oracle.pcs.begin(), last, pc), last, frames.frames().begin(),
-        frames.frames().end(),
-        [](uintptr_t expected, const RawFrame& frame) { return expected == frame.address; });
-    if (!same || end.kind != NativeWalkEnd::kRoot) differing_pc = pc;
-    ++compared;
-  }
-
-  // Runs through the vDSO, libc's assembly and its callbacks.
-  static void Work() {
-    std::array<char, 64> text{};
-    snprintf(text.data(), text.size(), "%f", static_cast<double>(MonotonicNanos()));
-    qsort(text.data(), 8, 1, [](const void* a, const void* b) { return memcmp(a, b, 1); });
-  }
-
-  void CheckAllAgreed() {
-    INFO("differs in " << NameAt(differing_pc));
-    CHECK(differing_pc == 0);
-  }
-
-  static inline std::atomic<int> compared;
-  static inline std::atomic<uintptr_t> differing_pc;
-  const FixtureLibrary library{FixturePath("red")};
-};
-
-TEST_CASE_METHOD(Comparison, "Walks agree with libgcc's at random interruptions") {
-  const ScopedHandler handler(SIGALRM, Compare);
-  const FixtureLibrary::EntryPoint chain = library.Entry("chain");
-  itimerval timer{{0, 500}, {0, 500}};
-  setitimer(ITIMER_REAL, &timer, nullptr);
-  while (compared < 1000) chain(Work, 10);
-  timer = {};
-  setitimer(ITIMER_REAL, &timer, nullptr);
-  CheckAllAgreed();
-}
-
-[[gnu::noinline]] void ToggleSingleStep() {
-  // Flips the trap flag. rbp keeps the frame findable while rsp moves.
-  asm volatile("sub $128, %%rsp; pushf; xorq $0x100, (%%rsp); popf; add $128, %%rsp" ::: "cc");
-}
-
-TEST_CASE_METHOD(Comparison, "Walks agree with libgcc's at every instruction, lazy binding too") {
-  const ScopedHandler handler(SIGTRAP, Compare);
-  const FixtureLibrary::EntryPoint chain = library.Entry("chain");
-  const FixtureLibrary::EntryPoint through_rax = library.Entry("through_rax");
-  ToggleSingleStep();
-  through_rax(nullptr, 0);
-  // Not Work(): the vDSO starts again whenever the clock ticks, and so would never finish.
-  chain([] { static_cast<void>(std::to_string(1.5)); }, 2);
-  ToggleSingleStep();
-  CHECK(compared > 1000);
-  CheckAllAgreed();
-}
-
-TEST_CASE_METHOD(Native, "A cold walk needs under 2 KB of stack") {
-  constexpr char kPaint = 0x5a;
-  static uintptr_t handler_sp;
-  static NativeWalkEnd end;
-  const FixtureLibrary library(FixturePath("red"));  // Not in the snapshot: the longest path.
-  const ScopedHandler handler(
-      SIGUSR1,
-      [](int, siginfo_t*, void* context) {
-        std::array<RawFrame, kMaxFrames> storage;
-        FrameList frames(storage);
-        Registers registers = Registers::FromContext(*static_cast<ucontext_t*>(context));
-        asm volatile("mov %%rsp, %0" : "=r"(handler_sp));
-        end = current->walker.Walk(registers, current->method, {}, frames);
-      },
-      SA_ONSTACK);
-  std::vector<char> stack(64 << 10);
-  const stack_t alternate{.ss_sp = stack.data(), .ss_size = stack.size()};
-  stack_t previous;
-  REQUIRE(sigaltstack(&alternate, &previous) == 0);
-  // The first walk has libc's functions bound, as they are in the library from the start.
-  library.Entry("call_bare")([] { raise(SIGUSR1); }, 0);
-  std::fill(stack.begin(), stack.end(), kPaint);
-  library.Entry("call_bare")([] { raise(SIGUSR1); }, 0);
-  library.Entry("chain")([] { raise(SIGUSR1); }, 2);
-  sigaltstack(&previous, nullptr);
-  const char& deepest =
-      *std::find_if(stack.begin(), stack.end(), [](char c) { return c != kPaint; });
-  CHECK(end.kind == NativeWalkEnd::kRoot);
-  CHECK(handler_sp - reinterpret_cast<uintptr_t>(&deepest) < 2048);
-}
-
-#endif
-
 TEST_CASE_METHOD(Native, "Garbage registers and stacks end a walk, with a reason") {
   std::mt19937_64 random(1);
   const auto loaded = modules.Loaded();
@@ -461,15 +238,34 @@ TEST_CASE_METHOD(Native, "A function with no symbol is named by its start, even 
   CHECK(FunctionOf(captured.frames[2]).build_id.size() == 40);
 }
 
-TEST_CASE_METHOD(Native, "A file that was replaced gives no names") {
+TEST_CASE_METHOD(Native, "A library that was replaced on disk keeps its own names") {
   const TempFolder folder;
   WriteFile(folder / "lib.so", ReadFile(FixturePath("red")));
   const FixtureLibrary library(folder / "lib.so");
   modules.Refresh();
   WriteFile(folder / "new.so", ReadFile(FixturePath("tan")));
   std::filesystem::rename(folder / "new.so", folder / "lib.so");
-  const uintptr_t function = library.AddressOf("red_recurse");
-  CHECK(NameAt(function + 5) == OffsetName("lib.so", function));
+  library.Entry("chain")(Capture, 1);
+  CHECK_THAT(Names(captured), HasText(" red_recurse chain "));
+  // Local names take the file itself, and so the right to follow these links.
+  const bool is_privileged =
+      access(std::filesystem::directory_iterator("/proc/self/map_files")->path().c_str(), F_OK) ==
+      0;
+  CHECK_THAT(FunctionOf(captured.frames[2]).name,
+             HasText(is_privileged ? "red_varying" : "lib.so+0x"));
+}
+
+TEST_CASE_METHOD(Native, "Rules from .debug_frame are used once the library has been named") {
+  const FixtureLibrary library(FixturePath("no_tables"));
+  modules.Refresh();
+  NameAt(library.AddressOf("chain"));
+  library.Entry("chain")(Capture, 2);
+  CHECK_THAT(Names(captured), HasText(kRedChain));
+  CHECK(captured.end.kind == NativeWalkEnd::kRoot);
+  // No guess would recover these.
+  foreign_code = {library.AddressOf("marked"), library.AddressOf("marked_end")};
+  library.Entry("marked")(Capture, 2);
+  CHECK(captured.last.Get(Registers::kR15) == 0x2222);
 }
 
 TEST_CASE_METHOD(Native, "The vDSO is named from memory") {

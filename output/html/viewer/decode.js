@@ -35,7 +35,7 @@
 /**
  * @typedef {object} EventData
  * @property {string} kind
- * @property {'ns' | 'bytes'} unit
+ * @property {'ns' | 'bytes' | 'events'} unit
  * @property {string} askedAs
  * @property {string} engine
  * @property {number} interval

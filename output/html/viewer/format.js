@@ -2,7 +2,7 @@
 
 /** @import { TimeRange } from './source.js' */
 
-/** @typedef {'ns' | 'bytes' | 'samples'} Unit */
+/** @typedef {'ns' | 'bytes' | 'events' | 'samples'} Unit */
 
 /** @type {Record<'ns' | 'bytes', [symbol: string, size: number][]>} */
 const UNIT_STEPS = {
@@ -21,6 +21,7 @@ export const plural = (count, one, many = `${one}s`) =>
 /** @type {(value: number, unit: Unit) => string} */
 export function formatAmount(value, unit) {
   if (unit === 'samples') return plural(value, 'sample');
+  if (unit === 'events') return plural(value, 'event');
   if (value === 0) return '0';
   const steps = UNIT_STEPS[unit];
   const [symbol, size] = steps.find(([, step]) => value / step < 999.5) ?? steps[steps.length - 1];

@@ -115,6 +115,7 @@ class EventReader {
     On("libprof.Tally", &EventReader::OnTally);
     On("libprof.SampleWeight", &EventReader::OnSampleWeight);
     On("libprof.SampleCount", &EventReader::OnSampleCount);
+    On("libprof.SampleKind", &EventReader::OnSampleKind);
     On("libprof.SampleLabels", &EventReader::OnSampleLabels);
     Dispatch();
     out_.Finish();
@@ -189,6 +190,7 @@ class EventReader {
 
   void OnSample(const Record& event, const SampleFields& at) {
     Sample sample{.address = event[at.address], .kind = at.type.kind, .state = at.type.state};
+    if (sample.kind == kCpu && counts_events_) sample.kind = kCounter;
     if (event.Has(at.count)) sample.count = event[at.count];
     if (next_count_) sample.count = *std::exchange(next_count_, std::nullopt);
     if (event.Has(at.state)) Classify(event[at.state], sample);
@@ -323,6 +325,7 @@ class EventReader {
     const uint64_t start = event.Number("startTime");
     out_.StartPeriod(chunk_.TimeOf(start), chunk_.TimeOf(start + event.Number("duration")));
     labels_ = 0;
+    counts_events_ = false;
     weighed_count_.reset();
     next_count_.reset();
   }
@@ -350,6 +353,7 @@ class EventReader {
     stated_weight_ = event.Number("weight");
   }
   void OnSampleCount(const Record& event) { next_count_ = event.Number("samples"); }
+  void OnSampleKind(const Record& event) { counts_events_ = KindNamed(event.Text("event")) == kCounter; }
   void OnSampleLabels(const Record& event) { labels_ = event.Number("set"); }
 
   Chunk& chunk_;
@@ -365,6 +369,7 @@ class EventReader {
 
   // What earlier events have said of the samples to come.
   uint64_t labels_ = 0;
+  bool counts_events_ = false;
   std::optional<uint64_t> next_count_;
   std::optional<uint64_t> weighed_count_;
   uint64_t stated_weight_ = 0;

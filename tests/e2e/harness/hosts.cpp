@@ -65,6 +65,12 @@ Jdk::Jdk(std::string home) : home_(std::move(home)) {
   }
 }
 
+int Jdk::version() const {
+  // This starts no VM. JDK 8 calls itself 1.8.
+  const std::string text = Run(TempFolder(), {home_ + "/bin/java", "-fullversion"}).err;
+  return std::max(std::stoi(text.substr(text.find('"') + 1)), 8);
+}
+
 Words Jdk::Java(const Words& arguments) const {
   return Words{home_ + "/bin/java", "-cp", kClasses} + arguments;
 }

@@ -26,6 +26,9 @@ class Jdk {
  public:
   explicit Jdk(std::string home);
 
+  const std::string& home() const { return home_; }
+  int version() const;  // Such as 8 or 21.
+
   // `java`, with the workloads on its class path.
   Words Java(const Words& arguments) const;
   // A tool from bin/, such as `jfr` or `jcmd`.

@@ -10,17 +10,22 @@
 #include <atomic>
 #include <cstdint>
 #include <span>
+#include <string>
 
+#include "base/perf_event.h"
 #include "engines/cpu_timer.h"
 
 namespace prof {
+
+// Empty if perf's signal can reach our handler. Not for a signal handler.
+std::string WhySigtrapIsGone();
 
 class PerfRing {
  public:
   using Page = perf_event_mmap_page;
 
-  // Needs private descriptors. Null, with errno set, on failure.
-  static Page* Open(pid_t tid, int64_t interval_ns, SignalCookie cookie);
+  // Needs private descriptors. Null, with errno set, on failure. `pages` is a power of two.
+  static Page* Open(const PerfSampling& sampling, pid_t tid, SignalCookie cookie, size_t pages = 1);
   // Ends the event. Nobody may be reading.
   static void Close(Page* page) noexcept;
 
@@ -28,13 +33,17 @@ class PerfRing {
   explicit PerfRing(Page* page) noexcept;
   PerfRing(const PerfRing&) = delete;
   PerfRing& operator=(const PerfRing&) = delete;
-  // Discards whatever was not read.
+  // Discards whatever was not read, and what the reader itself has caused since.
   ~PerfRing();
 
   // The next sample's kernel frames, leaf first, valid until the next call. Empty if the sample
   // was in user mode, or if there are no more.
   std::span<const uint64_t> Next() noexcept;
   bool HasNext() noexcept;
+  // The samples that had found the ring full, of which those two have come across a note.
+  uint64_t lost() const noexcept { return lost_; }
+  // Such a note comes only with the next sample that fits.
+  bool MayHaveLostMore() const noexcept { return was_full_; }
 
  private:
   uint64_t WordAt(uint64_t offset) const noexcept;
@@ -42,6 +51,8 @@ class PerfRing {
   Page* page_;
   uint64_t head_ = 0;
   uint64_t tail_ = 0;
+  uint64_t lost_ = 0;
+  bool was_full_ = false;
   // Enough for real kernel stacks, and little enough for a signal handler's.
   std::array<uint64_t, 64> frames_;
 };

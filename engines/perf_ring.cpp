@@ -1,42 +1,47 @@
-#include "engines/cpu/perf_ring.h"
+#include "engines/perf_ring.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <bit>
 
-#include "base/perf_event.h"
 #include "base/saved_errno.h"
+#include "host/signal_waits.h"
 
 namespace prof {
-namespace {
 
-// One page for the header and one for samples.
-size_t MappingSize() { return 2 * static_cast<size_t>(getpagesize()); }
+std::string WhySigtrapIsGone() {
+  if ((CollectedSignals() & SetOf(SIGTRAP)) != 0)
+    return "the program reads SIGTRAP from a signalfd";
+  return IsTakenOver(SIGTRAP) ? "the program has taken over SIGTRAP" : "";
+}
 
-}  // namespace
-
-PerfRing::Page* PerfRing::Open(pid_t tid, int64_t interval_ns, SignalCookie cookie) {
-  const int fd = OpenPerfTimer(tid, interval_ns, cookie.Encode());
+PerfRing::Page* PerfRing::Open(const PerfSampling& sampling, pid_t tid, SignalCookie cookie,
+                               size_t pages) {
+  const int fd = OpenPerfEvent(sampling, tid, cookie.Encode());
   if (fd < 0) return nullptr;
-  void* const page = mmap(nullptr, MappingSize(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+  void* const page =
+      mmap(nullptr, (1 + pages) * getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
   const SavedErrno saved_errno;
   close(fd);
   return page == MAP_FAILED ? nullptr : static_cast<Page*>(page);
 }
 
 void PerfRing::Close(Page* page) noexcept {
-  if (page != nullptr) munmap(page, MappingSize());
+  if (page != nullptr) munmap(page, page->data_offset + page->data_size);
 }
 
 PerfRing::PerfRing(Page* page) noexcept : page_(page) {
   if (page_ == nullptr) return;
   head_ = std::atomic_ref(page_->data_head).load(std::memory_order_acquire);
   tail_ = page_->data_tail;
+  was_full_ = head_ - tail_ + sizeof frames_ > page_->data_size;
 }
 
 PerfRing::~PerfRing() {
-  if (page_ != nullptr) std::atomic_ref(page_->data_tail).store(head_, std::memory_order_release);
+  if (page_ == nullptr) return;
+  std::atomic_ref(page_->data_tail)
+      .store(std::atomic_ref(page_->data_head).load(), std::memory_order_release);
 }
 
 uint64_t PerfRing::WordAt(uint64_t offset) const noexcept {
@@ -49,6 +54,8 @@ bool PerfRing::HasNext() noexcept {
     const auto header = std::bit_cast<perf_event_header>(WordAt(tail_));
     if (header.size == 0) break;
     if (header.type == PERF_RECORD_SAMPLE) return true;
+    // The header, the event's id, then the count.
+    if (header.type == PERF_RECORD_LOST) lost_ += WordAt(tail_ + 2 * sizeof(uint64_t));
     tail_ += header.size;
   }
   return false;
