@@ -34,6 +34,7 @@ target_link_libraries(prof_output PUBLIC prof::zlib)
 
 include(cmake/Viewer.cmake)
 include(cmake/AgentLibrary.cmake)
+include(cmake/JavaApi.cmake)
 include(cmake/CommandLine.cmake)
 include(cmake/Server.cmake)
 

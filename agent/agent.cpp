@@ -1,10 +1,13 @@
 #include "agent/agent.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_cat.h>
 
 #include <utility>
 
+#include "agent/api/java_bridge.h"
 #include "agent/settings.h"
+#include "agent/thread_dump.h"
 #include "base/text.h"
 #include "control/event_list.h"
 #include "control/parse_options.h"
@@ -12,6 +15,7 @@
 #include "host/identity_calls.h"
 #include "host/thread_hook.h"
 #include "output/files.h"
+#include "profile/contexts.h"
 
 namespace prof {
 namespace {
@@ -60,10 +64,35 @@ bool Agent::Enter(Entry entry, absl::string_view options, JavaVM* vm) {
   return status.ok() || (entry != Entry::kJvmAttach && !is_silent && !config.strict);
 }
 
+StatusOr<std::string> Agent::Call(absl::string_view options, JavaVM* vm) {
+  const ParsedOptions parsed = ParseOptions(options);
+  if (!parsed.status.ok()) return parsed.status;
+  ConfigureLog(parsed.config);
+  for (const std::string& warning : parsed.warnings) log_.Warn(warning);
+  const absl::Cleanup flush = [this] { log_.Flush(); };
+  const std::lock_guard lock(mutex_);
+  if (vm != nullptr) vm_ = vm;
+  StatusOr<std::string> reply = Execute(parsed.config, Entry::kCall);
+  if (!reply.ok() || parsed.config.file.empty()) return reply;
+  if (Status status = Reply(parsed.config, *reply); !status.ok()) return status;
+  return "";
+}
+
 StatusOr<std::string> Agent::Execute(const Config& config, std::optional<Entry> entry) {
   Status status;
   switch (config.action) {
     case Action::kNone:
+      // So that prof.jar can start a recording.
+      if (entry == Entry::kJvmStart || entry == Entry::kJvmAttach) MeetJvm(entry);
+      break;
+    case Action::kThreadDump:
+      MeetJvm(entry);
+      InstallFaultGuard();
+      return DumpThreads(host_, config, log_);
+    case Action::kAddThread:
+    case Action::kRemoveThread:
+      MeetJvm(entry);
+      status = ChooseThread(config.java_thread_id, config.action == Action::kAddThread);
       break;
     case Action::kListen:
       status = Listen(entry);
@@ -76,10 +105,10 @@ StatusOr<std::string> Agent::Execute(const Config& config, std::optional<Entry> 
       break;
     case Action::kStop:
       status = Stop();
-      if (status.ok() && AsksForOutput(config)) return Dump(config);
+      if (status.ok() && AsksForOutput(config)) return Dump(config, entry);
       break;
     case Action::kDump:
-      return Dump(config);
+      return Dump(config, entry);
     case Action::kStatus:
       return config.json ? StatusJson(ReadState()) : StatusText(ReadState());
     case Action::kMetrics:
@@ -156,7 +185,7 @@ StatusOr<Charter> Agent::DrawUp(const Config& config, std::optional<Entry> entry
   }
   // With a format and no file it is printed in the host's log at the end. That is only for a user
   // who named the format, and who is not prof, which comes to fetch it.
-  const bool is_printed = entry && (keep_data || !config.format.empty());
+  const bool is_printed = entry && entry != Entry::kCall && (keep_data || !config.format.empty());
   if (output.file.empty() && !is_printed) output.format.clear();
   // Whoever starts a recording in a running process will stop it there, and nowhere else.
   charter.wants_forks = entry == Entry::kPreload && !config.no_fork && !in_jvm() &&
@@ -232,11 +261,23 @@ Status Agent::Stop() {
   return stopped ? OkStatus() : NoAnswer();
 }
 
+Status Agent::ChooseThread(int64_t java_id, bool is_chosen) {
+  ThreadRegistry& threads = host_.threads;
+  if (java_id == 0) threads.Add(CurrentTid());
+  for (uint32_t index = 1; index < threads.index_limit(); ++index) {
+    ThreadRecord& thread = threads.At(index);
+    const pid_t tid = thread.tid.load();
+    if (java_id == 0 ? tid == CurrentTid() : tid != 0 && thread.java_id.load() == java_id)
+      thread.is_chosen.store(is_chosen);
+  }
+  return OkStatus();
+}
+
 Status Agent::Flush() {
   return recording_->Flush(MonotonicNanos() + kCommandWait) ? OkStatus() : NoAnswer();
 }
 
-StatusOr<std::string> Agent::Dump(const Config& request) {
+StatusOr<std::string> Agent::Dump(const Config& request, std::optional<Entry> entry) {
   if (recording_ == nullptr) return NotActive();
   if (const Status status = Flush(); !status.ok()) return status;
   const int64_t deadline_ns = MonotonicNanos() + kCommandWait;
@@ -245,10 +286,13 @@ StatusOr<std::string> Agent::Dump(const Config& request) {
     if (!writer_->Finish(deadline_ns)) return NoAnswer();
     return "";
   }
+  OutputSettings wanted = OutputSettingsFor(request);
+  wanted.rotates = false;
+  // Unlike a log, a program can take any bytes.
+  if (entry == Entry::kCall && wanted.file.empty() && !wanted.format.empty())
+    return writer_->Dump(std::move(wanted), deadline_ns);
   StatusOr<OutputSettings> output;
   const Status status = WithFiles([&] {
-    OutputSettings wanted = OutputSettingsFor(request);
-    wanted.rotates = false;
     output = ResolveOutput(std::move(wanted), CaptureSurroundings());
     return output.status();
   });
@@ -259,6 +303,8 @@ StatusOr<std::string> Agent::Dump(const Config& request) {
 AgentState Agent::ReadState() {
   AgentState state{
       .pid = static_cast<uint32_t>(getpid()), .warnings = log_.warnings(), .errors = log_.errors()};
+  if (const Contexts* contexts = ContextsIfUsed())
+    state.label_overflows = contexts->labels.overflows();
   if (recording_ == nullptr) return state;
   recording_->Flush(MonotonicNanos() + kSecond);
   state.is_running = running();
@@ -306,8 +352,11 @@ void Agent::PrepareHost() {
 
 Status Agent::ConnectJvm(JavaVM* vm) {
   host_.modules.Refresh();
+  if (host_.jvm.vm() != nullptr) return OkStatus();
   host_.jvm.OnDeath([this] { OnExit(); });
-  return host_.jvm.Connect(vm);
+  Status status = host_.jvm.Connect(vm);
+  if (status.ok()) host_.jvm.OnLive(DefineJavaBridge);
+  return status;
 }
 
 void Agent::BeforeVmStarts() noexcept {

@@ -30,7 +30,13 @@
 namespace prof {
 
 // How the options reached us. The values are part of libprof_instance_v1.
-enum class Entry : int { kPreload = 0, kJvmStart = 1, kJvmAttach = 2, kNativeAttach = 3 };
+enum class Entry : int {
+  kPreload = 0,
+  kJvmStart = 1,
+  kJvmAttach = 2,
+  kNativeAttach = 3,
+  kCall = 4
+};
 
 class Agent final : private LaunchObserver, private ProcessObserver {
  public:
@@ -41,6 +47,9 @@ class Agent final : private LaunchObserver, private ProcessObserver {
   // Logs any reply or error, except for kNativeAttach. `vm` is null outside a JVM. Returns false if
   // the caller should be told of a failure: after an attach, or under `strict`.
   bool Enter(Entry entry, absl::string_view options, JavaVM* vm);
+
+  // For the program itself, which gets the reply or the error.
+  StatusOr<std::string> Call(absl::string_view options, JavaVM* vm);
 
   // Writes the last window, waiting only so long. Takes no lock that it could wait on for ever.
   void OnExit() noexcept;
@@ -67,7 +76,8 @@ class Agent final : private LaunchObserver, private ProcessObserver {
   void AfterProbation(const Config& config, int filters_at_start, bool misses_forks);
   Status Stop();
   Status Flush();
-  StatusOr<std::string> Dump(const Config& request);
+  Status ChooseThread(int64_t java_id, bool is_chosen);
+  StatusOr<std::string> Dump(const Config& request, std::optional<Entry> entry);
   AgentState ReadState();
   void ConfigureLog(const Config& config);
   Status Reply(const Config& config, const std::string& text);

@@ -5,14 +5,15 @@
 #include <array>
 #include <utility>
 
-#include "base/hash_map.h"
+#include "profile/contexts.h"
 
 namespace prof {
 namespace {
 
 std::string PolicyFrame(size_t policy) {
   constexpr std::array kNames = {"OTHER", "FIFO", "RR", "BATCH", "4", "IDLE", "DEADLINE", "EXT"};
-  return absl::StrCat("[SCHED_", policy < kNames.size() ? kNames[policy] : absl::StrCat(policy), "]");
+  return absl::StrCat("[SCHED_", policy < kNames.size() ? kNames[policy] : absl::StrCat(policy),
+                      "]");
 }
 
 }  // namespace
@@ -25,7 +26,10 @@ Collector::Collector(SampleBuffer& buffer, FrameNamer& namer, const ThreadRegist
 
 void Collector::Drain() {
   namer_.BeginRound();
-  buffer_.Drain([&](const StoredSample& stored) { Add(stored); });
+  buffer_.Drain([&](const StoredSample& stored) {
+    stored.sample.is_span ? AddSpan(stored.sample) : Add(stored);
+  });
+  dropped_spans_ += buffer_.TakeDroppedSpans();
   const Tallies drops = buffer_.TakeDrops();
   for (size_t kind = 0; kind < kEventKindCount; ++kind) open_.tallies[kind] += drops[kind];
   if (live_ != nullptr) live_->AddDropped(drops);
@@ -36,19 +40,25 @@ void Collector::Add(const StoredSample& stored) {
   Tally& tally = open_.tallies[static_cast<size_t>(raw.kind)];
   tally.taken += raw.count;
   stack_.clear();
+  Work work = raw.work.value_or(Work{});
   if (bytes() > limits_.bytes) {
     stack_.push_back(dictionary_.InternSynthetic(kOverflowFrame));
     tally.overflowed += raw.count;
+    work = {};
   } else {
     namer_.Name(stored.frames, dictionary_, stack_);
+    const bool is_whole = !stored.truncated && !stored.broken;
+    if (work.virtual_id != 0 && !CutAtVirtualEntry(is_whole) && raw.tid != 0) work = {};
     if (stored.truncated || stack_.size() > limits_.max_depth + (stored.broken ? 1 : 0)) {
       stack_.resize(std::min<size_t>(stack_.size(), limits_.kept_depth));
       stack_.push_back(dictionary_.InternSynthetic(kTruncatedFrame));
     } else if (stored.broken) {
       tally.broken += raw.count;
     }
-    if (raw.cpu >= 0) stack_.push_back(dictionary_.InternSynthetic(absl::StrCat("[CPU-", raw.cpu, "]")));
-    if (raw.scheduling_policy >= 0) stack_.push_back(dictionary_.InternSynthetic(PolicyFrame(raw.scheduling_policy)));
+    if (raw.cpu >= 0)
+      stack_.push_back(dictionary_.InternSynthetic(absl::StrCat("[CPU-", raw.cpu, "]")));
+    if (raw.scheduling_policy >= 0)
+      stack_.push_back(dictionary_.InternSynthetic(PolicyFrame(raw.scheduling_policy)));
     if (!stored.class_name.empty()) {
       const Function type{.kind = FunctionKind::kClass, .owner = std::string(stored.class_name)};
       stack_.insert(stack_.begin(), dictionary_.Intern(Frame{dictionary_.Intern(type)}));
@@ -65,28 +75,70 @@ void Collector::Add(const StoredSample& stored) {
                            .count = raw.count,
                            .size = raw.size,
                            .address = raw.address,
-                           .holder = raw.holder_tid == 0 ? kNoThread : raw.holder_tid,
+                           .holder = raw.holder_tid == 0 ? kNoThread : ThreadOf(raw.holder_tid, 0),
                            .stack = stack,
-                           .thread = raw.tid,
+                           .thread = ThreadOf(raw.tid, work.virtual_id),
                            .kind = raw.kind,
-                           .state = raw.state});
+                           .state = raw.state,
+                           .labels = LabelsOf(work.context)});
+}
+
+void Collector::AddSpan(const RawSample& raw) {
+  if (bytes() > limits_.bytes) return void(++dropped_spans_);
+  open_bytes_ += sizeof(Span);
+  const Work work = raw.work.value_or(Work{});
+  open_.spans.push_back({.end_ns = raw.time_ns + epoch_offset_ns_,
+                         .length_ns = static_cast<int64_t>(raw.size),
+                         .weight_ns = static_cast<int64_t>(raw.weight),
+                         .thread = ThreadOf(raw.tid, work.virtual_id),
+                         .labels = LabelsOf(work.context)});
+}
+
+// Whether the frames below are there depends on how the stack was taken, and would keep it apart
+// from its like.
+bool Collector::CutAtVirtualEntry(bool is_whole) {
+  const Definitions& all = dictionary_.all();
+  const auto function_at = [&](size_t index) -> const Function& {
+    return all.functions[all.frames[stack_[index]].function];
+  };
+  for (size_t i = stack_.size(); is_whole && i-- > 0;) {
+    if (function_at(i).name == "run" && function_at(i).owner == "java/lang/VirtualThread") {
+      stack_.resize(i + 1);
+      return true;
+    }
+  }
+  return !is_whole || stack_.empty() ||
+         function_at(stack_.size() - 1).kind == FunctionKind::kSynthetic;
+}
+
+ThreadId Collector::ThreadOf(uint32_t tid, int64_t virtual_id) {
+  const auto [known, is_new] = unnamed_index_.try_emplace({tid, virtual_id}, unnamed_.size());
+  if (is_new) unnamed_.push_back(known->first);
+  return known->second;
+}
+
+LabelsId Collector::LabelsOf(const ThreadContext& context) {
+  if (context == ThreadContext{}) return kNoLabels;
+  if (std::exchange(last_context_, context) != context)
+    last_labels_ = dictionary_.Intern(ContextsIfUsed()->Spell(context));
+  return last_labels_;
 }
 
 void Collector::NameThreads() {
-  HashMap<uint32_t, ThreadId> thread_ids;
-  const auto id_of = [&](uint32_t tid) {
-    const auto [known, is_new] = thread_ids.try_emplace(tid);
-    if (is_new) {
-      ThreadNames names = threads_.Describe(static_cast<pid_t>(tid));
-      known.value() = dictionary_.Intern(
-          Thread{tid, std::move(names.os_name), std::move(names.java_name), names.java_id});
-    }
-    return known->second;
-  };
-  for (Sample& sample : open_.samples) {
-    sample.thread = id_of(sample.thread);
-    if (sample.holder != kNoThread) sample.holder = id_of(sample.holder);
+  std::vector<ThreadId> ids;
+  for (const auto& [tid, virtual_id] : std::exchange(unnamed_, {})) {
+    ThreadNames names = threads_.Describe(static_cast<pid_t>(tid));
+    if (virtual_id != 0)
+      names = {names.os_name, absl::StrCat(kVirtualThreadPrefix, virtual_id), virtual_id};
+    ids.push_back(dictionary_.Intern(
+        Thread{tid, std::move(names.os_name), std::move(names.java_name), names.java_id}));
   }
+  unnamed_index_ = decltype(unnamed_index_)();
+  for (Sample& sample : open_.samples) {
+    sample.thread = ids[sample.thread];
+    if (sample.holder != kNoThread) sample.holder = ids[sample.holder];
+  }
+  for (Span& span : open_.spans) span.thread = ids[span.thread];
 }
 
 void Collector::CloseSamples() {
@@ -126,6 +178,7 @@ std::array<uint64_t, kEventKindCount> Collector::DropOpenSamples() {
     tally.dropped += sample.count;
     tally.dropped_weight += sample.weight;
   }
+  dropped_spans_ += std::exchange(open_.spans, {}).size();
   for (Tally& tally : open_.tallies) tally.broken = tally.overflowed = 0;
   RestartIds();
   return counts;
@@ -139,12 +192,14 @@ void Collector::StartWindow(Moment now) {
 
 void Collector::RestartIds() {
   dictionary_ = Dictionary();
+  last_context_ = {};
   namer_.ForgetIds();
   open_.restarts_ids = true;
 }
 
 size_t Collector::bytes() const {
-  return dictionary_.bytes() + namer_.cache_bytes() + open_.samples.size() * sizeof(Sample);
+  return dictionary_.bytes() + namer_.cache_bytes() + open_.samples.size() * sizeof(Sample) +
+         open_.spans.size() * sizeof(Span);
 }
 
 }  // namespace prof

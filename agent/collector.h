@@ -10,6 +10,7 @@
 
 #include "agent/live_set.h"
 #include "agent/schedule.h"
+#include "base/hash_map.h"
 #include "host/thread_registry.h"
 #include "profile/batch.h"
 #include "profile/dictionary.h"
@@ -52,11 +53,17 @@ class Collector {
   void RestartIds();
 
   const Tallies& open_tallies() const { return open_.tallies; }
+  uint64_t dropped_spans() const { return dropped_spans_; }
   size_t bytes() const;
 
  private:
   bool IsCrowded() const { return bytes() > limits_.bytes / 2; }
   void Add(const StoredSample& stored);
+  void AddSpan(const RawSample& raw);
+  // Cuts a virtual thread's stack at its entry. False if the stack is only the carrier's.
+  bool CutAtVirtualEntry(bool is_whole);
+  ThreadId ThreadOf(uint32_t tid, int64_t virtual_id);
+  LabelsId LabelsOf(const ThreadContext& context);
   void NameThreads();
   void CloseSamples();
 
@@ -67,7 +74,14 @@ class Collector {
   LiveSet* const live_;
 
   Dictionary dictionary_;
-  Batch open_;  // Its samples hold tids until it closes, by when their threads have names.
+  // Until it closes, by when threads have their names, it refers to them by index in `unnamed_`.
+  Batch open_;
+  using ThreadKey = std::pair<uint32_t, int64_t>;  // A tid, and a virtual thread's id or 0.
+  std::vector<ThreadKey> unnamed_;
+  HashMap<ThreadKey, ThreadId> unnamed_index_;
+  ThreadContext last_context_;
+  LabelsId last_labels_ = kNoLabels;
+  uint64_t dropped_spans_ = 0;
   size_t open_bytes_ = 0;        // Of its samples and its new stacks.
   int64_t epoch_offset_ns_ = 0;  // Fixed for a window, so that its times never jump.
   std::vector<FrameId> stack_;

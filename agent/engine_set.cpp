@@ -43,11 +43,14 @@ struct EngineRow {
 constexpr EngineRow kEngines[] = {
     {EventKind::kCpu, [](const Request& r) { return r.config.cpu ? "cpu" : nullptr; },
      [](const Request& r, const EngineContext& context) {
-       if (r.config.user_only || r.config.target_cpu) return MakeCounterEngine(CounterSettingsFor(r.config), context);
+       if (r.config.user_only || r.config.target_cpu)
+         return MakeCounterEngine(CounterSettingsFor(r.config), context);
        return MakeCpuEngine(CpuSettingsFor(r.config), context);
      }},
     {EventKind::kCounter,
-     [](const Request& r) { return r.config.counter ? r.config.counter->name.text.c_str() : nullptr; },
+     [](const Request& r) {
+       return r.config.counter ? r.config.counter->name.text.c_str() : nullptr;
+     },
      [](const Request& r, const EngineContext& context) {
        return MakeCounterEngine(CounterSettingsFor(r.config), context);
      }},
@@ -92,7 +95,8 @@ constexpr EngineRow kEngines[] = {
 std::string DescribeOne(const EngineInfo& engine) {
   const bool is_lock = engine.kind == EventKind::kLock || engine.kind == EventKind::kNativeLock;
   const WeightUnit unit = SpecOf(engine.kind).unit;
-  const std::string rate = unit == WeightUnit::kEvents ? absl::StrCat(engine.interval) : unit == WeightUnit::kBytes
+  const std::string rate = unit == WeightUnit::kEvents ? absl::StrCat(engine.interval)
+                           : unit == WeightUnit::kBytes
                                ? FormatSize(engine.interval)
                                : FormatDuration(static_cast<int64_t>(engine.interval));
   if (engine.name.empty()) return absl::StrCat("no ", engine.event, " (", engine.note, ")");
@@ -104,8 +108,8 @@ std::string DescribeOne(const EngineInfo& engine) {
 }  // namespace
 
 EngineSet::EngineSet(const Parts& parts, int signal)
-    : context_{parts.threads, parts.modules, parts.jvm,     parts.recorder, viewer_,
-               parts.tickets, parts.monitor, parts.log,      parts.seed},
+    : context_{parts.threads, parts.modules, parts.jvm, parts.recorder, viewer_,
+               parts.tickets, parts.monitor, parts.log, parts.seed},
       viewer_(context_, signal) {}
 
 Status EngineSet::Make(const Config& config, bool in_jvm) {
@@ -200,9 +204,11 @@ std::string WhatIsMissing(const Config& wanted, const Config& running,
   for (const EngineRow& row : kEngines) {
     const char* const event = row.event({wanted, in_jvm});
     const auto gives_it = [&](const EngineInfo& engine) {
-      // Wall time and off-CPU time are of one kind, as are all counters, but none stands in for another.
+      // Wall time and off-CPU time are of one kind, as are all counters, but none stands in for
+      // another.
       const bool has_variants = row.kind == EventKind::kWall || row.kind == EventKind::kCounter;
-      return engine.kind == row.kind && !engine.name.empty() && (!has_variants || engine.event == event);
+      return engine.kind == row.kind && !engine.name.empty() &&
+             (!has_variants || engine.event == event);
     };
     if (event != nullptr && std::none_of(engines.begin(), engines.end(), gives_it)) {
       missing.emplace_back(event);
@@ -218,7 +224,8 @@ bool IsTakenAlike(const Config& wanted, const Config& running, bool in_jvm) {
   const Request given{running, in_jvm};
   return (!wanted.cpu || (running.cpu && wanted.cpu->interval_ns == running.cpu->interval_ns)) &&
          alike(wanted.counter, running.counter) && wanted.user_only == running.user_only &&
- wanted.target_cpu == running.target_cpu && alike(wanted.wall, running.wall) && alike(asked.native_alloc(), given.native_alloc()) &&
+         wanted.target_cpu == running.target_cpu && alike(wanted.wall, running.wall) &&
+         alike(asked.native_alloc(), given.native_alloc()) &&
          alike(asked.native_lock(), given.native_lock()) &&
          (!in_jvm || (alike(wanted.alloc_bytes, running.alloc_bytes) &&
                       alike(wanted.lock_ns, running.lock_ns))) &&

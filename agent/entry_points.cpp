@@ -10,6 +10,7 @@
 #include <mutex>
 
 #include "agent/agent.h"
+#include "agent/api/commands.h"
 #include "base/saved_errno.h"
 #include "control/instance_result.h"
 #include "host/dynamic_object.h"
@@ -22,6 +23,7 @@
 // never changes. `prof` calls it too, on a thread that it has started in a native process.
 // Returns 0 unless the caller should report a failure.
 extern "C" JNIEXPORT int libprof_instance_v1(int entry, const char* options, JavaVM* vm) noexcept;
+extern "C" JNIEXPORT prof::CallFunction libprof_call_v1;
 
 namespace prof {
 namespace {
@@ -82,6 +84,14 @@ int EnterFirstCopy(Entry entry, const char* options, JavaVM* vm) noexcept {
   return first(static_cast<int>(entry), options, vm);
 }
 
+// So that prof.h finds us. Only on a thread that may take the loader's lock. Not in a JVM, where
+// another agent's call of its own Agent_OnLoad would come to ours.
+void JoinGlobalScope() {
+  if (dlsym(RTLD_DEFAULT, "JNI_GetCreatedJavaVMs") == nullptr)
+    dlopen("libprof.so", RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
+  dlerror();
+}
+
 // True for the first copy that was preloaded or linked in, and false for one loaded by dlopen.
 bool IsFirstPreloadedCopy() {
   const void* const symbol = dlsym(dlopen(nullptr, RTLD_LAZY), kInstanceSymbol);
@@ -117,6 +127,7 @@ int libprof_instance_v1(int entry, const char* options, JavaVM* vm) noexcept {
   const auto how = static_cast<prof::Entry>(entry);
   try {
     if (how == prof::Entry::kJvmAttach || how == prof::Entry::kNativeAttach) prof::KeepOwnFile();
+    if (how == prof::Entry::kNativeAttach) prof::JoinGlobalScope();
     if (how == prof::Entry::kNativeAttach) return prof::EnterFromGuestThread(options);
     return prof::TheAgent().Enter(how, absl::NullSafeStringView(options), vm) ? 0 : 1;
   } catch (const std::exception&) {
@@ -125,6 +136,18 @@ int libprof_instance_v1(int entry, const char* options, JavaVM* vm) noexcept {
     [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
     return how == prof::Entry::kJvmAttach ? 1 : 0;
   }
+}
+
+int libprof_call_v1(const char* options, JavaVM* vm, void (*output)(const char*, size_t, void*),
+                    void* argument) {
+  const auto answer = [&](absl::string_view text, int result) {
+    output(text.data(), text.size(), argument);
+    return result;
+  };
+  if (prof::IsUnfollowedChild()) return answer("this forked child is not being profiled", 1);
+  const prof::StatusOr<std::string> reply =
+      prof::TheAgent().Call(absl::NullSafeStringView(options), vm);
+  return reply.ok() ? answer(*reply, 0) : answer(reply.status().message(), 1);
 }
 
 JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM* vm, char* options, void* /*reserved*/) {

@@ -23,8 +23,7 @@ class Copier {
       stack_.push_back(to_.Intern(frame));
     }
     sample.stack = to_.Intern(stack_);
-    sample.thread = to_.Intern(from_.threads[sample.thread]);
-    return sample;
+    return WithOwner(sample);
   }
 
   // For many samples, most of which share their stacks.
@@ -35,12 +34,18 @@ class Copier {
       known.value() = sample.stack;
     } else {
       sample.stack = known->second;
-      sample.thread = to_.Intern(from_.threads[sample.thread]);
+      sample = WithOwner(sample);
     }
     return sample;
   }
 
  private:
+  Sample WithOwner(Sample sample) {
+    sample.thread = to_.Intern(from_.threads[sample.thread]);
+    if (sample.labels != kNoLabels) sample.labels = to_.Intern(from_.labels[sample.labels]);
+    return sample;
+  }
+
   const Definitions& from_;
   Dictionary& to_;
   std::vector<FrameId> stack_;
@@ -67,6 +72,7 @@ void LiveSet::Add(LiveTicket ticket, Sample sample, const Definitions& known) {
     const FrameId overflow = dictionary_.InternSynthetic(kOverflowFrame);
     sample.stack = dictionary_.Intern(std::span(&overflow, 1));
     sample.thread = dictionary_.Intern(Thread{.os_name = kOverflowFrame});
+    sample.labels = kNoLabels;
   }
   entries_.push_back({ticket, sample});
 }

@@ -64,6 +64,7 @@ Status Recording::Start(WriterThread& writer) {
   host_.threads.Add(CurrentTid());
 
   const bool announce = !plan_.on_probation;
+  spans_.Open();
   Status status = engines_.Start();
   if (status.ok() && !plan_.on_probation) status = monitor_.Start(engines_);
   if (status.ok())
@@ -225,6 +226,7 @@ bool Recording::IsWantedThoughYoung() const {
 
 void Recording::StopEngines() {
   if (std::exchange(is_stopping_, true)) return;
+  spans_.Close();
   monitor_.Stop();
   const auto stop = [this] {
     engines_.Stop();
@@ -278,6 +280,7 @@ void Recording::UpdateCounts(const std::array<uint64_t, kEventKindCount>& droppe
     counts_.tallies[kind] += collector_.open_tallies()[kind];
     counts_.dropped_for_disk[kind] += dropped_for_disk[kind];
   }
+  counts_.dropped_spans = collector_.dropped_spans();
   counts_.collector_bytes = collector_.bytes();
   counts_.symbol_bytes = namer_.symbol_bytes();
 }

@@ -21,6 +21,7 @@
 #include "agent/writer_thread.h"
 #include "base/status.h"
 #include "control/config.h"
+#include "engines/span_sink.h"
 
 namespace prof {
 
@@ -103,6 +104,7 @@ class Recording {
   StackWalker walker_;
   SampleRecorder recorder_{
       buffer_, walker_, host_.threads, {config().record_cpu, config().record_policy}};
+  SpanSink spans_{recorder_, config().span_ns};
   FrameNamer namer_;
   LiveTickets tickets_;
   LiveSet live_;

@@ -225,6 +225,10 @@ std::string MetricsText(const AgentState& state) {
   out.Value(state.output.waiting_windows);
   out.Family("windows_lost_total", "counter", "Windows that were given up unwritten.");
   out.Value(state.output.lost_windows);
+  out.Family("spans_dropped_total", "counter", "Spans that there was no room for.");
+  out.Value(state.counts.dropped_spans);
+  out.Family("label_overflows_total", "counter", "Labels that were set beyond a limit.");
+  out.Value(state.label_overflows);
   out.Family("log_messages_total", "counter", "Warnings and errors, whether shown or not.");
   out.Value("level=\"warning\"", state.warnings);
   out.Value("level=\"error\"", state.errors);

@@ -20,6 +20,7 @@ struct RecordingCounts {
   Tallies tallies{};
   // Of the dropped samples, by kind, those that the disk had no time for.
   std::array<uint64_t, kEventKindCount> dropped_for_disk{};
+  uint64_t dropped_spans = 0;
   size_t collector_bytes = 0;
   size_t symbol_bytes = 0;  // Which `memlimit` does not cap.
 };
@@ -37,8 +38,9 @@ struct AgentState {
   size_t backlog_bytes = 0;
   std::string file;  // The pattern.
   WindowWriter::Counts output;
-  uint64_t warnings = 0;  // These two since the library was loaded.
+  uint64_t warnings = 0;  // These three since the library was loaded.
   uint64_t errors = 0;
+  uint64_t label_overflows = 0;
 };
 
 std::string StatusText(const AgentState& state);

@@ -28,7 +28,11 @@ absl::string_view ProgramName() {
 }  // namespace
 
 WalkSettings WalkSettingsFor(const Config& config) {
-  WalkSettings settings{.force_agct = config.force_agct, .cross_check = config.cross_check, .show_receivers = config.show_receivers, .show_compile_tasks = config.show_compile_tasks, .show_pc = config.show_pc};
+  WalkSettings settings{.force_agct = config.force_agct,
+                        .cross_check = config.cross_check,
+                        .show_receivers = config.show_receivers,
+                        .show_compile_tasks = config.show_compile_tasks,
+                        .show_pc = config.show_pc};
   switch (config.native_stacks) {
     case NativeStacks::kUnwindTables:
       break;

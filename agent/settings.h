@@ -6,11 +6,11 @@
 #include <cstddef>
 
 #include "control/config.h"
+#include "engines/counter/counter_engine.h"
 #include "engines/cpu/cpu_engine.h"
 #include "output/settings.h"
 #include "profile/batch.h"
 #include "stacks/stack_walker.h"
-#include "engines/counter/counter_engine.h"
 
 namespace prof {
 

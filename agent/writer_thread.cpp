@@ -37,6 +37,7 @@ std::optional<int64_t> BirthOfProcess() {
 size_t SizeOf(const Batch& batch) {
   constexpr size_t kTypicalFunction = sizeof(Function) + 128;
   return sizeof batch + batch.samples.capacity() * sizeof(Sample) + batch.added.stacks.bytes() +
+         batch.spans.capacity() * sizeof(Span) + batch.added.labels.size() * kTypicalFunction +
          batch.added.frames.capacity() * sizeof(Frame) +
          batch.added.functions.size() * kTypicalFunction;
 }

@@ -141,10 +141,12 @@ Status Read(absl::string_view text, CounterName& name) {
   const size_t mark = text.find_first_of(":/");
   const bool is_cpp = absl::StartsWith(absl::ClippedSubstr(text, mark), "::");
   if (mark != text.npos && text[mark] == '/') return ReadPmu(text, name);
-  if (mark != text.npos && !is_cpp) return ReadPrefixed(text.substr(0, mark), text.substr(mark + 1), name);
+  if (mark != text.npos && !is_cpp)
+    return ReadPrefixed(text.substr(0, mark), text.substr(mark + 1), name);
   // It needs a decimal digit, or "read" would be one.
   if (absl::string_view digits = text; absl::ConsumePrefix(&digits, "r") &&
-      std::ranges::any_of(digits, absl::ascii_isdigit) && absl::SimpleHexAtoi(digits, &name.config)) {
+                                       std::ranges::any_of(digits, absl::ascii_isdigit) &&
+                                       absl::SimpleHexAtoi(digits, &name.config)) {
     name.type = PERF_TYPE_RAW;
     name.usual_interval = kSeldom;
     return OkStatus();
@@ -169,7 +171,9 @@ bool ParseInteger(absl::string_view text, uint64_t& value) {
 StatusOr<CounterName> ParseCounterName(absl::string_view text) {
   for (const NamedCounter& named : kNamedCounters) {
     if (!absl::EqualsIgnoreCase(text, named.name)) continue;
-    return CounterName{.text = std::string(named.name), .type = named.type, .config = named.config,
+    return CounterName{.text = std::string(named.name),
+                       .type = named.type,
+                       .config = named.config,
                        .usual_interval = named.usual_interval};
   }
   CounterName name{.text = std::string(text)};

@@ -70,7 +70,8 @@ Status SetTerm(const std::string& unit, absl::string_view term, uint64_t value,
                        : field_name == "config2" ? &attributes.config2
                                                  : nullptr;
   if (field == nullptr) {
-    return Failure(absl::StrCat("there is no \"", Excerpt(term), "\" under ", unit, "/events or format"));
+    return Failure(
+        absl::StrCat("there is no \"", Excerpt(term), "\" under ", unit, "/events or format"));
   }
   for (const absl::string_view range : absl::StrSplit(ranges, ',')) {
     const Halves ends = absl::StrSplit(range, '-');
@@ -93,8 +94,9 @@ Status SetTerms(const std::string& unit, absl::string_view terms, bool may_name_
     if (key != term && !ParseInteger(text, value)) {
       return Failure(absl::StrCat("the value of ", Excerpt(key), " is not a number"));
     }
-    const std::optional<std::string> event =
-        may_name_event && key == term ? ReadLine(absl::StrCat(unit, "/events/", key)) : std::nullopt;
+    const std::optional<std::string> event = may_name_event && key == term
+                                                 ? ReadLine(absl::StrCat(unit, "/events/", key))
+                                                 : std::nullopt;
     Status status = event ? SetTerms(unit, *event, /*may_name_event=*/false, attributes)
                           : SetTerm(unit, key, value, attributes);
     if (!status.ok()) return status;
@@ -123,8 +125,9 @@ Status SetTracepoint(const CounterName& name, const KernelFolders& folders,
                      perf_event_attr& attributes) {
   const std::string events = TracepointFolder(folders);
   if (events.empty()) {
-    return Failure(absl::StrCat("cannot read ", folders.tracing,
-                                "; mount tracefs there, or give the tracepoint's id as trace:NUMBER"));
+    return Failure(
+        absl::StrCat("cannot read ", folders.tracing,
+                     "; mount tracefs there, or give the tracepoint's id as trace:NUMBER"));
   }
   const std::optional<uint64_t> id = ReadNumber(absl::StrCat(events, "/", name.target, "/id"));
   if (!id) return Failure(absl::StrCat("there is no such tracepoint under ", events));
@@ -207,17 +210,22 @@ std::string ExplainRefusal(const CounterName& name, int error, bool user_only) {
 std::string DescribeCounters(const KernelFolders& folders) {
   std::string text = absl::StrCat("Perf events:\n", DescribeNamedCounters());
   for (const std::string& unit : NamesIn(folders.units)) {
-    const std::vector<std::string> events = NamesIn(absl::StrCat(folders.units, "/", unit, "/events"));
+    const std::vector<std::string> events =
+        NamesIn(absl::StrCat(folders.units, "/", unit, "/events"));
     if (!events.empty()) {
-      absl::StrAppend(&text, "  ", unit, "/NAME/, if the unit can sample: ", absl::StrJoin(events, " "), "\n");
+      absl::StrAppend(&text, "  ", unit,
+                      "/NAME/, if the unit can sample: ", absl::StrJoin(events, " "), "\n");
     } else if (unit == "breakpoint") {
       text += "  FUNCTION, mem:ADDRESS_OR_SYMBOL: breakpoints\n";
     } else if (unit == "kprobe" || unit == "uprobe") {
       absl::StrAppend(&text, "  ", unit, ":FUNCTION, ", unit.substr(0, 1), "retprobe:FUNCTION\n");
     } else if (unit == "tracepoint") {
       const std::string folder = TracepointFolder(folders);
-      absl::StrAppend(&text, folder.empty() ? "  trace:NUMBER: tracepoints; their names need a readable tracefs"
-                                            : "  GROUP:NAME: the tracepoints under ", folder, "\n");
+      absl::StrAppend(&text,
+                      folder.empty()
+                          ? "  trace:NUMBER: tracepoints; their names need a readable tracefs"
+                          : "  GROUP:NAME: the tracepoints under ",
+                      folder, "\n");
     }
   }
   return text;

@@ -19,7 +19,8 @@ struct KernelFolders {
 };
 
 // The fields that say which event it is. A symbol must have been looked up: a breakpoint's `offset`
-// is then its address, and a uprobe's is within the file `detail`. The result may point into `name`.
+// is then its address, and a uprobe's is within the file `detail`. The result may point into
+// `name`.
 StatusOr<perf_event_attr> AttributesOf(const CounterName& name, const KernelFolders& folders = {});
 
 // Why the event did not open, and what would help.

@@ -11,7 +11,8 @@
 namespace prof {
 
 PerfSampling PerfSampling::OfCpuTime(int64_t interval_ns) {
-  return {{.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK}, static_cast<uint64_t>(interval_ns)};
+  return {{.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK},
+          static_cast<uint64_t>(interval_ns)};
 }
 
 int OpenPerfEvent(const PerfSampling& sampling, pid_t tid, uint64_t cookie) {

@@ -21,8 +21,8 @@ struct PerfSampling {
 // It raises SIGTRAP with `cookie`, and records kernel frames. Returns a descriptor, or -1.
 int OpenPerfEvent(const PerfSampling& sampling, pid_t tid, uint64_t cookie);
 
-// 0 if this thread may sample CPU time so, else the error. Opens none, since the machine's first perf
-// event takes some 20 ms.
+// 0 if this thread may sample CPU time so, else the error. Opens none, since the machine's first
+// perf event takes some 20 ms.
 int ProbePerf();
 
 }  // namespace prof

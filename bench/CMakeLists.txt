@@ -10,6 +10,7 @@ foreach(file IN LISTS c_files)
   target_include_directories(bench_${name} PRIVATE "${PROJECT_SOURCE_DIR}")
   target_compile_definitions(bench_${name} PRIVATE _GNU_SOURCE)
   target_compile_options(bench_${name} PRIVATE -O2 -fomit-frame-pointer -fno-optimize-sibling-calls)
+  target_link_libraries(bench_${name} PRIVATE ${CMAKE_DL_LIBS})
   add_dependencies(bench_programs bench_${name})
 endforeach()
 
@@ -29,5 +30,7 @@ if(Java_VERSION VERSION_GREATER_EQUAL 9)
 endif()
 file(GLOB java_files CONFIGURE_DEPENDS programs/*.java)
 add_jar(bench_jar ${java_files} "${PROJECT_SOURCE_DIR}/tests/workloads/Workload.java"
-        "${PROJECT_SOURCE_DIR}/tests/workloads/Compile.java" OUTPUT_NAME programs)
+        "${PROJECT_SOURCE_DIR}/tests/workloads/Compile.java" INCLUDE_JARS "${PROF_JAR}"
+        OUTPUT_NAME programs)
+add_dependencies(bench_jar prof_jar)
 add_dependencies(bench_programs bench_jar)

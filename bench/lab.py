@@ -67,7 +67,8 @@ class Lab:
         return command
 
     def _java(self, name: str, profiler: Profiler | None, options: str) -> list[str]:
-        command = [str(self.jdk / "bin/java"), "-cp", str(self.programs / "programs.jar"), name]
+        class_path = f"{self.programs / 'programs.jar'}:{self.programs.parent / 'prof.jar'}"
+        command = [str(self.jdk / "bin/java"), "-cp", class_path, name]
         if profiler:
             options = ",".join((options, *profiler.java_options))
             command.insert(1, f"-agentpath:{profiler.library}={options}")

@@ -16,10 +16,10 @@ namespace prof {
 
 std::span<const Command* const> Commands() {
   static constexpr const Command* kCommands[] = {
-      &kCollectCommand, &kStartCommand,   &kResumeCommand,     &kStopCommand,  &kDumpCommand,
-      &kStatusCommand,  &kMetricsCommand, &kListCommand,       &kRunCommand,   &kTopCommand,
-      &kDiffCommand,    &kConvertCommand, &kRecoverCommand,    &kServeCommand, &kDoctorCommand,
-      &kJcmdCommand,    &kLoadCommand,    &kCompletionCommand, &kHelpCommand,
+      &kCollectCommand, &kStartCommand,   &kResumeCommand,  &kStopCommand,       &kDumpCommand,
+      &kStatusCommand,  &kMetricsCommand, &kListCommand,    &kThreadsCommand,    &kRunCommand,
+      &kTopCommand,     &kDiffCommand,    &kConvertCommand, &kRecoverCommand,    &kServeCommand,
+      &kDoctorCommand,  &kJcmdCommand,    &kLoadCommand,    &kCompletionCommand, &kHelpCommand,
   };
   return kCommands;
 }

@@ -22,6 +22,7 @@ inline constexpr Flag kRecordingFlags[] = {
     {"nofree", 0, "", "Leave the frees of native blocks out of JFR files", "nofree"},
     {"filter", 0, "THREADS", "Sample only these threads for wall time: ids, ranges or names",
      "filter"},
+    {"span", 0, "TIME", "Record all of the program's spans that take this long", "span"},
     {"all-user", 0, "", "Count user mode alone, which takes fewer rights", "alluser"},
     {"target-cpu", 0, "N", "Sample only what runs on this CPU", "target-cpu"},
     {"record-cpu", 0, "", "Give each CPU a root frame", "record-cpu"},
@@ -45,6 +46,7 @@ inline constexpr Flag kOutputFlags[] = {
     {"inverted", 0, "", "Draw the flame graph the other way up", "inverted"},
     {"source", 0, "URL", "Link frames to an address with {file}, {line} and {commit}", "source"},
     {"commit", 0, "ID", "The commit that the service was built from", "commit"},
+    {"tag", 0, "KEY:VALUE", "A label for the whole process", "label"},
     {"service", 0, "NAME", "The name of the service", "service"},
     {"service-version", 0, "TEXT", "The version of the service", "version"},
 };

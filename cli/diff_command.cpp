@@ -163,6 +163,13 @@ ExitCode ReadSides(Sides& sides, BothSides<BatchSink> sinks, Terminal& terminal)
 
 ExitCode Judge(const Diff& diff, double most_growth, Terminal& terminal) {
   ExitCode code = ExitCode::kOk;
+  for (const OperationDiff& operation : diff.operations) {
+    const double growth = operation.length_ns.after / operation.length_ns.before - 1;
+    if (!operation.length_changed || growth <= most_growth) continue;
+    code = Fail(terminal, ExitCode::kRegression,
+                absl::StrFormat("%s takes %.1f%% longer, which is above %g%%", operation.name,
+                                100 * growth, 100 * most_growth));
+  }
   for (const EventDiff& event : diff.events) {
     if (event.growth > most_growth) {
       const std::string growth = std::isinf(event.growth)

@@ -12,8 +12,10 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/input/coverage.h"
+#include "cli/input/label_roots.h"
 #include "cli/input/read_ahead.h"
 #include "cli/input/selector.h"
+#include "cli/input/slow_spans.h"
 #include "cli/input/symbolizer.h"
 #include "output/event_views.h"
 
@@ -100,10 +102,12 @@ class Inputs::Reading {
     Selector selector(selection_, file_log_);
     std::optional<Symbolizer> symbolizer;
     if (selection_.symbols != nullptr) symbolizer.emplace(*selection_.symbols, log_);
+    LabelRoots roots(selection_.group_by);
     const auto take = [&](Batch& batch) {
       if (symbolizer) symbolizer->Apply(batch);
       if (!has_samples_) coverage_.Add(batch);
       if (!selector.Apply(batch)) return;
+      if (!selection_.group_by.empty()) roots.Apply(batch);
       if (batch.is_snapshot) return KeepIfLatest(batch);
       WarnOfOverlap(file, batch);
       Emit(batch);
@@ -211,7 +215,30 @@ bool Inputs::Has(const std::string& path) const {
 
 ExitCode Inputs::Read(const Selection& selection, BatchSink sink, Log& log) {
   WarnOfMixedFolders(log);
-  return Reading(*this, selection, sink, log).Run();
+  if (!selection.slower_than_ns) return Reading(*this, selection, sink, log).Run();
+
+  // A span is recorded at its end, after its samples. Bad files are reported by the second pass.
+  const auto slow = std::make_shared<SlowSpans>(*selection.slower_than_ns);
+  std::vector<const InputFile*> wanted;
+  for (const InputFile& file : files_) {
+    if (MayHold(file.time, selection.time)) wanted.push_back(&file);
+  }
+  ReadAhead files(wanted);
+  FileLog file_log(warnings_, log);
+  for (const InputFile* file : wanted) {
+    file_log.SetPath(file->path);
+    files.ReadNext([&](Batch& batch) { slow->Add(batch); }, file_log).IgnoreError();
+  }
+  slow->Finish();
+  if (!slow->has_seen_spans()) {
+    log.Error(
+        "--slower-than: the inputs have no spans; the program reports them through prof.h or "
+        "prof.jar, and only JFR files keep them");
+    return ExitCode::kNoSamples;
+  }
+  Selection within = selection;
+  within.slow_spans = slow;
+  return Reading(*this, within, sink, log).Run();
 }
 
 // Other formats need not say which process they are of, so their overlaps cannot be seen.

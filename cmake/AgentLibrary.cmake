@@ -1,7 +1,7 @@
 # libprof.so: needs only libc at load, and exports only what agent/exports.map lists.
 
 set(exports "${PROJECT_SOURCE_DIR}/agent/exports.map")
-add_library(libprof SHARED agent/entry_points.cpp)
+add_library(libprof SHARED agent/entry_points.cpp agent/api/entry_points.cpp)
 set_target_properties(libprof PROPERTIES PREFIX "" LINK_DEPENDS "${exports}")
 target_link_libraries(libprof PRIVATE prof_agent)
 target_link_options(

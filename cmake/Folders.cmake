@@ -1,5 +1,6 @@
 # prof_folder(NAME [USES folder...]) makes the static library prof_NAME from every source file under
 # NAME/, and fails the build if one of them includes a header from a folder that is not listed.
+# Any folder may use the public header in include/.
 
 function(prof_folder name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" USES)
@@ -10,7 +11,7 @@ function(prof_folder name)
 
   set(stamp "${CMAKE_CURRENT_BINARY_DIR}/${name}.includes-checked")
   set(checker "${PROJECT_SOURCE_DIR}/cmake/CheckIncludes.cmake")
-  string(JOIN "|" allowed ${name} ${arg_USES})
+  string(JOIN "|" allowed ${name} ${arg_USES} include)
   add_custom_command(
     OUTPUT "${stamp}"
     COMMAND "${CMAKE_COMMAND}" "-DFOLDER=${folder}" "-DALLOWED=${allowed}" -P "${checker}"
@@ -24,6 +25,10 @@ function(prof_folder name)
                                                 OPTIMIZE_DEPENDENCIES ON)
   target_include_directories(prof_${name} PUBLIC "${PROJECT_SOURCE_DIR}")
   prof_use_precompiled(prof_${name} source_headers)
+  # Hooks and handlers ship as they are written, with nothing inlined from other files.
+  if(PROF_SANITIZE OR name MATCHES "^(control|output|cli)$")
+    prof_join_sources(prof_${name})
+  endif()
   list(TRANSFORM arg_USES PREPEND prof_)
   target_link_libraries(prof_${name} PUBLIC ${arg_USES})
 endfunction()

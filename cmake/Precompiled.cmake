@@ -7,7 +7,7 @@ if(CMAKE_CXX_COMPILER_LAUNCHER)
 else()
   set(precompile_by_default ON)
 endif()
-option(PROF_PRECOMPILE "Precompile library headers" ${precompile_by_default})
+option(PROF_PRECOMPILE "Precompile library headers, and join source files" ${precompile_by_default})
 
 set(PROF_COMMON_HEADERS
     absl/functional/function_ref.h absl/hash/hash.h absl/strings/ascii.h absl/strings/match.h
@@ -34,4 +34,36 @@ function(prof_use_precompiled target name)
     set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
     target_compile_options(${target} PRIVATE -fPIC)
   endif()
+endfunction()
+
+# These have a private name or a macro that another file of their directory has too, or a private
+# type that GCC warns of in an included file.
+set(PROF_COMPILED_APART
+    binary/dwarf_expression cli/convert cli/diff_command cli/help cli/input/debug_info cli/inputs
+    cli/report/diff_json engines/alloc/java_tlab_sampler engines/cpu/process_cpu_engine
+    host/thread_hook output/gzip output/jfr/jfr_writer output/proto/otlp_writer
+    output/read/collapsed_reader output/retention profile/profile tests/output/jfr_reader_test
+    tests/output/text_test)
+
+# Much of the rest goes to the same templates in every file, so a directory's files are compiled
+# together, a few at a time.
+function(prof_join_sources target)
+  if(NOT PROF_PRECOMPILE)
+    return()
+  endif()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(files ${target} SOURCES)
+  list(FILTER files INCLUDE REGEX "\\.cpp$")
+  foreach(file IN LISTS files)
+    file(RELATIVE_PATH name "${PROJECT_SOURCE_DIR}" "${file}")
+    cmake_path(REMOVE_EXTENSION name)
+    if(NOT name IN_LIST PROF_COMPILED_APART)
+      cmake_path(GET name PARENT_PATH directory)
+      string(MAKE_C_IDENTIFIER "${directory}" directory)
+      list(APPEND in_${directory} "${file}")
+      list(LENGTH in_${directory} count)
+      math(EXPR part "(${count} - 1) / 14")
+      set_source_files_properties("${file}" PROPERTIES UNITY_GROUP ${directory}_${part})
+    endif()
+  endforeach()
 endfunction()

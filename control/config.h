@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/clock.h"
-#include "base/log.h"
 #include "base/counter_name.h"
+#include "base/log.h"
 
 namespace prof {
 
@@ -23,6 +23,9 @@ enum class Action : uint8_t {
   kMetrics,
   kList,
   kListen,
+  kThreadDump,
+  kAddThread,
+  kRemoveThread,
   kVersion,
   kHelp,
 };
@@ -108,6 +111,9 @@ struct Config {
   std::vector<std::string> thread_filter;  // Ids, ranges of ids, and name patterns.
   int signal = 0;                          // For CPU timers; 0 picks a free one.
 
+  int64_t span_ns = kMillisecond;  // The threshold.
+  int64_t java_thread_id = 0;      // To add or remove; 0 is the caller.
+
   // For `cpu` and `counter`.
   bool user_only = false;  // alluser
   std::optional<uint32_t> target_cpu;
@@ -147,7 +153,7 @@ struct Config {
   std::optional<uint32_t> flat;  // The most rows of each, in the text format.
   std::optional<uint32_t> traces;
   bool record_command_line = false;           // cmdline
-  std::map<std::string, std::string> labels;  // Of the process: service, version and commit.
+  std::map<std::string, std::string> labels;  // Of the process, such as service and version.
   PageOptions page;
 
   bool no_fork = false;

@@ -1,11 +1,11 @@
 #include "control/engine_options.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
-#include <absl/strings/match.h>
 
 #include "base/text.h"
 #include "base/units.h"
@@ -113,7 +113,8 @@ Status EnableNothing(Config& /*config*/) { return OkStatus(); }
 
 // Here k, m and g are powers of 1000. It is also called just to check the value.
 Applied SetCounterInterval(absl::string_view value, Config& config) {
-  const size_t power = value.empty() ? value.npos : absl::string_view("kmg").find(absl::ascii_tolower(value.back()));
+  const size_t power =
+      value.empty() ? value.npos : absl::string_view("kmg").find(absl::ascii_tolower(value.back()));
   if (power != value.npos) value.remove_suffix(1);
   const StatusOr<uint32_t> count = ParseCount(value, 1, INT32_MAX);
   if (!count.ok()) return Failure("must be a number of events, such as 1, 1000 or 2m");
@@ -135,9 +136,11 @@ std::vector<absl::string_view> AllEventNames() {
 std::vector<std::string> SplitEvents(absl::string_view list) {
   std::vector<std::string> names(1);
   for (size_t at = 0; at < list.size(); ++at) {
-    const bool is_offset = list[at] == '+' && at + 1 < list.size() && absl::ascii_isdigit(list[at + 1]);
+    const bool is_offset =
+        list[at] == '+' && at + 1 < list.size() && absl::ascii_isdigit(list[at + 1]);
     const bool in_path = absl::StrContains(names.back(), ":/") && list[at] == '+';
-    if ((list[at] == '+' || list[at] == ',') && !is_offset && !in_path && !IsOpenPmuEvent(names.back())) {
+    if ((list[at] == '+' || list[at] == ',') && !is_offset && !in_path &&
+        !IsOpenPmuEvent(names.back())) {
       names.emplace_back();
     } else {
       names.back() += list[at];
@@ -149,7 +152,8 @@ std::vector<std::string> SplitEvents(absl::string_view list) {
 
 // Such a word is more likely a slip than a function, unless it is one of these.
 bool IsNearlyAnEvent(absl::string_view word) {
-  constexpr absl::string_view kFunctions[] = {"malloc", "calloc", "realloc", "valloc", "palloc", "clock", "flock", "mlock"};
+  constexpr absl::string_view kFunctions[] = {"malloc", "calloc", "realloc", "valloc",
+                                              "palloc", "clock",  "flock",   "mlock"};
   return std::ranges::count(kFunctions, word) == 0 && !NearestWord(word, AllEventNames()).empty();
 }
 
@@ -238,8 +242,7 @@ Applied AddEveryEvent(absl::string_view value, Draft& draft) {
 
 Applied AddThreadFilter(absl::string_view value, Draft& draft) {
   if (value.empty()) {
-    draft.warnings.emplace_back(
-        "filter with no value is not supported yet; every thread is sampled");
+    draft.config.thread_filter.emplace_back();
     return "";
   }
   std::vector<std::string> words;
@@ -256,7 +259,8 @@ Applied AddThreadFilter(absl::string_view value, Draft& draft) {
 const EventSpec* FindIntervalEvent(std::span<const OptionItem> items) {
   for (const OptionItem& item : items) {
     if (item.name != "event" || !item.value) continue;
-    const EventSpec* event = FindRow(kEvents, absl::AsciiStrToLower(SplitEvents(*item.value).front()));
+    const EventSpec* event =
+        FindRow(kEvents, absl::AsciiStrToLower(SplitEvents(*item.value).front()));
     return event != nullptr ? event : &kAnyCounter;
   }
   return &kEvents[0];
@@ -268,8 +272,8 @@ Status SettleEngines(Draft& draft) {
   if (config.live && !config.alloc_bytes && !config.native_alloc_bytes) {
     config.alloc_bytes = kDefaultAllocBytes;
   }
-  if (!config.cpu && !config.counter && !config.wall && !config.alloc_bytes && !config.native_alloc_bytes &&
-      !config.lock_ns && !config.native_lock_ns) {
+  if (!config.cpu && !config.counter && !config.wall && !config.alloc_bytes &&
+      !config.native_alloc_bytes && !config.lock_ns && !config.native_lock_ns) {
     config.cpu.emplace();
   }
   if (draft.interval && draft.interval_event == &kEvents[0] && !config.cpu) {
@@ -285,11 +289,13 @@ Status SettleEngines(Draft& draft) {
   }
   const bool takes_perf = config.user_only || config.target_cpu;
   if (!config.cpu && !config.counter && (takes_perf || config.record_cpu || config.record_policy)) {
-    draft.warnings.emplace_back("alluser, target-cpu, record-cpu and sched apply to cpu and perf events only");
+    draft.warnings.emplace_back(
+        "alluser, target-cpu, record-cpu and sched apply to cpu and perf events only");
   }
   if (config.cpu && config.counter) {
-    return Failure(absl::StrCat("event=", Excerpt(config.counter->name.text),
-                                ": other tools could not tell its samples from cpu's; keep one of the two"));
+    return Failure(
+        absl::StrCat("event=", Excerpt(config.counter->name.text),
+                     ": other tools could not tell its samples from cpu's; keep one of the two"));
   }
   if (takes_perf && config.cpu && config.cpu->engine != CpuEngineChoice::kBest &&
       config.cpu->engine != CpuEngineChoice::kPerf) {

@@ -1,6 +1,7 @@
 #include "control/option_table.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
@@ -39,11 +40,11 @@ constexpr Choice<LogLevel> kLogLevels[] = {
     {"error", LogLevel::kError}, {"none", LogLevel::kNone},
 };
 constexpr Choice<bool Config::*> kFeatures[] = {
-    {"vtable", &Config::show_receivers}, {"comptask", &Config::show_compile_tasks}, {"pcaddr", &Config::show_pc},
-    {"agct", &Config::force_agct}, {"crosscheck", &Config::cross_check},
+    {"vtable", &Config::show_receivers},  {"comptask", &Config::show_compile_tasks},
+    {"pcaddr", &Config::show_pc},         {"agct", &Config::force_agct},
+    {"crosscheck", &Config::cross_check},
 };
-constexpr AbsentOption kAbsentFeatures[] = {
-    {"stats"}, {"mixed"}};
+constexpr AbsentOption kAbsentFeatures[] = {{"stats"}, {"mixed"}};
 
 Status RefuseWord(absl::string_view word, std::span<const absl::string_view> words) {
   return Failure(absl::StrCat("unknown value \"", Excerpt(word), "\"; ", SuggestWord(word, words)));
@@ -142,6 +143,21 @@ Applied SetSignal(absl::string_view value, Draft& draft) {
   }
   draft.config.signal = signals.front();
   return absl::StrJoin(signals, "/");
+}
+
+template <Action kAction>
+Applied SetThreadAction(absl::string_view value, Draft& draft) {
+  if (!value.empty() && !absl::SimpleAtoi(value, &draft.config.java_thread_id))
+    return Failure("must be the id of a Java thread");
+  const Applied action = SetAction<kAction>("", draft);
+  return action.ok() ? Applied(std::string(value)) : action;
+}
+
+Applied SetSpanThreshold(absl::string_view value, Draft& draft) {
+  const StatusOr<int64_t> nanos = ParseDuration(value, 1);
+  if (!nanos.ok()) return nanos.status();
+  draft.config.span_ns = *nanos;
+  return FormatDuration(*nanos);
 }
 
 Applied SetTargetCpu(absl::string_view value, Draft& draft) {
@@ -253,6 +269,11 @@ constexpr OptionSpec kOptions[] = {
     {kAction, "json", "", SetSwitch<&Config::json>, "Give `status` as JSON"},
     {kAction, "metrics", "", SetAction<Action::kMetrics>,
      "Give samples, drops, memory, files and errors as Prometheus text"},
+    {kAction, "threaddump", "", SetAction<Action::kThreadDump>,
+     "Give every thread's stack and state"},
+    {kAction, "addthread", "[=ID]", SetThreadAction<Action::kAddThread>,
+     "For a bare `filter`: choose the calling thread, or the Java thread of this id"},
+    {kAction, "removethread", "[=ID]", SetThreadAction<Action::kRemoveThread>, "Undo that"},
     {kAction, "list", "", SetAction<Action::kList>, "List the events for this process"},
     {kAction, "listen", "", SetSwitch<&Config::listen>,
      "Open the control socket for `prof`. A start does that too, except under a seccomp filter of "
@@ -264,10 +285,13 @@ constexpr OptionSpec kOptions[] = {
      "service; by default `service.version` in `OTEL_RESOURCE_ATTRIBUTES`"},
     {kAction, "help", "", SetAction<Action::kHelp>, "List the options"},
 
-    {kSampling, "event", "=NAME", AddEvents, "What to sample: one of the events below, a perf event, or a native function. Repeat it, or join names with `+`",
+    {kSampling, "event", "=NAME", AddEvents,
+     "What to sample: one of the events below, a perf event, or a native function. Repeat it, or "
+     "join names with `+`",
      "cpu"},
     {kSampling, "interval", "=RATE", SetInterval,
-     "The rate of the first `event`, as under its own name below. A bare number is nanoseconds, bytes or events"},
+     "The rate of the first `event`, as under its own name below. A bare number is nanoseconds, "
+     "bytes or events"},
     {kSampling, kCpu, "[=TIME]", AddEvent<kCpu>,
      "Add `cpu`, with this CPU time between samples: at least 100us, and 10ms by default"},
     {kSampling, kWall, "[=TIME]", AddEvent<kWall>,
@@ -290,11 +314,18 @@ constexpr OptionSpec kOptions[] = {
      "Leave the frees of native blocks out of JFR files"},
     {kSampling, "filter", "[=THREADS]", AddThreadFilter,
      "Sample only these threads for `wall`: ids, ranges as `120-127`, or names with `*`. Repeat "
-     "it, or join them with `+`"},
-    {kSampling, "alluser", "", SetSwitch<&Config::user_only>, "For `cpu` and perf events, count user mode alone; this takes perf, and fewer rights"},
-    {kSampling, "target-cpu", "=N", SetTargetCpu, "For `cpu` and perf events, count only what happens on this CPU; this takes perf"},
-    {kSampling, "record-cpu", "", SetSwitch<&Config::record_cpu>, "For `cpu` and perf events, give each CPU a root frame, as `[CPU-1]`"},
-    {kSampling, "sched", "", SetSwitch<&Config::record_policy>, "For `cpu` and perf events, give each scheduling policy a root frame, as `[SCHED_BATCH]`"},
+     "it, or join them with `+`. With no value, those that the program chooses"},
+    {kSampling, "span", "=TIME", SetSpanThreshold,
+     "Record every span of the program's that takes this long, and a sample of the shorter ones",
+     "1ms"},
+    {kSampling, "alluser", "", SetSwitch<&Config::user_only>,
+     "For `cpu` and perf events, count user mode alone; this takes perf, and fewer rights"},
+    {kSampling, "target-cpu", "=N", SetTargetCpu,
+     "For `cpu` and perf events, count only what happens on this CPU; this takes perf"},
+    {kSampling, "record-cpu", "", SetSwitch<&Config::record_cpu>,
+     "For `cpu` and perf events, give each CPU a root frame, as `[CPU-1]`"},
+    {kSampling, "sched", "", SetSwitch<&Config::record_policy>,
+     "For `cpu` and perf events, give each scheduling policy a root frame, as `[SCHED_BATCH]`"},
     {kSampling, "signal", "=SIGNAL", SetSignal,
      "The signal for CPU timers, as `27`, `SIGPROF` or `SIGRTMIN+3`; 0 picks a free one", "0"},
     {kSampling, "only", "=PATTERN", AddText<&Config::only>,
@@ -318,7 +349,11 @@ constexpr OptionSpec kOptions[] = {
      "Native frames: `dwarf` or `vm` by unwind tables, `vmx` also between and below Java frames, "
      "`fp` by frame pointers, `no` for none",
      "dwarf"},
-    {kStacks, "features", "=A+B", AddFeatures, "`vtable` puts the receiver's class above a dispatch stub, `comptask` names the method that a compiler thread works on, and `pcaddr` puts the address of the sampled instruction on top. `agct` walks Java stacks with AsyncGetCallTrace, and `crosscheck` adds its frames above ours"},
+    {kStacks, "features", "=A+B", AddFeatures,
+     "`vtable` puts the receiver's class above a dispatch stub, `comptask` names the method that a "
+     "compiler thread works on, and `pcaddr` puts the address of the sampled instruction on top. "
+     "`agct` walks Java stacks with AsyncGetCallTrace, and `crosscheck` adds its frames above "
+     "ours"},
 
     {kOutput, "file", "=PATTERN", SetText<&Config::file>,
      "Where to write, with `%p` pid, `%t` time, `%n` sequence, `%e` program, `%h` host and "
@@ -347,6 +382,8 @@ constexpr OptionSpec kOptions[] = {
     {kOutput, "service", "=NAME", SetService,
      "Record the name of the service; by default `OTEL_SERVICE_NAME`, or `service.name` in "
      "`OTEL_RESOURCE_ATTRIBUTES`"},
+    {kOutput, "label", "=KEY:VALUE", AddLabel,
+     "Give all of the process's samples this label; may be repeated"},
     {kOutput, "commit", "=ID", SetCommit,
      "Record the commit that the service was built from; by default `vcs.ref.head.revision` in "
      "`OTEL_RESOURCE_ATTRIBUTES`"},

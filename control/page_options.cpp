@@ -94,6 +94,18 @@ Applied SetService(absl::string_view value, Draft& draft) {
   return draft.config.labels["service"] = std::string(value);
 }
 
+Applied AddLabel(absl::string_view value, Draft& draft) {
+  constexpr size_t kMostLabels = 32;
+  const std::pair<std::string, std::string> label = absl::StrSplit(value, absl::MaxSplits(':', 1));
+  if (label.first.empty() || label.second.empty()) return Failure("write it as KEY:VALUE");
+  if (value.size() > kLongestLabel)
+    return Failure(absl::StrCat("is longer than ", kLongestLabel, " bytes"));
+  draft.config.labels[label.first] = label.second;
+  if (draft.config.labels.size() > kMostLabels)
+    return Failure(absl::StrCat("a process has at most ", kMostLabels, " labels"));
+  return std::string(value);
+}
+
 Applied SetCommit(absl::string_view value, Draft& draft) {
   return draft.config.labels["commit"] = std::string(value);
 }

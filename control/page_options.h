@@ -17,6 +17,7 @@ Applied SetReverse(absl::string_view value, Draft& draft);
 Applied SetInverted(absl::string_view value, Draft& draft);
 Applied SetSourceUrl(absl::string_view value, Draft& draft);
 Applied SetService(absl::string_view value, Draft& draft);
+Applied AddLabel(absl::string_view value, Draft& draft);
 Applied SetCommit(absl::string_view value, Draft& draft);
 
 // Config::labels, with OpenTelemetry's variables supplying what the options left out.

@@ -57,8 +57,10 @@ std::vector<OptionItem> JoinLists(const std::vector<OptionItem>& items) {
     const bool is_ids = !item.value && item.name.find_first_not_of("0123456789-") == item.name.npos;
     if (is_ids && !joined.empty() && joined.back().name == "filter" && joined.back().value) {
       absl::StrAppend(&*joined.back().value, ",", item.name);
-    } else if (!joined.empty() && joined.back().name == "event" && IsOpenPmuEvent(joined.back().value.value_or(""))) {
-      absl::StrAppend(&*joined.back().value, ",", item.name, item.value ? "=" : "", item.value.value_or(""));
+    } else if (!joined.empty() && joined.back().name == "event" &&
+               IsOpenPmuEvent(joined.back().value.value_or(""))) {
+      absl::StrAppend(&*joined.back().value, ",", item.name, item.value ? "=" : "",
+                      item.value.value_or(""));
     } else {
       joined.push_back(item);
     }

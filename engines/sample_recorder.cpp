@@ -3,57 +3,80 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 #include "base/clock.h"
 #include "host/fault_guard.h"
+#include "host/jvm_memory.h"
 #include "host/side_stack.h"
 #include "host/signal_stack.h"
+#include "profile/contexts.h"
 
 namespace prof {
 namespace {
 
-void AddJvmtiFrames(jvmtiEnv& jvmti, FrameList& frames) noexcept {
-  static_assert(sizeof(jvmtiFrameInfo) == sizeof(RawFrame), "frames are converted in place");
-  const std::span<RawFrame> scratch = frames.unused();
-  jint count = 0;
-  if (jvmti.GetStackTrace(nullptr, 0, static_cast<jint>(scratch.size()),
-                          reinterpret_cast<jvmtiFrameInfo*>(scratch.data()),
-                          &count) != JVMTI_ERROR_NONE) {
-    return frames.EndBroken("[broken: the JVM gave no stack]");
-  }
-  for (const RawFrame& slot : scratch.first(count)) {
+constexpr char kNoStack[] = "[broken: the JVM gave no stack]";
+
+// `given` may be the list's own unused part.
+void AddConverted(std::span<const jvmtiFrameInfo> given, FrameList& frames) noexcept {
+  for (const jvmtiFrameInfo& slot : given) {
     jvmtiFrameInfo frame{};
-    memcpy(&frame, static_cast<const void*>(&slot), sizeof frame);
+    memcpy(&frame, &slot, sizeof frame);
     const auto bci = static_cast<uint32_t>(std::max<jlocation>(frame.location, 0));
-    if (!frames.Add(
-            {reinterpret_cast<uintptr_t>(frame.method), bci, RawFrameKind::kJavaMethodId})) {
+    if (!frames.Add({reinterpret_cast<uintptr_t>(frame.method), bci, RawFrameKind::kJavaMethodId}))
       return;
-    }
   }
 }
 
-// A virtual thread's older frames may be in the heap, where only the VM can read them. Its list
-// lacks the carrier's frames, which are kept so that the stack merges with those walked whole.
-void FillInFrozenFrames(jvmtiEnv& jvmti, FrameList& frames) noexcept {
-  const std::span<const RawFrame> walked = frames.frames();
-  const auto gap = std::find_if(walked.begin(), walked.end(), [](const RawFrame& frame) {
-    return frame.kind == RawFrameKind::kSynthetic &&
-           strcmp(reinterpret_cast<const char*>(frame.address), "[frozen frames]") == 0;
-  });
-  std::array<RawFrame, 24> carrier;
-  if (gap == walked.end() || frames.broken() || walked.end() - gap > std::ssize(carrier)) return;
-  const std::span kept(carrier.begin(), std::copy(gap + 1, walked.end(), carrier.begin()));
-  frames.RewindTo(0);
-  AddJvmtiFrames(jvmti, frames);
-  if (frames.broken()) return;
-  for (const RawFrame& frame : kept) {
-    if (!frames.Add(frame)) return;
+void AddOwnFrames(jvmtiEnv& jvmti, FrameList& frames) noexcept {
+  static_assert(sizeof(jvmtiFrameInfo) == sizeof(RawFrame), "frames are converted in place");
+  auto* const scratch = reinterpret_cast<jvmtiFrameInfo*>(frames.unused().data());
+  // Given a null thread, JDK 21 would hold up all virtual threads, which can deadlock.
+  jthread self = nullptr;
+  jvmti.GetCurrentThread(&self);
+  jint count = 0;
+  if (jvmti.GetStackTrace(self, 0, static_cast<jint>(frames.unused().size()), scratch, &count) !=
+      JVMTI_ERROR_NONE) {
+    return frames.EndBroken(kNoStack);
   }
+  AddConverted(std::span(scratch, count), frames);
+}
+
+// The VM can read frames in the heap where we cannot.
+void FillInFrozenFrames(jvmtiEnv& jvmti, FrameList& frames) noexcept {
+  if (frames.size() == 0 || frames.frames().back() != RawFrame::Synthetic(kFrozenFrames)) return;
+  frames.RewindTo(0);
+  AddOwnFrames(jvmti, frames);
 }
 
 }  // namespace
+
+void AddUnmountedFrames(jvmtiEnv& jvmti, jthread thread, FrameList& frames) noexcept {
+  // On JDK 21, GetStackTrace would take a safepoint, and so would a longer list.
+  JvmtiMemory<jvmtiStackInfo> stack(jvmti);
+  if (jvmti.GetThreadListStackTraces(1, &thread, static_cast<jint>(frames.unused().size()),
+                                     stack.out()) != JVMTI_ERROR_NONE ||
+      stack.get() == nullptr) {
+    return frames.EndBroken(kNoStack);
+  }
+  AddConverted(std::span(stack.get()->frame_buffer, stack.get()->frame_count), frames);
+}
+
+Work SampleRecorder::WorkOf(const ThreadRecord& thread) const noexcept {
+  Work work = WorkOfUnmounted(FaultsAreGuarded() ? walker_.VirtualThreadOn(thread) : 0);
+  const Contexts* const contexts = ContextsIfUsed();
+  // Native code can label only the carrier.
+  if (contexts != nullptr && work.context == ThreadContext{})
+    work.context = contexts->directory.ContextOf(thread.tid.load());
+  return work;
+}
+
+Work SampleRecorder::WorkOfUnmounted(int64_t virtual_id) noexcept {
+  const Contexts* const contexts = virtual_id != 0 ? ContextsIfUsed() : nullptr;
+  return {contexts != nullptr ? contexts->directory.ContextOf(VirtualOwner(virtual_id))
+                              : ThreadContext{},
+          virtual_id};
+}
 
 void SampleRecorder::RecordInterrupted(RawSample sample, ThreadRecord& thread, ucontext_t& context,
                                        std::span<const uint64_t> kernel_pcs) noexcept {
@@ -68,7 +91,8 @@ void SampleRecorder::RecordInterrupted(RawSample sample, ThreadRecord& thread, u
   AdmitFaults(context);
   Record(sample, thread.tid.load(), [&](FrameList& frames) {
     if (walker_.settings().show_pc) {
-      const uintptr_t pc = kernel_pcs.empty() ? Registers::FromContext(context).pc() : kernel_pcs[0];
+      const uintptr_t pc =
+          kernel_pcs.empty() ? Registers::FromContext(context).pc() : kernel_pcs[0];
       if (!frames.Add({pc, 0, RawFrameKind::kAddress})) return;
     }
     for (size_t i = 0; i < kernel_pcs.size(); ++i) {
@@ -102,10 +126,20 @@ void SampleRecorder::RecordJava(RawSample sample, absl::string_view class_name,
   // Java threads never block faults: the JVM needs them too.
   const auto walk = [&](FrameList& frames) {
     const bool walked = walker_.WalkJava(threads_.Current(), frames);
-    if (jvmti != nullptr) (walked ? FillInFrozenFrames : AddJvmtiFrames)(*jvmti, frames);
+    if (jvmti != nullptr)
+      walked ? FillInFrozenFrames(*jvmti, frames) : AddOwnFrames(*jvmti, frames);
     if (frames.size() == 0) static_cast<void>(frames.Add(RawFrame::Synthetic("[no Java frames]")));
   };
   Record(sample, CurrentTid(), walk, class_name);
+}
+
+void SampleRecorder::RecordUnmounted(RawSample sample, jvmtiEnv& jvmti, jthread thread,
+                                     int64_t virtual_id) noexcept {
+  sample.work = WorkOfUnmounted(virtual_id);
+  Record(sample, 0, [&](FrameList& frames) {
+    AddUnmountedFrames(jvmti, thread, frames);
+    if (frames.size() == 0) static_cast<void>(frames.Add(RawFrame::Synthetic("[not started]")));
+  });
 }
 
 void SampleRecorder::RecordUnsampled(RawSample sample, ThreadRecord& thread,
@@ -117,8 +151,11 @@ void SampleRecorder::Record(RawSample sample, pid_t tid, absl::FunctionRef<void(
                             absl::string_view class_name) noexcept {
   if (sample.time_ns == 0) sample.time_ns = MonotonicNanos();
   sample.tid = tid;
-  for (const pid_t named : {tid, static_cast<pid_t>(sample.holder_tid)}) {
-    if (ThreadRecord* const thread = threads_.Of(named)) thread->NoteSampled();
+  if (ThreadRecord* const holder = threads_.Of(static_cast<pid_t>(sample.holder_tid)))
+    holder->NoteSampled();
+  if (ThreadRecord* const thread = threads_.Of(tid)) {
+    thread->NoteSampled();
+    if (!sample.work && sample.kind != EventKind::kNativeFree) sample.work = WorkOf(*thread);
   }
   buffer_.Record(sample, walk, class_name);
 }

@@ -1,4 +1,5 @@
-// The way from an engine into the sample buffer: adds the thread, the stack, and the time if unset.
+// The way from an engine into the sample buffer: adds the thread, the stack, and if unset the time
+// and the labels.
 // Context: RecordJava() is for the JVM's callbacks; all else is safe in a signal handler or hook,
 // apart from errno. Threads: any.
 #pragma once
@@ -17,6 +18,9 @@
 
 namespace prof {
 
+// Appends the frames of a virtual thread that has no carrier. Calls the VM.
+void AddUnmountedFrames(jvmtiEnv& jvmti, jthread thread, FrameList& frames) noexcept;
+
 class SampleRecorder {
  public:
   // What RecordInterrupted adds to a sample.
@@ -25,7 +29,8 @@ class SampleRecorder {
     bool scheduling_policy;
   };
 
-  SampleRecorder(SampleBuffer& buffer, const StackWalker& walker, const ThreadRegistry& threads, Marks marks = {})
+  SampleRecorder(SampleBuffer& buffer, const StackWalker& walker, const ThreadRegistry& threads,
+                 Marks marks = {})
       : buffer_(buffer), walker_(walker), threads_(threads), marks_(marks) {}
 
   // From a signal handler, for the calling thread. `kernel_pcs`, leaf first, go on top.
@@ -41,12 +46,20 @@ class SampleRecorder {
   // VM.
   void RecordJava(RawSample sample, absl::string_view class_name, jvmtiEnv* jvmti) noexcept;
 
+  // For a virtual thread that has no carrier. Calls the VM.
+  void RecordUnmounted(RawSample sample, jvmtiEnv& jvmti, jthread thread,
+                       int64_t virtual_id) noexcept;
+
   // For weight that has no stack. `literal` says why, as "[unsampled: reason]".
   void RecordUnsampled(RawSample sample, ThreadRecord& thread, const char* literal) noexcept;
 
   // For any thread, with frames from `walk`. With a `tid` of 0 the thread is unknown.
   void Record(RawSample sample, pid_t tid, absl::FunctionRef<void(FrameList&)> walk,
               absl::string_view class_name = {}) noexcept;
+
+  // What any thread is working on now.
+  Work WorkOf(const ThreadRecord& thread) const noexcept;
+  static Work WorkOfUnmounted(int64_t virtual_id) noexcept;
 
   const StackWalker& walker() const noexcept { return walker_; }
 

@@ -55,9 +55,6 @@ void CreateIdsOf(jvmtiEnv& jvmti, jclass type) {
 }
 
 void CreateAllIds(jvmtiEnv& jvmti, JNIEnv& jni) {
-  jvmtiCapabilities capabilities{};
-  capabilities.can_get_line_numbers = 1;
-  jvmti.AddCapabilities(&capabilities);
   // AsyncGetCallTrace refuses to work unless ClassLoad events are on.
   Enable(jvmti, {JVMTI_EVENT_CLASS_LOAD, JVMTI_EVENT_CLASS_PREPARE});
   jint count = 0;
@@ -81,6 +78,8 @@ struct Jvm::State {
   Log& log;
 
   std::atomic<const JvmLibrary*> published_library = nullptr;
+  std::optional<VirtualLayout> virtual_layout;
+  std::atomic<const VirtualLayout*> published_virtual_layout = nullptr;
   std::atomic<JavaVM*> vm = nullptr;
   std::atomic<jvmtiEnv*> jvmti = nullptr;
   std::atomic<bool> live = false;
@@ -145,6 +144,10 @@ void Jvm::State::BecomeLive() {
     // Events first, so that no thread falls between them and the list.
     Enable(env, {JVMTI_EVENT_THREAD_START, JVMTI_EVENT_THREAD_END});
     MarkAllJavaThreads(env, jni, path, threads);
+    if (const JvmLibrary* const found = owner.library(); found != nullptr && found->layout) {
+      virtual_layout = VirtualLayout::Find(jni, *found->layout);
+      if (virtual_layout) published_virtual_layout = &*virtual_layout;
+    }
     for (const auto& callback : callbacks) callback(jni);
   });
 }
@@ -210,6 +213,10 @@ void Jvm::Discover() {
 }
 
 const JvmLibrary* Jvm::library() const noexcept { return state_->published_library; }
+
+const VirtualLayout* Jvm::virtual_layout() const noexcept {
+  return state_->published_virtual_layout;
+}
 
 Status Jvm::Connect(JavaVM* vm) {
   if (state_->vm.exchange(vm) != nullptr) return OkStatus();

@@ -1,5 +1,5 @@
 // The JVM that we live in, if there is one: how we meet it, its life cycle and its threads.
-// Context: library() is safe in a signal handler; nothing else is. Threads: any.
+// Context: the noexcept functions are safe in a signal handler; nothing else is. Threads: any.
 // No lock is held across a call into the JVM, and no JVMTI call is made after the VM's death.
 #pragma once
 
@@ -15,6 +15,7 @@
 #include "base/status.h"
 #include "host/modules.h"
 #include "host/thread_registry.h"
+#include "host/virtual_threads.h"
 #include "host/vm_layout.h"
 
 namespace prof {
@@ -40,6 +41,9 @@ class Jvm {
 
   // Null until Discover() has found one, and then constant.
   const JvmLibrary* library() const noexcept;
+
+  // Null until the VM is live, and for good unless it is a tested release with virtual threads.
+  const VirtualLayout* virtual_layout() const noexcept;
 
   // Gets a JVMTI environment and follows the VM's threads from now on. Called from Agent_OnLoad,
   // or on a Java thread of a live VM. Idempotent.

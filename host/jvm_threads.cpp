@@ -8,6 +8,7 @@
 
 #include "base/safe_memory.h"
 #include "base/text.h"
+#include "host/java_calls.h"
 #include "host/jvm_memory.h"
 #include "host/own_thread.h"
 
@@ -48,6 +49,15 @@ std::string NameOf(jvmtiEnv& jvmti, JNIEnv& jni, jthread thread) {
   return ToValidUtf8(absl::NullSafeStringView(name.get()));
 }
 
+// The thread itself, unless it is a mounted virtual one.
+jthread CarrierOf(JNIEnv& jni, jthread thread) {
+  if (thread == nullptr) return nullptr;
+  jfieldID field =
+      JavaCalls(jni).Field(jni.GetObjectClass(thread), "carrierThread", "Ljava/lang/Thread;");
+  jthread carrier = field != nullptr ? jni.GetObjectField(thread, field) : nullptr;
+  return carrier != nullptr ? carrier : thread;
+}
+
 }  // namespace
 
 void MarkCurrentJavaThread(jvmtiEnv& jvmti, JNIEnv& jni, jthread thread, ThreadRegistry& registry) {
@@ -61,9 +71,10 @@ void MarkCurrentJavaThread(jvmtiEnv& jvmti, JNIEnv& jni, jthread thread, ThreadR
 void MarkAllJavaThreads(jvmtiEnv& jvmti, JNIEnv& jni, ThreadIdPath path, ThreadRegistry& registry) {
   jthread self = nullptr;
   if (jvmti.GetCurrentThread(&self) != JVMTI_ERROR_NONE) return;
+  const ThreadFields fields(jni);
+  if (fields.JavaThread(self) == 0) self = CarrierOf(jni, self);
   MarkCurrentJavaThread(jvmti, jni, self, registry);
 
-  const ThreadFields fields(jni);
   const uintptr_t own_java_thread = fields.JavaThread(self);
   if (path.os_thread < 0 || path.tid < 0 || own_java_thread == 0) return;
   // Each JNIEnv lies inside its JavaThread.

@@ -15,6 +15,8 @@ struct ThreadRecord {
   // HotSpot's JavaThread* and JNIEnv*. 0 if it is no Java thread, or the JVM has not said.
   std::atomic<uintptr_t> java_thread;
   std::atomic<uintptr_t> jni_env;
+  std::atomic<int64_t> java_id;
+  std::atomic<bool> is_chosen;  // By the program, for a bare `filter`.
   // Set by whoever samples the thread, so that the registry reads its name, and keeps it a while.
   std::atomic<bool> sampled;
   std::atomic<bool> name_wanted;

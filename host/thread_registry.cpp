@@ -65,6 +65,8 @@ ThreadRegistry::Slot* ThreadRegistry::FindOrAdd(pid_t tid, const Lock& /*held*/)
   slot.record.index = index;
   slot.record.java_thread.store(0);
   slot.record.jni_env.store(0);
+  slot.record.java_id.store(0);
+  slot.record.is_chosen.store(false);
   slot.record.sampled.store(false);
   slot.record.name_wanted.store(false);
   slot.record.tid.store(tid);
@@ -126,6 +128,7 @@ void ThreadRegistry::MarkJavaThread(pid_t tid, uintptr_t java_thread, uintptr_t 
   const Lock lock(mutex_);
   Slot* const slot = FindOrAdd(tid, lock);
   if (slot == nullptr) return;
+  slot->record.java_id.store(java_id);
   slot->record.java_thread.store(java_thread);
   slot->record.jni_env.store(jni_env);
   // The main thread comes back under this name only to shut the VM down.

@@ -66,7 +66,8 @@ void ReadThreads(const VmTables& tables, Required& need, VmLayout& vm) {
       .stack_base = need.Offset({"JavaThread::_stack_base", "Thread::_stack_base"}),
       .stack_size = need.Offset({"JavaThread::_stack_size", "Thread::_stack_size"}),
       .deoptimization = need.Offset("JavaThread::_vframe_array_head"),
-      .continuation = tables.Offset("JavaThread::_cont_entry"),
+      .object = tables.Offset("JavaThread::_threadObj"),
+      .virtual_object = tables.Offset("JavaThread::_vthread"),
   };
   vm.anchor = {
       .sp = need.Offset("JavaFrameAnchor::_last_Java_sp"),
@@ -104,7 +105,6 @@ void ReadCodeCache(const VmTables& tables, Required& need, VmLayout& vm) {
       .codelet_description = need.Offset("InterpreterCodelet::_description"),
   };
   vm.call_stub_return = need.Address("StubRoutines::_call_stub_return_address");
-  vm.continuation_return = tables.Address("ContinuationEntry::_return_pc");
   vm.blob = {
       .name = need.Offset("CodeBlob::_name"),
       .size = need.Offset("CodeBlob::_size"),
@@ -194,10 +194,23 @@ void ReadExtras(const VmTables& tables, VmLayout& vm) {
   };
   vm.object = {
       .klass = tables.Offset("oopDesc::_metadata._klass"),
+      .size_in_klass = tables.Offset("Klass::_layout_helper"),
       .is_compressed = tables.FlagAddress("UseCompressedClassPointers"),
       .is_compact = tables.FlagAddress("UseCompactObjectHeaders"),
       .base = class_encoding("_base"),
       .shift = class_encoding("_shift"),
+  };
+  const auto encoding = [&](absl::string_view part) {
+    return std::max(tables.Address(absl::StrCat("CompressedOops::_narrow_oop.", part)),
+                    tables.Address(absl::StrCat("CompressedOops::", part)));
+  };
+  vm.heap = {
+      .is_compressed = tables.FlagAddress("UseCompressedOops"),
+      .base = encoding("_base"),
+      .shift = encoding("_shift"),
+      .uses_z = tables.FlagAddress("UseZGC"),
+      .z_is_generational = tables.FlagAddress("ZGenerational"),
+      .uses_shenandoah = tables.FlagAddress("UseShenandoahGC"),
   };
   vm.compiler = {
       .env = tables.Offset("CompilerThread::_env"),

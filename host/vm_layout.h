@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "base/safe_memory.h"
 #include "base/status.h"
 
 namespace prof {
@@ -18,7 +19,8 @@ struct VmLayout {
   int number_bias;
 
   struct {
-    int anchor, stack_base, stack_size, deoptimization, continuation;
+    int anchor, stack_base, stack_size, deoptimization;
+    int object, virtual_object;  // Handles: the platform thread, and the one that runs now.
   } thread;
   struct {
     int sp, pc, fp;
@@ -41,7 +43,6 @@ struct VmLayout {
     int codelet_size, codelet_description;
   } interpreter;
   uintptr_t call_stub_return;
-  uintptr_t continuation_return;
 
   // Some releases keep a position in a blob as a pointer, and others as an offset from its start.
   struct Position {
@@ -88,9 +89,13 @@ struct VmLayout {
 
   // Any of the rest may be missing.
   struct {
-    int klass;
-    uintptr_t is_compressed, is_compact, base, shift;
+    int klass, size_in_klass;
+    uintptr_t is_compressed, is_compact, base, shift;  // Of pointers to classes.
   } object;
+  struct {
+    uintptr_t is_compressed, base, shift;
+    uintptr_t uses_z, z_is_generational, uses_shenandoah;
+  } heap;
   struct {
     int env, task, method;  // Each in the one before, and the first in a compiler's thread.
   } compiler;
@@ -102,6 +107,14 @@ struct VmLayout {
     int lock_stack, lock_stack_top, lock_stack_base;  // The first in a JavaThread, the rest in it.
   } monitor;
 };
+
+// These two need the fault guard.
+inline bool IsFlagOn(uintptr_t flag) noexcept { return flag != 0 && SafeLoad<uint8_t>(flag) != 0; }
+// The object behind the handle at `address`, or 0.
+inline uintptr_t HandleAt(uintptr_t address) noexcept {
+  const uintptr_t slot = SafeLoad(address);
+  return slot == 0 ? 0 : SafeLoad(slot);
+}
 
 // Fails, naming the cause, for a release that lacks a field.
 StatusOr<VmLayout> ReadVmLayout(const VmTables& tables);

@@ -34,7 +34,9 @@ std::string DistinctName(const EngineInfo& engine, const std::vector<EngineInfo>
                           return absl::ascii_isalnum(c) || c == '-' || c == '_';
                         });
   // A reader could not tell a counter by its own name.
-  return is_plain && namesakes == 1 && engine.kind != EventKind::kCounter ? engine.event : SpecOf(engine.kind).name;
+  return is_plain && namesakes == 1 && engine.kind != EventKind::kCounter
+             ? engine.event
+             : SpecOf(engine.kind).name;
 }
 
 }  // namespace

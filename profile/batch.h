@@ -35,6 +35,15 @@ struct Sample {
   LabelsId labels = kNoLabels;
 };
 
+// An operation that the program has timed. Its name is its label kSpanLabel.
+struct Span {
+  int64_t end_ns = 0;  // Since the epoch.
+  int64_t length_ns = 0;
+  int64_t weight_ns = 0;  // A short one stands for weight / length of its like.
+  ThreadId thread = 0;
+  LabelsId labels = kNoLabels;
+};
+
 struct EngineInfo {
   EventKind kind = EventKind::kCpu;
   std::string name;       // "perf", "ctimer", "jvmti"; empty if it could not run.
@@ -80,6 +89,7 @@ struct Batch {
   Definitions added;
   std::vector<Sample> samples;  // In no particular order.
   Tallies tallies{};            // For this batch alone.
+  std::vector<Span> spans;
 };
 
 }  // namespace prof

@@ -81,8 +81,18 @@ struct Thread {
   }
 };
 
+// A virtual thread goes by this and its Java id. While it is mounted, the tid is its carrier's.
+inline constexpr char kVirtualThreadPrefix[] = "virtual-";
+inline bool IsVirtual(const Thread& thread) {
+  return thread.java_name == kVirtualThreadPrefix + std::to_string(thread.java_id);
+}
+
 // What a sample or a process is tagged with, such as "endpoint" and "/orders".
 using Labels = std::map<std::string, std::string>;
+
+inline constexpr char kSpanLabel[] = "span";
+inline constexpr char kTraceIdLabel[] = "trace_id";
+inline constexpr char kSpanIdLabel[] = "span_id";
 
 // The root frame of a stack that was cut at the depth limit.
 inline constexpr char kTruncatedFrame[] = "[truncated]";

@@ -23,6 +23,15 @@ uint64_t Fingerprint(const Parts&... parts) {
   return absl::Hash<std::tuple<const Parts&...>>()(std::tie(parts...));
 }
 
+// Virtual threads and trace ids are new for each request, and would soon crowd out the stacks.
+enum class Requests : uint8_t { kApart, kMerged };
+
+Labels WithoutIds(Labels labels) {
+  labels.erase(kTraceIdLabel);
+  labels.erase(kSpanIdLabel);
+  return labels;
+}
+
 // Turns a stream's ids into those of one dictionary. A stream may define a stack afresh after the
 // dictionary has stopped taking anything new; a fingerprint of its contents then finds it.
 class Translator {
@@ -35,7 +44,7 @@ class Translator {
     labels_.clear();
   }
 
-  void Define(const Definitions& added, size_t limit) {
+  void Define(const Definitions& added, size_t limit, Requests requests = Requests::kApart) {
     for (const Function& function : added.functions) {
       const FunctionId id = bytes() < limit ? dictionary_.Intern(function) : kNoRoom;
       if (id < function_fingerprints_.size()) {
@@ -48,14 +57,12 @@ class Translator {
     }
     for (const Frame& frame : added.frames) DefineFrame(frame, bytes() < limit);
     for (size_t i = 0; i < added.stacks.size(); ++i) DefineStack(added.stacks[i], bytes() < limit);
-    for (const Thread& thread : added.threads) {
-      threads_.push_back(FindOrIntern(thread_by_fingerprint_, Fingerprint(thread, thread.java_id),
-                                      thread, bytes() < limit));
-    }
-    for (const Labels& labels : added.labels) {
-      labels_.push_back(
-          FindOrIntern(labels_by_fingerprint_, Fingerprint(labels), labels, bytes() < limit));
-    }
+    const bool merges = requests == Requests::kMerged;
+    const Thread any_virtual{.java_name = kVirtualThreadPrefix + std::string(kOverflowFrame)};
+    for (const Thread& thread : added.threads)
+      DefineThread(merges && IsVirtual(thread) ? any_virtual : thread, bytes() < limit);
+    for (const Labels& labels : added.labels)
+      DefineLabels(merges ? WithoutIds(labels) : labels, bytes() < limit);
   }
 
   StackId StackOf(StackId id) const { return id < stacks_.size() ? stacks_[id] : kNoRoom; }
@@ -106,6 +113,17 @@ class Translator {
     if (has_room) stack_by_fingerprint_[fingerprint] = id;
     const auto found = stack_by_fingerprint_.find(fingerprint);
     stacks_.push_back(found == stack_by_fingerprint_.end() ? kNoRoom : found->second);
+  }
+
+  void DefineThread(const Thread& thread, bool has_room) {
+    threads_.push_back(FindOrIntern(thread_by_fingerprint_, Fingerprint(thread, thread.java_id),
+                                    thread, has_room));
+  }
+
+  void DefineLabels(const Labels& labels, bool has_room) {
+    labels_.push_back(labels.empty() ? kNoLabels
+                                     : FindOrIntern(labels_by_fingerprint_, Fingerprint(labels),
+                                                    labels, has_room));
   }
 
   template <typename Item>
@@ -336,7 +354,8 @@ void Profile::Add(const Batch& batch) {
 
   if (batch.restarts_ids) tables.ids.Restart();
   const size_t for_amounts = std::min(limit, BucketBytes(tables.amounts));
-  tables.ids.Define(batch.added, limit - for_amounts);
+  tables.ids.Define(batch.added, limit - for_amounts,
+                    tables.bytes() < limit / 4 ? Requests::kApart : Requests::kMerged);
   if (tables.timeline) tables.timeline->Begin(batch);
   for (const Sample& sample : batch.samples) tables.Count(sample, process, limit);
 }

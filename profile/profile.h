@@ -2,6 +2,7 @@
 // Context: allocates; never in a signal handler. Threads: one at a time.
 // When full: a new stack counts under [overflow], and a known stack on a new thread keeps its
 // frames but counts under the thread [overflow], with no labels. No sample is lost.
+// From a quarter full, new virtual threads count as one, and new labels lose their trace ids.
 // Of a process's live snapshots it holds the last one added, never the sum.
 #pragma once
 

@@ -21,6 +21,9 @@ enum class RawFrameKind : uint8_t {
   kSynthetic,        // address: a string literal, such as "[broken: no unwind rule]"
 };
 
+// Stands for a virtual thread's older frames, where they cannot be read.
+inline constexpr char kFrozenFrames[] = "[frozen frames]";
+
 struct RawFrame {
   uintptr_t address;
   uint32_t detail;

@@ -15,6 +15,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "base/mapped_array.h"
@@ -22,8 +23,15 @@
 #include "profile/event.h"
 #include "profile/live_tickets.h"
 #include "profile/raw_frame.h"
+#include "profile/thread_context.h"
 
 namespace prof {
+
+// What a thread was working on.
+struct Work {
+  ThreadContext context;
+  int64_t virtual_id = 0;  // Of the virtual thread, if it is one.
+};
 
 // The fields mean what they do in Sample.
 struct RawSample {
@@ -40,6 +48,8 @@ struct RawSample {
   // Each becomes a root frame, unless it is negative.
   int16_t cpu = -1;
   int8_t scheduling_policy = -1;
+  bool is_span = false;      // Then `size` is its length, and it has no kind or stack.
+  std::optional<Work> work;  // If unset, SampleRecorder takes the thread's present work.
 };
 
 // A sample as the buffer gives it back. The views last only for the visit.
@@ -69,6 +79,8 @@ class SampleBuffer {
   // The drops since the last call, each counted as taken too.
   Tallies TakeDrops() noexcept;
 
+  uint64_t TakeDroppedSpans() noexcept { return dropped_spans_.exchange(0); }
+
   size_t bytes() const { return storage_.bytes(); }
 
  private:
@@ -90,6 +102,7 @@ class SampleBuffer {
   MappedArray<std::byte> storage_;
   std::atomic<size_t> full_blocks_{0};
   std::array<Drops, kEventKindCount> drops_;
+  std::atomic<uint64_t> dropped_spans_{0};
   Wakeup& filling_;
 };
 

@@ -25,8 +25,13 @@ constexpr int kMaxNativeRuns = 4;
 // One walk of one stack.
 class Walker {
  public:
-  Walker(const NativeWalker& native, NativeFrames wanted, FrameList& frames) noexcept
-      : native_(native), wanted_(wanted), frames_(frames), start_(frames.size()) {}
+  Walker(const NativeWalker& native, const Jvm& jvm, NativeFrames wanted,
+         FrameList& frames) noexcept
+      : native_(native),
+        virtual_(jvm.virtual_layout()),
+        wanted_(wanted),
+        frames_(frames),
+        start_(frames.size()) {}
 
   // For a walk that starts without a frame pointer.
   void SearchForFramePointers() noexcept { method_ = UnwindMethod::kTablesAndSearch; }
@@ -38,7 +43,7 @@ class Walker {
 
   void WalkMixed(Registers& registers, const CodeCache& code, const MethodEntries& entries,
                  uintptr_t java_thread) noexcept {
-    JavaWalker java(code, registers.sp(), frames_);
+    JavaWalker java(code, registers.sp(), frames_, virtual_);
     java.OfferThread(java_thread);
     for (int run = 0; run < kMaxNativeRuns; ++run) {
       // Even unwanted, native frames are the only way back to Java code that made a leaf call.
@@ -56,7 +61,7 @@ class Walker {
 
   bool WalkFromAnchor(uintptr_t sp, const CodeCache& code, const MethodEntries& entries,
                       uintptr_t java_thread) noexcept {
-    JavaWalker java(code, sp, frames_);
+    JavaWalker java(code, sp, frames_, virtual_);
     java.OfferThread(java_thread);
     if (!java.HasAnchor()) return false;
     WalkOlderRuns(java, code, java.WalkInnermost(nullptr, entries));
@@ -131,6 +136,7 @@ class Walker {
   }
 
   const NativeWalker& native_;
+  const VirtualLayout* const virtual_;
   const NativeFrames wanted_;
   FrameList& frames_;
   const size_t start_;
@@ -236,7 +242,7 @@ void StackWalker::Walk(ucontext_t& context, const ThreadRecord* thread,
   const uintptr_t jni_env = thread == nullptr ? 0 : thread->jni_env.load();
   Registers registers = Registers::FromContext(context);
   const auto walker = [&] {
-    return Walker(state_->native, state_->settings.native_frames, frames);
+    return Walker(state_->native, state_->jvm, state_->settings.native_frames, frames);
   };
   if (const VmLayout* const layout = state_->Layout(library)) {
     const CodeCache code(*layout);
@@ -255,9 +261,15 @@ void StackWalker::Walk(ucontext_t& context, const ThreadRecord* thread,
   }
 }
 
+int64_t StackWalker::VirtualThreadOn(const ThreadRecord& thread) const noexcept {
+  const VirtualLayout* const layout = state_->jvm.virtual_layout();
+  return layout != nullptr ? MountedVirtualThread(*state_->jvm.library()->layout, *layout, thread)
+                           : 0;
+}
+
 void StackWalker::WalkFromHook(const ThreadRecord* thread, FrameList& frames) const noexcept {
   const size_t start = frames.size();
-  Walker walker(state_->native, state_->settings.native_frames, frames);
+  Walker walker(state_->native, state_->jvm, state_->settings.native_frames, frames);
   Registers registers = Registers::Here();
   const JvmLibrary* library = state_->jvm.library();
   // AsyncGetCallTrace is of no use here, even if it was asked for.
@@ -276,7 +288,7 @@ bool StackWalker::WalkBlocked(Registers registers, const ThreadRecord& thread,
   const VmLayout* const layout = state_->Layout(library);
   if (library != nullptr && layout == nullptr && thread.jni_env.load() != 0) return false;
   const size_t start = frames.size();
-  Walker walker(state_->native, state_->settings.native_frames, frames);
+  Walker walker(state_->native, state_->jvm, state_->settings.native_frames, frames);
   walker.SearchForFramePointers();
   if (layout == nullptr) {
     walker.WalkNative(registers);
@@ -291,7 +303,7 @@ bool StackWalker::WalkJava(const ThreadRecord* thread, FrameList& frames) const 
   const VmLayout* const layout = state_->Layout(state_->jvm.library());
   if (thread == nullptr || layout == nullptr) return false;
   const size_t start = frames.size();
-  if (!Walker(state_->native, NativeFrames::kNone, frames)
+  if (!Walker(state_->native, state_->jvm, NativeFrames::kNone, frames)
            .WalkFromAnchor(reinterpret_cast<uintptr_t>(__builtin_frame_address(0)),
                            CodeCache(*layout), state_->entries, thread->java_thread.load())) {
     return false;

@@ -51,7 +51,10 @@ class StackWalker {
   // `thread` may be null.
   void Walk(ucontext_t& context, const ThreadRecord* thread, FrameList& frames) const noexcept;
 
-  // The same from a hook, leaving out the profiler's own frames at the top.
+  // The id of the virtual thread that it carries, or 0.
+  int64_t VirtualThreadOn(const ThreadRecord& thread) const noexcept;
+
+  // As Walk, from a hook, leaving out the profiler's own frames at the top.
   void WalkFromHook(const ThreadRecord* thread, FrameList& frames) const noexcept;
 
   // Appends only the Java frames of the calling thread, which is in the VM or in a native method.

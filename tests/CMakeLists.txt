@@ -18,6 +18,7 @@ foreach(folder IN ITEMS base binary control profile host stacks engines output a
     add_executable(${folder}_tests ${files})
     target_link_libraries(${folder}_tests PRIVATE prof_${folder} prof_test_support)
     prof_use_precompiled(${folder}_tests test_headers)
+    prof_join_sources(${folder}_tests)
     catch_discover_tests(${folder}_tests TEST_PREFIX "${folder}: " PROPERTIES LABELS unit TIMEOUT 120)
     list(APPEND unit_tests ${folder}_tests)
   endif()

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "base/clock.h"
 #include "base/counter_name.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "cli/input/symbol_store.h"
 #include "control/option_values.h"
 #include "control/parse_options.h"
@@ -93,6 +95,14 @@ StatusOr<Selection> ParseSelection(const Arguments& arguments, const TimeRange& 
   StatusOr<std::shared_ptr<SymbolStore>> symbols = std::shared_ptr<SymbolStore>();
   if (arguments.Has("symbols")) symbols = SymbolStore::Open(arguments.All("symbols"));
   if (!symbols.ok()) return symbols.status();
+  std::optional<int64_t> slower_than_ns;
+  if (const std::optional<std::string> text = arguments.Last("slower-than")) {
+    const StatusOr<int64_t> nanos = ParseDuration(*text, kMillisecond);
+    if (!nanos.ok())
+      return Failure(
+          absl::StrCat("--slower-than ", Excerpt(*text), ": write a duration such as 200ms"));
+    slower_than_ns = *nanos;
+  }
   return Selection{.events = *events,
                    .time = *time,
                    .threads = arguments.All("thread"),
@@ -100,7 +110,9 @@ StatusOr<Selection> ParseSelection(const Arguments& arguments, const TimeRange& 
                    .labels = *labels,
                    .style = OutputSettingsFor(options.config).style,
                    .zone = zone,
-                   .symbols = *symbols};
+                   .symbols = *symbols,
+                   .slower_than_ns = slower_than_ns,
+                   .group_by = arguments.All("group-by")};
 }
 
 std::vector<absl::string_view> SelectableEvents() { return NamesOf(kEventNames); }

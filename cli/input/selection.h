@@ -17,6 +17,7 @@
 
 namespace prof {
 
+class SlowSpans;
 class SymbolStore;
 
 inline constexpr Flag kSelectionFlags[] = {
@@ -26,6 +27,8 @@ inline constexpr Flag kSelectionFlags[] = {
     {"thread", 0, "THREAD", "Only these threads: an id, or a name with * at either end"},
     {"process", 0, "PROCESS", "Only these processes: a pid, or a program's name"},
     {"label", 0, "KEY=VALUE", "Only samples with this label"},
+    {"slower-than", 0, "TIME", "Only samples within spans that took longer than this"},
+    {"group-by", 0, "KEY", "Give each value of this label a root frame"},
     {"symbols", 0, "DIR", "Name native frames from the unstripped or debug files here, with lines"},
 };
 
@@ -39,6 +42,9 @@ struct Selection {
   TextStyle style;      // Its include and exclude, and the spelling that they match against.
   absl::TimeZone zone;  // For messages.
   std::shared_ptr<SymbolStore> symbols;  // Null unless frames are to be named first.
+  std::optional<int64_t> slower_than_ns;
+  std::shared_ptr<const SlowSpans> slow_spans;  // Found by a first pass over the inputs.
+  std::vector<std::string> group_by;
 };
 
 // From kSelectionFlags and kStyleFlags. `covered` is the time of the inputs.

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "cli/input/slow_spans.h"
 #include "output/frame_spelling.h"
 #include "profile/idle_stacks.h"
 #include "profile/profile.h"
@@ -55,7 +56,7 @@ bool HasLabels(const Labels& wanted, const Labels& own, const Labels& of_process
 
 bool IsEverything(const Selection& selection) {
   return selection.events.empty() && selection.time.is_everything() && selection.threads.empty() &&
-         selection.processes.empty() && selection.labels.empty() &&
+         selection.processes.empty() && selection.labels.empty() && !selection.slower_than_ns &&
          selection.style.include.empty() && selection.style.exclude.empty();
 }
 
@@ -121,16 +122,19 @@ class Selector::Stream {
     if (has_filter_) MarkNewDefinitions();
   }
 
+  const Thread& thread(ThreadId id) const { return all_.threads[id]; }
+
+  bool IsChosen(ThreadId thread, LabelsId labels, const Source& source) const {
+    return thread_is_chosen_[thread] &&
+           (selection_.labels.empty() ||
+            HasLabels(selection_.labels, labels == kNoLabels ? source.labels : all_.labels[labels],
+                      source.labels));
+  }
+
   bool Keeps(const Sample& sample, const Source& source) {
     // A free has no stack or label, and any thread may make it. Without it a block seems leaked.
     if (sample.kind == EventKind::kNativeFree) return true;
-    if (!thread_is_chosen_[sample.thread]) return false;
-    if (!selection_.labels.empty() &&
-        !HasLabels(selection_.labels,
-                   sample.labels == kNoLabels ? source.labels : all_.labels[sample.labels],
-                   source.labels)) {
-      return false;
-    }
+    if (!IsChosen(sample.thread, sample.labels, source)) return false;
     if (!has_filter_) return true;
     StackFilter::Marks marks = stack_marks_[sample.stack];
     if (selection_.style.threads) marks |= thread_marks_[sample.thread];
@@ -165,6 +169,11 @@ class Selector::Stream {
       if (sample.labels != kNoLabels) {
         sample.labels = labels_.Copy(sample.labels, all_.labels[sample.labels], out.labels);
       }
+    }
+    for (Span& span : batch.spans) {
+      span.thread = threads_.Copy(span.thread, all_.threads[span.thread], out.threads);
+      if (span.labels != kNoLabels)
+        span.labels = labels_.Copy(span.labels, all_.labels[span.labels], out.labels);
     }
     batch.restarts_ids = !std::exchange(has_passed_on_, true);
   }
@@ -270,6 +279,11 @@ bool Selector::Apply(Batch& batch) {
   if (!time_share) return false;
   const bool cuts_time = !selection_.time.is_everything() && !is_aggregated && !batch.is_snapshot;
   CutSamples(batch, cuts_time, *time_share);
+  std::erase_if(batch.spans, [&](const Span& span) {
+    return span.end_ns < selection_.time.start_ns || span.end_ns >= selection_.time.end_ns ||
+           span.length_ns <= selection_.slower_than_ns.value_or(0) ||
+           !stream_->IsChosen(span.thread, span.labels, *source_);
+  });
   if (*time_share == 0 && batch.samples.empty()) return false;
   batch.source = narrowed_source_;
   stream_->PassOn(batch);
@@ -323,8 +337,20 @@ std::optional<double> Selector::CutTime(Batch& batch, bool is_aggregated) {
   return length_ns <= 0 ? 0 : static_cast<double>(selected_ns) / static_cast<double>(length_ns);
 }
 
-bool Selector::CutTime(Sample& sample) const {
-  const TimeRange& range = selection_.time;
+void Selector::CutToSlowSpans(const Sample& sample, std::vector<Sample>& parts) const {
+  const std::span<const TimeRange> slow =
+      selection_.slow_spans->Of(*source_, stream_->thread(sample.thread));
+  const bool takes_time =
+      sample.kind != EventKind::kCpu && SpecOf(sample.kind).unit == WeightUnit::kNanoseconds;
+  const Wide first_ns = Wide{sample.time_ns} - (takes_time ? sample.weight : 0);
+  for (auto range = std::ranges::partition_point(
+           slow, [&](const TimeRange& one) { return one.end_ns <= first_ns; });
+       range != slow.end() && range->start_ns <= sample.time_ns; ++range) {
+    if (Sample part = sample; CutTime(part, *range)) parts.push_back(part);
+  }
+}
+
+bool Selector::CutTime(Sample& sample, const TimeRange& range) const {
   const EventKind engine = SpecOf(sample.kind).engine;
   if (engine == EventKind::kWall && sample.count > 1 && wall_interval_ns_ > 0) {
     return CutTicks(sample, wall_interval_ns_, range);
@@ -350,9 +376,13 @@ void Selector::CutSamples(Batch& batch, bool cuts_time, double time_share) {
                            .dropped = dropped,
                            .dropped_weight = dropped == 0 ? 0 : share_of(whole.dropped_weight)};
   }
+  if (selection_.slow_spans != nullptr) {
+    for (const Sample& sample : std::exchange(batch.samples, {}))
+      CutToSlowSpans(sample, batch.samples);
+  }
   size_t kept = 0;
   for (Sample sample : batch.samples) {
-    if (!events_->Keeps(sample) || (cuts_time && !CutTime(sample))) continue;
+    if (!events_->Keeps(sample) || (cuts_time && !CutTime(sample, selection_.time))) continue;
     if (!stream_->Keeps(sample, *source_)) continue;
     stream_->Count(sample, batch.tallies[static_cast<size_t>(sample.kind)]);
     batch.samples[kept++] = sample;

@@ -34,7 +34,9 @@ class Selector {
   void Meet(const std::shared_ptr<const Source>& source);
   // The part of the batch's time that is selected, from 0 to 1, or nothing if no sample can be.
   std::optional<double> CutTime(Batch& batch, bool is_aggregated);
-  bool CutTime(Sample& sample) const;
+  bool CutTime(Sample& sample, const TimeRange& range) const;
+  // Appends the parts of the sample that lie within slow spans.
+  void CutToSlowSpans(const Sample& sample, std::vector<Sample>& parts) const;
   void CutSamples(Batch& batch, bool cuts_time, double time_share);
 
   const Selection& selection_;

@@ -76,6 +76,7 @@ constexpr Example kDumpExamples[] = {{"prof dump -f now.html 4242", "A report of
 constexpr Example kStatusExamples[] = {{"prof status --json 4242", "The status, for a script"}};
 constexpr Example kMetricsExamples[] = {
     {"prof metrics 4242 >libprof.prom", "A file for Prometheus's node exporter"}};
+constexpr Example kThreadsExamples[] = {{"prof threads 4242", "What is everyone waiting for?"}};
 constexpr Example kListExamples[] = {
     {"prof list", "What -e takes on this machine"},
     {"prof list 4242", "The same, with the rights of this process"}};
@@ -155,6 +156,17 @@ constexpr Command kMetricsCommand{.name = "metrics",
                                   .groups = kGroups,
                                   .examples = kMetricsExamples,
                                   .run = Run<kMetricsCommand>};
+
+constexpr Command kThreadsCommand{
+    .name = "threads",
+    .operands = "TARGET",
+    .summary = "Print every thread's stack, state and awaited lock",
+    .description =
+        "Threads that are alike are grouped, and virtual ones are included. Loads the library into "
+        "the process if need be, and leaves any recording alone.",
+    .groups = kGroups,
+    .examples = kThreadsExamples,
+    .run = Run<kThreadsCommand>};
 
 constexpr Command kListCommand{
     .name = "list",

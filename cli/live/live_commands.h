@@ -13,5 +13,6 @@ extern const Command kDumpCommand;
 extern const Command kStatusCommand;
 extern const Command kMetricsCommand;
 extern const Command kListCommand;
+extern const Command kThreadsCommand;
 
 }  // namespace prof

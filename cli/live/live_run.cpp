@@ -126,6 +126,7 @@ ExitCode LiveRun::Act() {
   if (action_ == "collect") return Collect();
   if (action_ == "start" || action_ == "resume") return Start();
   if (action_ == "stop" || action_ == "dump") return Fetch();
+  if (action_ == "threads") return Command(absl::StrCat("threaddump,", RecordingOptions(options_)));
   return Ask();
 }
 

@@ -36,6 +36,8 @@ Json AsJson(const Finding& finding) {
           {"own", finding.is_own},
           {"callers", finding.callers},
           {"mostly_in", OrNull(finding.mostly_in)},
+          {"new_callee", OrNull(finding.excess > 0 ? finding.new_or_gone : "")},
+          {"gone_callee", OrNull(finding.excess > 0 ? "" : finding.new_or_gone)},
           {"amount", AsJson(finding.amount)},
           {"share", AsJson(finding.share)},
           {"excess", finding.excess},
@@ -67,15 +69,34 @@ Json AsJson(const EventDiff& event, size_t limit) {
           {"findings_left_out", event.findings.size() - shown}};
 }
 
+Json AsJson(const OperationDiff& operation) {
+  Json costs = Json::array();
+  for (const OperationCost& cost : operation.costs) {
+    costs.push_back({{"event", SpecOf(cost.kind).name},
+                     {"unit", SymbolOf(SpecOf(cost.kind).unit)},
+                     {"each", AsJson(cost.each)},
+                     {"changed", cost.changed},
+                     {"mostly_in", OrNull(cost.mostly_in)}});
+  }
+  return {{"name", operation.name},
+          {"per_second", AsJson(operation.per_second)},
+          {"time_ns", AsJson(operation.length_ns)},
+          {"time_changed", operation.length_changed},
+          {"costs", std::move(costs)}};
+}
+
 }  // namespace
 
 std::string DiffAsJson(const Diff& diff, size_t limit) {
   Json events = Json::array();
   for (const EventDiff& event : diff.events) events.push_back(AsJson(event, limit));
+  Json operations = Json::array();
+  for (const OperationDiff& operation : diff.operations) operations.push_back(AsJson(operation));
   const Json report = {{"version", kVersion},
                        {"before", AsJson(diff.coverage.before)},
                        {"after", AsJson(diff.coverage.after)},
                        {"events", std::move(events)},
+                       {"operations", std::move(operations)},
                        {"notes", diff.notes}};
   return report.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
 }

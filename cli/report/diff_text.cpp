@@ -82,6 +82,35 @@ class Printer {
     flush();
   }
 
+  void Operations(const std::vector<OperationDiff>& operations) {
+    if (operations.empty()) return;
+    Line("\n" + terminal_.Paint(Style::kBold, "For each operation"));
+    for (const OperationDiff& one :
+         std::span(operations).first(std::min(limit_, operations.size()))) {
+      Line(absl::StrCat("  ", one.name, ": ", ThreeDigits(one.per_second.before), " -> ",
+                        ThreeDigits(one.per_second.after), " a second"));
+      Cost("time", WeightUnit::kNanoseconds, one.length_ns, one.length_changed, "");
+      for (const OperationCost& cost : one.costs)
+        Cost(SpecOf(cost.kind).name, SpecOf(cost.kind).unit, cost.each, cost.changed,
+             cost.mostly_in);
+    }
+  }
+
+  void Cost(absl::string_view name, WeightUnit unit, BothSides<double> each, bool changed,
+            const std::string& mostly_in) {
+    const auto readable = unit == WeightUnit::kNanoseconds ? ReadableDuration
+                          : unit == WeightUnit::kBytes     ? ReadableSize
+                                                           : ReadableCount;
+    const std::string verdict =
+        !changed ? ""
+                 : terminal_.Paint(
+                       each.after > each.before ? Style::kWorse : Style::kBetter,
+                       each.before > 0 ? "  " + Relative(each.after / each.before) : "  new");
+    Line(absl::StrFormat("    %-10s %9s -> %9s%s%s%s", name, readable(each.before),
+                         readable(each.after), verdict, mostly_in.empty() ? "" : ", mostly in ",
+                         mostly_in));
+  }
+
   void Event(const EventDiff& event) {
     Line("");
     Line(absl::StrCat(terminal_.Paint(Style::kBold, event.name), ": ", Headline(event)));
@@ -178,7 +207,11 @@ class Printer {
       absl::StrAppend(&path, i == 0 ? "called from " : " < ", finding.callers[i]);
     }
     if (!path.empty()) Remark(kIndent, path);
-    if (!finding.mostly_in.empty()) Remark(kIndent, "mostly in " + finding.mostly_in);
+    if (!finding.mostly_in.empty() && finding.mostly_in != finding.new_or_gone)
+      Remark(kIndent, "mostly in " + finding.mostly_in);
+    if (!finding.new_or_gone.empty())
+      Remark(kIndent,
+             finding.new_or_gone + (finding.excess > 0 ? " is new here" : " is gone from here"));
     const double change = finding.amount.after - finding.amount.before;
     if (finding.amount.after > 0 &&
         std::abs(finding.excess - change) > std::abs(finding.excess) / 4) {
@@ -197,6 +230,7 @@ void PrintDiff(const Diff& diff, size_t limit, absl::TimeZone zone, Terminal& te
   Printer printer(limit, terminal);
   printer.Line("before: " + Describe(diff.coverage.before, zone));
   printer.Line("after:  " + Describe(diff.coverage.after, zone));
+  printer.Operations(diff.operations);
   for (const EventDiff& event : diff.events) printer.Event(event);
   if (!diff.notes.empty()) printer.Line("");
   for (const std::string& note : diff.notes) printer.Remark(0, note);

@@ -31,7 +31,10 @@ std::string NameOfLabels(const Profile& profile, const Profile::Key& key, const 
   Labels labels = key.labels == kNoLabels ? Labels() : profile.definitions().labels[key.labels];
   const Labels& of_process = profile.processes()[key.process].source->labels;
   labels.insert(of_process.begin(), of_process.end());
-  if (!only.empty()) std::erase_if(labels, [&](const auto& label) { return label.first != only; });
+  std::erase_if(labels, [&](const auto& label) {
+    return only.empty() ? label.first == kTraceIdLabel || label.first == kSpanIdLabel
+                        : label.first != only;
+  });
   return labels.empty() ? "[none]"
                         : ToPrintable(absl::StrJoin(labels, ", ", absl::PairFormatter("=")));
 }

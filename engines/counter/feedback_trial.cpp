@@ -37,7 +37,8 @@ StatusOr<bool> FeedsOnOwnSignal(PerfSampling sampling) {
   }
   const MappedArray<char> untouched(kProvocations * getpagesize());
   constexpr SignalCookie kCookie{SignalCookie::kCounterTrial, 0};
-  const PerfSampling faults{{.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_PAGE_FAULTS}, 1,
+  const PerfSampling faults{{.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_PAGE_FAULTS},
+                            1,
                             /*user_only=*/true};
   // First as it will be used, since the kernel may refuse that CPU.
   PerfRing::Page* event = PerfRing::Open(sampling, 0, kCookie);

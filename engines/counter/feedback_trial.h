@@ -1,5 +1,5 @@
-// Finds out whether an event would feed on our own signal, as a tracepoint on every system call does
-// on the return from a handler. The host's threads would then never get on with their work.
+// Finds out whether an event would feed on our own signal, as a tracepoint on every system call
+// does on the return from a handler. The host's threads would then never get on with their work.
 // Context: on a thread of ours with private descriptors; never in a signal handler.
 #pragma once
 

@@ -13,12 +13,12 @@
 #include "base/random.h"
 #include "engines/cpu/cpu_engine.h"
 #include "engines/cpu/cpu_ledger.h"
-#include "engines/perf_ring.h"
+#include "engines/cpu/tick_balance.h"
 #include "engines/cpu_timer.h"
 #include "engines/engine.h"
+#include "engines/perf_ring.h"
 #include "engines/probe/unsampled_threads.h"
 #include "engines/timer_signal.h"
-#include "engines/cpu/tick_balance.h"
 
 namespace prof {
 

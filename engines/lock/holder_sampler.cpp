@@ -27,7 +27,9 @@ RawSample HolderSampler::SampleOf(pid_t holder, uintptr_t address, int64_t ns) c
 }
 
 void HolderSampler::RecordStackless(pid_t holder, uintptr_t address, int64_t ns) const noexcept {
-  context_.recorder.Record(SampleOf(holder, address, ns), holder, [&](FrameList& frames) {
+  RawSample sample = SampleOf(holder, address, ns);
+  sample.work = Work{};  // By now the holder may be on its next request.
+  context_.recorder.Record(sample, holder, [&](FrameList& frames) {
     std::ignore = frames.Add(RawFrame::Synthetic(holder == 0 ? kUnknownHolder : kReleasedFirst));
   });
 }

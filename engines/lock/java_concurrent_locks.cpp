@@ -49,10 +49,8 @@ StatusOr<ConcurrentLocks> ConcurrentLocks::Find(JNIEnv& jni) {
   return locks;
 }
 
-ConcurrentLocks::Awaited ConcurrentLocks::AwaitedByCaller(jvmtiEnv& jvmti, JNIEnv& jni) const {
-  jthread self = nullptr;
-  if (jvmti.GetCurrentThread(&self) != JVMTI_ERROR_NONE || self == nullptr) return {};
-  jobject blocker = jni.GetObjectField(self, park_blocker_);
+ConcurrentLocks::Awaited ConcurrentLocks::AwaitedBy(JNIEnv& jni, jthread thread) const {
+  jobject blocker = jni.GetObjectField(thread, park_blocker_);
   if (blocker == nullptr) return {};
   for (size_t i = 0; i < types_.size(); ++i) {
     if (jni.IsInstanceOf(blocker, types_[i]) != JNI_FALSE) {

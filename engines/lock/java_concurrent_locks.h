@@ -22,7 +22,7 @@ class ConcurrentLocks {
   static StatusOr<ConcurrentLocks> Find(JNIEnv& jni);
 
   // For a thread that is about to park.
-  Awaited AwaitedByCaller(jvmtiEnv& jvmti, JNIEnv& jni) const;
+  Awaited AwaitedBy(JNIEnv& jni, jthread thread) const;
 
   // For a lock that names its owner: that thread's JavaThread, or 0 if it is free, held for
   // reading, or held by a virtual thread.

@@ -4,21 +4,26 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/strip.h>
 
+#include <algorithm>
 #include <atomic>
+#include <bit>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
 #include "base/published.h"
 #include "engines/lock/java_concurrent_locks.h"
 #include "engines/lock/java_lock_owners.h"
 #include "engines/lock/java_owner_watch.h"
 #include "engines/lock/java_wait_table.h"
 #include "engines/lock/lock_waits.h"
+#include "engines/lock/mount_events.h"
 #include "host/java_natives.h"
 #include "host/jvm_memory.h"
 #include "host/own_thread.h"
+#include "profile/contexts.h"
 
 namespace prof {
 namespace {
@@ -47,11 +52,16 @@ class JavaLockEngine final : public Engine {
   // With no `object` the wait is dropped.
   void EndMonitorWait(JNIEnv& jni, uint32_t index, jobject object);
   Park BeginPark(JNIEnv& jni, const ConcurrentLocks::Awaited& awaited);
-  void EndPark(JNIEnv& jni, const Park& park, jclass type);
+  void EndPark(JNIEnv& jni, const Park& park, jclass type, bool is_pinned);
+  // For a virtual thread that leaves its carrier. Returns as BeginMonitorWait does.
+  uint32_t BeginUnmountedPark(JNIEnv& jni, const ConcurrentLocks::Awaited& awaited);
+  void EndUnmountedPark(JNIEnv& jni, uint32_t index, jobject lock);
+  void NoteMount(uint32_t index) { table_.At(index).mounted_ns = MonotonicNanos(); }
+  bool IsOnVirtualThread() const;
 
  private:
   Status FollowParks(JNIEnv& jni);
-  void Record(RawSample sample, ThreadState state, jclass type);
+  void Record(RawSample sample, ThreadState state, jclass type, bool is_pinned);
 
   const int64_t threshold_ns_;
   const EngineContext context_;
@@ -61,6 +71,7 @@ class JavaLockEngine final : public Engine {
   // Set by Connect(), before the first wait.
   std::optional<JavaLockOwners> owners_;
   std::optional<ParkOwnerWatch> watch_;
+  std::atomic<bool> follows_mounts_{false};
 
   mutable std::mutex mutex_;  // Guards the rest.
   bool started_ = false;
@@ -91,29 +102,66 @@ void WithEngine(uint32_t run, Use use) {
 
 // JVMTI's thread-local storage follows a virtual thread from carrier to carrier. It holds the run
 // and the wait's index, and so nothing that would have to be freed after a stop.
-void FinishMonitorWait(jvmtiEnv& jvmti, JNIEnv& jni, jobject entered) {
-  void* stored = nullptr;
-  jvmti.GetThreadLocalStorage(nullptr, &stored);
-  const auto ticket = reinterpret_cast<uintptr_t>(stored);
-  const auto index = static_cast<uint32_t>(ticket);
-  if (index == 0) return;
-  jvmti.SetThreadLocalStorage(nullptr, nullptr);
-  WithEngine(ticket >> 32,
-             [&](JavaLockEngine& engine) { engine.EndMonitorWait(jni, index, entered); });
+struct Ticket {
+  static Ticket Load(jvmtiEnv& jvmti) {
+    void* stored = nullptr;
+    jvmti.GetThreadLocalStorage(nullptr, &stored);
+    return std::bit_cast<Ticket>(stored);
+  }
+  // Given a null thread, JDK 21 would hold up all virtual threads, which can deadlock.
+  void Store(jvmtiEnv& jvmti, jthread self) const {
+    jvmti.SetThreadLocalStorage(self, std::bit_cast<void*>(*this));
+  }
+
+  uint32_t run;
+  uint32_t index : 31;  // 0 if there is no wait.
+  uint32_t is_park : 1;
+};
+
+void FinishMonitorWait(jvmtiEnv& jvmti, JNIEnv& jni, jthread self, jobject entered) {
+  const Ticket ticket = Ticket::Load(jvmti);
+  if (ticket.index == 0) return;
+  Ticket{}.Store(jvmti, self);
+  WithEngine(ticket.run, [&](JavaLockEngine& engine) {
+    ticket.is_park != 0 ? engine.EndUnmountedPark(jni, ticket.index, nullptr)
+                        : engine.EndMonitorWait(jni, ticket.index, entered);
+  });
 }
 
-void JNICALL OnContendedEnter(jvmtiEnv* jvmti, JNIEnv* jni, jthread /*thread*/, jobject object) {
+void JNICALL OnUnmount(jvmtiEnv* jvmti, JNIEnv* jni, jthread thread) {
+  const uint32_t run = hooks.active_run;
+  if (const Ticket open = Ticket::Load(*jvmti); open.index != 0 && open.run == run) return;
+  const ConcurrentLocks::Awaited awaited = hooks.locks.load()->AwaitedBy(*jni, thread);
+  if (awaited.lock == nullptr) return;
+  WithEngine(run, [&](JavaLockEngine& engine) {
+    Ticket{run, engine.BeginUnmountedPark(*jni, awaited), 1}.Store(*jvmti, thread);
+  });
+}
+
+void JNICALL OnMount(jvmtiEnv* jvmti, JNIEnv* jni, jthread thread) {
+  const Ticket ticket = Ticket::Load(*jvmti);
+  if (ticket.index == 0) return;
+  if (ticket.is_park == 0) {
+    return WithEngine(ticket.run, [&](JavaLockEngine& engine) { engine.NoteMount(ticket.index); });
+  }
+  Ticket{}.Store(*jvmti, thread);
+  jobject lock = hooks.locks.load()->AwaitedBy(*jni, thread).lock;
+  WithEngine(ticket.run,
+             [&](JavaLockEngine& engine) { engine.EndUnmountedPark(*jni, ticket.index, lock); });
+}
+
+void JNICALL OnContendedEnter(jvmtiEnv* jvmti, JNIEnv* jni, jthread thread, jobject object) {
   if (OnOwnThread()) return;
   // Another agent's callback may contend in turn. The outer wait must not stay open for ever.
-  FinishMonitorWait(*jvmti, *jni, nullptr);
+  FinishMonitorWait(*jvmti, *jni, thread, nullptr);
   const uint32_t run = hooks.active_run;
   uint32_t index = 0;
   WithEngine(run, [&](JavaLockEngine& engine) { index = engine.BeginMonitorWait(object); });
-  jvmti->SetThreadLocalStorage(nullptr, reinterpret_cast<void*>(uintptr_t{run} << 32 | index));
+  Ticket{run, index, 0}.Store(*jvmti, thread);
 }
 
-void JNICALL OnContendedEntered(jvmtiEnv* jvmti, JNIEnv* jni, jthread /*thread*/, jobject object) {
-  FinishMonitorWait(*jvmti, *jni, object);
+void JNICALL OnContendedEntered(jvmtiEnv* jvmti, JNIEnv* jni, jthread thread, jobject object) {
+  FinishMonitorWait(*jvmti, *jni, thread, object);
 }
 
 void RealPark(JNIEnv* jni, jobject unsafe, jboolean is_absolute, jlong time) {
@@ -123,8 +171,17 @@ void RealPark(JNIEnv* jni, jobject unsafe, jboolean is_absolute, jlong time) {
 
 void JNICALL OnPark(JNIEnv* jni, jobject unsafe, jboolean is_absolute, jlong time) {
   const uint32_t run = hooks.active_run;
-  if (run == 0 || OnOwnThread()) return RealPark(jni, unsafe, is_absolute, time);
-  const ConcurrentLocks::Awaited awaited = hooks.locks.load()->AwaitedByCaller(*hooks.jvmti, *jni);
+  jthread self = nullptr;
+  if (run == 0 || OnOwnThread() ||
+      hooks.jvmti.load()->GetCurrentThread(&self) != JVMTI_ERROR_NONE || self == nullptr) {
+    return RealPark(jni, unsafe, is_absolute, time);
+  }
+  ConcurrentLocks::Awaited awaited = hooks.locks.load()->AwaitedBy(*jni, self);
+  // A virtual thread gets here only if it is pinned. Whatever it waits for, it holds up its
+  // carrier.
+  bool is_pinned = false;
+  WithEngine(run, [&](JavaLockEngine& engine) { is_pinned = engine.IsOnVirtualThread(); });
+  if (is_pinned && awaited.lock == nullptr) awaited.lock = self;
   if (awaited.lock == nullptr) return RealPark(jni, unsafe, is_absolute, time);
 
   // Now, because the park may end with an exception pending, which rules out most of JNI.
@@ -132,13 +189,20 @@ void JNICALL OnPark(JNIEnv* jni, jobject unsafe, jboolean is_absolute, jlong tim
   std::optional<JavaLockEngine::Park> park;
   WithEngine(run, [&](JavaLockEngine& engine) { park = engine.BeginPark(*jni, awaited); });
   RealPark(jni, unsafe, is_absolute, time);
-  if (park) WithEngine(run, [&](JavaLockEngine& engine) { engine.EndPark(*jni, *park, type); });
+  if (park)
+    WithEngine(run, [&](JavaLockEngine& engine) { engine.EndPark(*jni, *park, type, is_pinned); });
 }
 
 pid_t MonitorHolder(uintptr_t cookie) noexcept {
   const JavaWait& wait = *reinterpret_cast<const JavaWait*>(cookie);
   JavaLockOwners* const owners = wait.owners;
   return owners == nullptr ? 0 : owners->HolderOf(wait.monitor, wait.first_owner);
+}
+
+// A thread that fails to unmount gets the events all the same, and then waits where it is.
+bool KeptCarrier(const JavaWait& wait) noexcept {
+  return wait.mounted_ns == 0 || MonotonicNanos() - wait.mounted_ns >
+                                     std::max(kMillisecond, wait.mounted_ns - wait.wait.start_ns);
 }
 
 Status MakeEnvironment(JavaVM& vm) {
@@ -239,6 +303,12 @@ void JavaLockEngine::Connect(JNIEnv& jni) {
   std::vector<std::string> gaps;
   if (!monitors.ok()) gaps.push_back(absl::StrCat("monitors left out: ", monitors.message()));
   if (!parks.ok()) gaps.push_back(absl::StrCat("java.util.concurrent left out: ", parks.message()));
+  if (parks.ok() && context_.jvm.virtual_layout() != nullptr) {
+    const Status mounts = FollowMounts(*hooks.jvmti, OnUnmount, OnMount);
+    follows_mounts_ = mounts.ok();
+    if (!mounts.ok())
+      gaps.push_back(absl::StrCat("virtual threads' parks left out: ", mounts.message()));
+  }
   if (gaps.empty()) return;
 
   const std::lock_guard lock(mutex_);
@@ -269,6 +339,7 @@ void JavaLockEngine::Stop() {
   jvmtiEnv* const jvmti = hooks.jvmti;
   if (jvmti == nullptr) return;
   context_.jvm.WithJni([&](jvmtiEnv&, JNIEnv&) {
+    if (follows_mounts_) FollowMounts(*jvmti, nullptr, nullptr).IgnoreError();
     jvmti->SetEventNotificationMode(JVMTI_DISABLE, JVMTI_EVENT_MONITOR_CONTENDED_ENTER, nullptr);
     jvmti->SetEventNotificationMode(JVMTI_DISABLE, JVMTI_EVENT_MONITOR_CONTENDED_ENTERED, nullptr);
   });
@@ -277,6 +348,7 @@ void JavaLockEngine::Stop() {
 uint32_t JavaLockEngine::BeginMonitorWait(jobject object) {
   JavaWait* const wait = table_.Take();
   if (wait == nullptr) return 0;
+  wait->mounted_ns = 0;
   uintptr_t monitor = 0;
   if (owners_) {
     monitor = owners_->AwaitedMonitor(object);
@@ -292,9 +364,33 @@ uint32_t JavaLockEngine::BeginMonitorWait(jobject object) {
 void JavaLockEngine::EndMonitorWait(JNIEnv& jni, uint32_t index, jobject object) {
   JavaWait& wait = table_.At(index);
   const std::optional<RawSample> sample = waits_.End(wait.wait);
+  const bool kept_carrier = follows_mounts_ && KeptCarrier(wait);
   table_.GiveBack(wait);
-  if (sample && object != nullptr)
-    Record(*sample, ThreadState::kBlocked, jni.GetObjectClass(object));
+  if (!sample || object == nullptr) return;
+  Record(*sample, ThreadState::kBlocked, jni.GetObjectClass(object),
+         kept_carrier && IsOnVirtualThread());
+}
+
+bool JavaLockEngine::IsOnVirtualThread() const {
+  const ThreadRecord* const thread = context_.threads.Current();
+  return thread != nullptr && context_.recorder.walker().VirtualThreadOn(*thread) != 0;
+}
+
+uint32_t JavaLockEngine::BeginUnmountedPark(JNIEnv& jni, const ConcurrentLocks::Awaited& awaited) {
+  JavaWait* const wait = table_.Take();
+  if (wait == nullptr) return 0;
+  const Park park = BeginPark(jni, awaited);
+  wait->wait = park.wait;
+  wait->watched = park.watched;
+  return table_.IndexOf(*wait);
+}
+
+// With no `lock` the wait is dropped.
+void JavaLockEngine::EndUnmountedPark(JNIEnv& jni, uint32_t index, jobject lock) {
+  JavaWait& wait = table_.At(index);
+  const Park park{wait.wait, wait.watched, lock};
+  table_.GiveBack(wait);
+  EndPark(jni, park, lock != nullptr ? jni.GetObjectClass(lock) : nullptr, /*is_pinned=*/false);
 }
 
 JavaLockEngine::Park JavaLockEngine::BeginPark(JNIEnv& jni,
@@ -306,18 +402,22 @@ JavaLockEngine::Park JavaLockEngine::BeginPark(JNIEnv& jni,
           watched, awaited.lock};
 }
 
-void JavaLockEngine::EndPark(JNIEnv& jni, const Park& park, jclass type) {
+void JavaLockEngine::EndPark(JNIEnv& jni, const Park& park, jclass type, bool is_pinned) {
   ParkOwnerWatch* const watch = watch_ && park.watched != nullptr ? &*watch_ : nullptr;
   // End() asks who has the lock next.
-  if (watch != nullptr && jni.ExceptionCheck() == JNI_FALSE) {
+  if (watch != nullptr && type != nullptr && jni.ExceptionCheck() == JNI_FALSE) {
     watch->Refresh(jni, *park.watched, park.lock);
   }
   const std::optional<RawSample> sample = waits_.End(park.wait);
   if (watch != nullptr) watch->Unwatch(jni, *park.watched);
-  if (sample) Record(*sample, ThreadState::kParked, type);
+  if (sample && type != nullptr) Record(*sample, ThreadState::kParked, type, is_pinned);
 }
 
-void JavaLockEngine::Record(RawSample sample, ThreadState state, jclass type) {
+void JavaLockEngine::Record(RawSample sample, ThreadState state, jclass type, bool is_pinned) {
+  if (Contexts* const contexts = is_pinned ? UseContexts() : nullptr) {
+    sample.work = context_.recorder.WorkOf(*context_.threads.Current());
+    contexts->Set(sample.work->context, contexts->labels.Intern("pinned", "true"));
+  }
   jvmtiEnv& jvmti = *hooks.jvmti;
   JvmtiMemory<char> signature(jvmti);
   jvmti.GetClassSignature(type, signature.out(), nullptr);

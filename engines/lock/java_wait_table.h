@@ -25,6 +25,9 @@ struct JavaWait {
   std::atomic<uintptr_t> monitor;
   std::atomic<uintptr_t> first_owner;  // See JavaLockOwners::UnnamedOwnerOf.
 
+  int64_t mounted_ns;  // When its virtual thread came back to a carrier, or 0.
+  JavaWait* watched;   // For the park of a virtual thread, whose `wait` is here too.
+
   // For a park.
   std::atomic<ParkOwnerWatch*> watch;
   std::atomic<jobject> lock;

@@ -10,12 +10,12 @@
 namespace prof {
 namespace {
 
-PROF_WIPED_AT_FORK Published<StackCatcher> running;
+PROF_WIPED_AT_FORK std::array<Published<StackCatcher>, 2> running;  // By purpose.
 
 }  // namespace
 
 StackCatcher::~StackCatcher() {
-  if (started_) running.Withdraw();
+  if (started_) running[purpose_].Withdraw();
 }
 
 Status StackCatcher::Start(int signal) {
@@ -24,7 +24,7 @@ Status StackCatcher::Start(int signal) {
   Status status = signal_.Claim(*chosen);
   if (!status.ok()) return status;
   started_ = true;
-  running.Publish(this);
+  running[purpose_].Publish(this);
   return OkStatus();
 }
 
@@ -32,13 +32,16 @@ bool StackCatcher::CreateTimer(pid_t tid, CpuTimer& timer) {
   if (const std::optional<std::string> change = signal_.Tend()) {
     context_.log.Warn("wall: " + *change);
   }
-  return signal_.get() != 0 && timer.CreateForThread(tid, signal_.get(), {SignalCookie::kProbe, 0});
+  return signal_.get() != 0 &&
+         timer.CreateForThread(tid, signal_.get(), {SignalCookie::kProbe, purpose_});
 }
 
 bool StackCatcher::OnSignal(const siginfo_t& info, ucontext_t& context) noexcept {
   const std::optional<SignalCookie> cookie = SignalCookie::OfTimer(info);
   if (!cookie || cookie->owner != SignalCookie::kProbe) return false;
-  if (const Published<StackCatcher>::Borrow catcher(running); catcher) catcher->Catch(context);
+  if (const Published<StackCatcher>::Borrow catcher(running[cookie->thread_index % running.size()]);
+      catcher)
+    catcher->Catch(context);
   return true;
 }
 
@@ -58,6 +61,8 @@ void StackCatcher::Catch(ucontext_t& context) noexcept {
     } else {
       slot.frames.EndBroken("[unsampled: signal stack too small]");
     }
+    const ThreadRecord* const thread = context_.threads.Current();
+    slot.work = thread != nullptr ? context_.recorder.WorkOf(*thread) : Work{};
     slot.tid = CurrentTid();
     slot.cpu_ns = ReadClock(CLOCK_THREAD_CPUTIME_ID);
     slot.stage.store(Stage::kFull);
@@ -67,10 +72,11 @@ void StackCatcher::Catch(ucontext_t& context) noexcept {
   missed_.store(true);
 }
 
-bool StackCatcher::Collect(absl::FunctionRef<void(pid_t, int64_t, const FrameList&)> visit) {
+bool StackCatcher::Collect(
+    absl::FunctionRef<void(pid_t, int64_t, const Work&, const FrameList&)> visit) {
   for (Slot& slot : slots_) {
     if (slot.stage.load() != Stage::kFull) continue;
-    visit(slot.tid, slot.cpu_ns, slot.frames);
+    visit(slot.tid, slot.cpu_ns, slot.work, slot.frames);
     slot.stage.store(Stage::kFree);
   }
   return !missed_.exchange(false);

@@ -1,5 +1,5 @@
 // Has a thread walk its own stack when a timer signals it, and hands the frames to the monitor.
-// Context: the monitor thread, apart from the handler. One at a time in a process.
+// Context: the monitor thread, apart from the handler. One at a time for each purpose.
 // When full: the signal is wasted, and Collect() says so.
 #pragma once
 
@@ -19,7 +19,10 @@ namespace prof {
 
 class StackCatcher {
  public:
-  explicit StackCatcher(const EngineContext& context) : context_(context) {}
+  enum Purpose : uint8_t { kForRecording, kForDump };
+
+  StackCatcher(const EngineContext& context, Purpose purpose)
+      : context_(context), purpose_(purpose) {}
   StackCatcher(const StackCatcher&) = delete;
   StackCatcher& operator=(const StackCatcher&) = delete;
   ~StackCatcher();
@@ -32,7 +35,8 @@ class StackCatcher {
 
   // Visits the stacks caught since the last call, each with the thread's CPU clock after the walk.
   // False if some were missed.
-  bool Collect(absl::FunctionRef<void(pid_t tid, int64_t cpu_ns, const FrameList&)> visit);
+  bool Collect(
+      absl::FunctionRef<void(pid_t tid, int64_t cpu_ns, const Work&, const FrameList&)> visit);
 
   // Whether a signal has ended a system call with EINTR. Most waits just begin again.
   bool caused_eintr() const { return caused_eintr_.load(); }
@@ -44,6 +48,7 @@ class StackCatcher {
     std::atomic<Stage> stage{Stage::kFree};
     pid_t tid = 0;
     int64_t cpu_ns = 0;
+    Work work;
     FrameList frames{{}};
   };
 
@@ -51,6 +56,7 @@ class StackCatcher {
   void Catch(ucontext_t& context) noexcept;
 
   const EngineContext& context_;
+  const Purpose purpose_;
   TimerSignal signal_{OnSignal};
   bool started_ = false;
   std::array<Slot, kSlots> slots_;

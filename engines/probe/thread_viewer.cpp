@@ -50,7 +50,7 @@ SightingPtr ThreadViewer::Look(const ThreadRecord& thread, const SightingPtr& pr
   if (!FaultsAreGuarded()) return Unsampled(now, kUnguardedFrame);
 
   FrameList frames = Scratch();
-  switch (WalkFromOutside(thread, now.cpu_ns, frames)) {
+  switch (WalkFromOutside(thread, now, frames)) {
     case Outside::kEnded:
       return nullptr;
     case Outside::kWalked:
@@ -74,13 +74,15 @@ SightingPtr ThreadViewer::Look(const ThreadRecord& thread, const SightingPtr& pr
 }
 
 // A CPU clock that is the same before and after proves that the thread stood still in between.
-ThreadViewer::Outside ThreadViewer::WalkFromOutside(const ThreadRecord& thread, int64_t& cpu_ns,
+ThreadViewer::Outside ThreadViewer::WalkFromOutside(const ThreadRecord& thread, Sighting& sighting,
                                                     FrameList& frames) {
+  int64_t& cpu_ns = sighting.cpu_ns;
   const pid_t tid = thread.tid.load();
   const StackWalker& walker = context_.recorder.walker();
   const size_t start = frames.size();
   for (int attempt = 0; attempt < kWalkAttempts; ++attempt) {
     const ThreadActivity activity = ReadThreadActivity(tid);
+    sighting.work = context_.recorder.WorkOf(thread);
     if (activity.kind == ThreadActivity::kRunning) break;
     if (activity.kind == ThreadActivity::kEnded) return Outside::kEnded;
 
@@ -111,8 +113,7 @@ SightingPtr ThreadViewer::AskRunning(Sighting sighting, const SightingPtr& previ
   }
   Request* const request = Open(sighting);
   if (request == nullptr) return Unsampled(std::move(sighting), kNoSignalFrame);
-  if (previous != nullptr && previous->state == ThreadState::kRunning)
-    request->earlier = previous->stack;
+  if (previous != nullptr && previous->state == ThreadState::kRunning) request->earlier = previous;
   request->timer.Arm(1, 0);
   return request->sighting;
 }
@@ -136,7 +137,7 @@ SightingPtr ThreadViewer::AskBlocked(const ThreadRecord& thread, Sighting sighti
 
 ThreadViewer::Request* ThreadViewer::Open(const Sighting& sighting) {
   if (catcher_ == nullptr) {
-    catcher_ = std::make_unique<StackCatcher>(context_);
+    catcher_ = std::make_unique<StackCatcher>(context_, purpose_);
     if (const Status status = catcher_->Start(signal_); !status.ok()) {
       context_.log.Warn(absl::StrCat("running threads show as [unsampled]: ", status.message()));
     }
@@ -157,6 +158,7 @@ void ThreadViewer::Close(pid_t tid, std::shared_ptr<const KeptStack> stack) {
 
 void ThreadViewer::Record(const Sighting& sighting, RawSample sample) {
   sample.state = sighting.state;
+  sample.work = sighting.work;
   if (sighting.stack != nullptr) {
     return context_.recorder.Record(sample, sighting.tid,
                                     [&](FrameList& frames) { sighting.stack->CopyTo(frames); });
@@ -169,6 +171,7 @@ void ThreadViewer::Record(const Sighting& sighting, RawSample sample) {
   if (alike == waiting.end()) return waiting.push_back(sample);
   alike->weight += sample.weight;
   alike->count += sample.count;
+  alike->time_ns = sample.time_ns;
 }
 
 void ThreadViewer::Hurry(const Sighting& sighting) {
@@ -176,12 +179,14 @@ void ThreadViewer::Hurry(const Sighting& sighting) {
 }
 
 void ThreadViewer::CollectCaught() {
-  const bool complete = catcher_->Collect([&](pid_t tid, int64_t cpu_ns, const FrameList& frames) {
-    const auto open = requests_.find(tid);
-    if (open == requests_.end()) return;
-    open->second.sighting->cpu_ns = cpu_ns;
-    Close(tid, stacks_.Keep(frames));
-  });
+  const bool complete =
+      catcher_->Collect([&](pid_t tid, int64_t cpu_ns, const Work& work, const FrameList& frames) {
+        const auto open = requests_.find(tid);
+        if (open == requests_.end()) return;
+        open->second.sighting->cpu_ns = cpu_ns;
+        open->second.sighting->work = work;
+        Close(tid, stacks_.Keep(frames));
+      });
   if (complete) return;
   for (const auto& [tid, request] : requests_) {
     if (!request.sighting->signalled) {
@@ -195,13 +200,16 @@ void ThreadViewer::CollectCaught() {
 
 std::shared_ptr<const KeptStack> ThreadViewer::EarlierOr(const Request& request,
                                                          const char* literal) {
-  return request.earlier != nullptr ? request.earlier : stacks_.Unsampled(literal);
+  if (request.earlier == nullptr || request.earlier->stack == nullptr)
+    return stacks_.Unsampled(literal);
+  request.sighting->work = request.earlier->work;
+  return request.earlier->stack;
 }
 
 // Null if the real stack may yet come.
 std::shared_ptr<const KeptStack> ThreadViewer::StandInFor(const Request& request) {
   const ThreadRecord* const thread = context_.threads.Of(request.sighting->tid);
-  int64_t cpu_ns = CpuClockOf(request.sighting->tid);
+  const int64_t cpu_ns = CpuClockOf(request.sighting->tid);
   if (cpu_ns < 0) return EarlierOr(request, kThreadEndedFrame);
   if (request.sighting->signalled) {
     const bool is_late = MonotonicNanos() - request.asked_ns > kSecond / 2;
@@ -212,10 +220,13 @@ std::shared_ptr<const KeptStack> ThreadViewer::StandInFor(const Request& request
   }
   // No tick found it on a CPU, so it mostly queued for one, which it does on leaving a wait.
   FrameList frames = Scratch();
+  Sighting now{.cpu_ns = cpu_ns};
   const bool waits_again = thread != nullptr && FaultsAreGuarded() &&
                            frames.Add(RawFrame::Synthetic("[between waits]")) &&
-                           WalkFromOutside(*thread, cpu_ns, frames) == Outside::kWalked;
-  return waits_again ? stacks_.Keep(frames) : nullptr;
+                           WalkFromOutside(*thread, now, frames) == Outside::kWalked;
+  if (!waits_again) return nullptr;
+  request.sighting->work = now.work;
+  return stacks_.Keep(frames);
 }
 
 void ThreadViewer::SettleOverdue(absl::FunctionRef<bool(const Request&)> is_overdue) {

@@ -31,6 +31,7 @@ struct Sighting {
   uintptr_t java_thread = 0;  // The JVM may name its thread only later, which calls for a new walk.
   bool signalled = false;     // It was woken for its stack, at `cpu_ns`.
   std::shared_ptr<const KeptStack> stack;  // Null while it is awaited, or if it was not wanted.
+  Work work;
 };
 using SightingPtr = std::shared_ptr<const Sighting>;
 
@@ -42,7 +43,9 @@ class ThreadViewer {
   };
 
   // Any thread.
-  ThreadViewer(const EngineContext& context, int signal) : context_(context), signal_(signal) {}
+  ThreadViewer(const EngineContext& context, int signal,
+               StackCatcher::Purpose purpose = StackCatcher::kForRecording)
+      : context_(context), signal_(signal), purpose_(purpose) {}
 
   // Null if the thread has ended. Gives `previous` back if the thread is still in the same wait.
   SightingPtr Look(const ThreadRecord& thread, const SightingPtr& previous, Manner manner);
@@ -72,11 +75,11 @@ class ThreadViewer {
     bool hurried = false;
     std::vector<RawSample> samples;
     // Where it ran at the look before. With no answer to come, that is the nearest in time.
-    std::shared_ptr<const KeptStack> earlier;
+    SightingPtr earlier;
   };
   enum class Outside : uint8_t { kWalked, kRunning, kEnded, kNeedsSignal, kUnknown };
 
-  Outside WalkFromOutside(const ThreadRecord& thread, int64_t& cpu_ns, FrameList& frames);
+  Outside WalkFromOutside(const ThreadRecord& thread, Sighting& sighting, FrameList& frames);
   SightingPtr AskRunning(Sighting sighting, const SightingPtr& previous);
   SightingPtr AskBlocked(const ThreadRecord& thread, Sighting sighting);
   Request* Open(const Sighting& sighting);
@@ -91,6 +94,7 @@ class ThreadViewer {
 
   const EngineContext& context_;
   const int signal_;
+  const StackCatcher::Purpose purpose_;
   const int64_t tick_ns_ = TickNanos();
   KeptStacks stacks_{size_t{8} << 20};
   std::unique_ptr<MappedArray<RawFrame>> scratch_;

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "profile/definitions.h"
 
 namespace prof {
 namespace {
@@ -19,6 +20,10 @@ bool IsNumber(absl::string_view text) {
 StatusOr<ThreadSelection> ThreadSelection::Parse(const std::vector<std::string>& words) {
   ThreadSelection selection;
   for (const absl::string_view word : words) {
+    if (word.empty()) {
+      selection.takes_chosen_ = true;
+      continue;
+    }
     const size_t dash = word.find('-');
     const absl::string_view first = word.substr(0, dash);
     const absl::string_view last = dash == absl::string_view::npos ? word : word.substr(dash + 1);
@@ -36,9 +41,13 @@ StatusOr<ThreadSelection> ThreadSelection::Parse(const std::vector<std::string>&
 }
 
 bool ThreadSelection::HasId(pid_t tid) const {
-  return (ranges_.empty() && patterns_.empty()) ||
+  return (ranges_.empty() && patterns_.empty() && !takes_chosen_) ||
          std::any_of(ranges_.begin(), ranges_.end(),
                      [&](const auto& range) { return range.first <= tid && tid <= range.second; });
+}
+
+bool ThreadSelection::HasVirtual(int64_t java_id) const {
+  return HasId(-1) || HasName(absl::StrCat(kVirtualThreadPrefix, java_id));
 }
 
 bool ThreadSelection::HasName(absl::string_view name) const {

@@ -14,6 +14,7 @@
 #include "engines/wall/sample_times.h"
 #include "engines/wall/thread_lives.h"
 #include "engines/wall/thread_selection.h"
+#include "engines/wall/virtual_sampler.h"
 #include "host/blocking_calls.h"
 #include "host/proc_files.h"
 #include "host/signal_stack.h"
@@ -75,6 +76,7 @@ class WallEngine final : public Engine {
     ProvideSignalStacks(context_.threads);
     HookBlockingCallsBeforeSetuid(context_.threads);
     context_.threads.AddObserver(lives_);
+    virtual_.Start();
     return OkStatus();
   }
 
@@ -100,6 +102,7 @@ class WallEngine final : public Engine {
   }
 
   void Stop() override {
+    virtual_.Stop();
     context_.threads.RemoveObserver(lives_);
     for (Watched& thread : watched_) NoteIfUnsampled(thread);
     unsampled_.Finish();
@@ -147,7 +150,7 @@ class WallEngine final : public Engine {
       if (!known && !thread.selected) thread.selected = HasWantedName(life.tid, "");
       if (thread.seen == nullptr && !blocked_only_ && thread.selected && thread.exists &&
           life.ended > thread.paid) {
-        context_.recorder.Record(SampleOf(life.ended - thread.paid), life.tid,
+        context_.recorder.Record(SampleOf(life.ended - thread.paid, life.ended), life.tid,
                                  [](FrameList& frames) { frames.EndBroken(kThreadEndedFrame); });
       }
       Pay(thread, life.ended);
@@ -171,6 +174,9 @@ class WallEngine final : public Engine {
   void Look(Watched& thread, ThreadRecord& record) {
     NoteIfUnsampled(thread);
     if (selection_.uses_names() && !selection_.HasId(thread.tid)) ReviewName(thread);
+    if (selection_.takes_chosen() && !selection_.HasId(thread.tid) &&
+        (record.is_chosen.load() || !selection_.uses_names()))
+      thread.selected = record.is_chosen.load();
     SightingPtr seen;
     if (thread.selected) {
       seen =
@@ -213,8 +219,9 @@ class WallEngine final : public Engine {
            selection_.HasName(names.java_name);
   }
 
-  RawSample SampleOf(int64_t count) const {
-    return {.weight = static_cast<uint64_t>(count * interval_ns_),
+  RawSample SampleOf(int64_t count, int64_t last) const {
+    return {.time_ns = times_.TimeOf(last),
+            .weight = static_cast<uint64_t>(count * interval_ns_),
             .count = static_cast<uint32_t>(count),
             .kind = EventKind::kWall};
   }
@@ -224,7 +231,7 @@ class WallEngine final : public Engine {
     const int64_t count = up_to - std::exchange(thread.paid, up_to);
     if (thread.seen == nullptr) return;
     if (blocked_only_ && thread.seen->state != ThreadState::kBlocked) return;
-    viewer_.Record(*thread.seen, SampleOf(count));
+    viewer_.Record(*thread.seen, SampleOf(count, up_to));
   }
 
   void PayForRound(uint32_t index) {
@@ -249,7 +256,8 @@ class WallEngine final : public Engine {
       const int64_t cpu_ns = thread.seen != nullptr ? thread.seen->cpu_ns : 0;
       const int64_t used_ns = cpu_ns - std::exchange(thread.round_cpu_ns, cpu_ns);
       // One that is not selected needs a look only to see whether it has been renamed.
-      if (!thread.selected && due_ - thread.born >= samples_per_round_) {
+      if (!thread.selected && !selection_.takes_chosen() &&
+          due_ - thread.born >= samples_per_round_) {
         MakeDormant(thread);
         continue;
       }
@@ -278,6 +286,7 @@ class WallEngine final : public Engine {
   Random random_;
   const SampleTimes times_;
   ThreadLives lives_{times_};
+  VirtualSampler virtual_{context_, times_, selection_, interval_ns_, blocked_only_};
   UnsampledThreads unsampled_{"wall", context_};
   std::vector<Watched> watched_;  // By thread index.
   int64_t due_ = 0;

@@ -15,8 +15,8 @@ namespace prof {
 struct WallSettings {
   int64_t interval_ns = 0;
   bool blocked_only = false;
-  // Each is a thread id, a range such as "120-127", or a name with `*` for any text. None means
-  // all.
+  // Each is a thread id, a range such as "120-127", or a name with `*` for any text, or empty
+  // for those that the program chooses. None means all.
   std::vector<std::string> threads;
 };
 

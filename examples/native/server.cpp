@@ -5,6 +5,8 @@
 #include <cstdio>
 #include <system_error>
 
+#include "include/prof.h"
+
 namespace example {
 namespace {
 
@@ -50,8 +52,10 @@ void Server::AcceptUntil(const std::stop_token& stop) const {
 
 void Server::Serve(const Socket& peer) const {
   auto route = routes_.find(PathOf(peer.ReadUntil("\r\n\r\n")));
-  peer.Write(route == routes_.end() ? Response("404 Not Found", "no such endpoint")
-                                    : Response("200 OK", route->second()));
+  if (route == routes_.end()) return peer.Write(Response("404 Not Found", "no such endpoint"));
+  const libprof::LabelScope label("endpoint", route->first.c_str());
+  const libprof::SpanScope span(route->first.c_str());
+  peer.Write(Response("200 OK", route->second()));
 }
 
 }  // namespace example

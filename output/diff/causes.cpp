@@ -54,6 +54,11 @@ std::optional<FunctionId> Largest(const std::map<FunctionId, double>& parts, dou
   return top != parts.end() && top->second >= least ? std::optional(top->first) : std::nullopt;
 }
 
+bool IsOneSided(const BothSides<double>& sides) {
+  return std::min(sides.before, sides.after) <=
+         kNextToNothing * std::max(sides.before, sides.after);
+}
+
 // Takes the strongest change, moves to the function that best names it, sets its rows aside, and
 // starts again: so the ancestors and callees of a cause are left with nothing to show.
 class Search {
@@ -244,12 +249,8 @@ class Search {
 
   // Or gone. Not where the whole event is, since then every frame is.
   bool IsNew(FunctionId function) {
-    const auto is_one_sided = [](const BothSides<double>& sides) {
-      return std::min(sides.before, sides.after) <=
-             kNextToNothing * std::max(sides.before, sides.after);
-    };
-    return !is_one_sided(busy_.value) && is_one_sided(Judge({function}).measure.value) &&
-           is_one_sided(traits_[function].samples);
+    return !IsOneSided(busy_.value) && IsOneSided(Judge({function}).measure.value) &&
+           IsOneSided(traits_[function].samples);
   }
 
   // Whether some callee changed clearly more or less than the others.
@@ -393,10 +394,19 @@ class Search {
                    [&](FunctionId f) { return !traits_[f].is_glue && !traits_[f].is_detail; });
   }
 
+  std::optional<FunctionId> NewOrGoneCallee(Subject subject) {
+    if (IsOneSided(Judge(subject).measure.value)) return std::nullopt;
+    const Parts callees = Neighbours(subject, /*above=*/false);
+    return Deepest(callees, Judge(subject).excess * kMost, [&](FunctionId f) {
+      const Traits& traits = traits_[f];
+      return !traits.is_glue && !traits.is_detail && IsOneSided(callees.at(f).measure.value);
+    });
+  }
+
   Cause Take(Subject subject) {
     const Verdict verdict = Judge(subject);
-    Cause cause{subject.function, subject.is_own,     verdict.measure,
-                verdict.p_value,  CallersOf(subject), MostlyIn(subject)};
+    Cause cause{subject.function,   subject.is_own,    verdict.measure,         verdict.p_value,
+                CallersOf(subject), MostlyIn(subject), NewOrGoneCallee(subject)};
     for (const uint32_t index : RowsOf(subject)) {
       is_taken_[index] = true;
       for (const FunctionId function : table_.rows[index].stack) {

@@ -30,6 +30,7 @@ struct Cause {
   double p_value = 1;
   std::vector<FunctionId> callers;
   std::optional<FunctionId> mostly_in;
+  std::optional<FunctionId> new_or_gone;
 };
 
 struct Causes {

@@ -24,19 +24,36 @@ double CountOf(const Measure& measure) {
   return counts.before + counts.after;
 }
 
+// A function that has swapped one library call for another has not just followed the load.
+bool WorksDifferently(const Measure& whole, const std::map<FunctionId, Measure>& by_call) {
+  constexpr double kEnoughToTell = 40;
+  return CountOf(whole) >= kEnoughToTell && std::ranges::any_of(by_call, [&](const auto& call) {
+           const double before = call.second.value.before / whole.value.before;
+           const double after = call.second.value.after / whole.value.after;
+           return std::max(before, after) > 0.9 && std::min(before, after) < 0.03;
+         });
+}
+
 // Functions vote with the root of their counts: many that move together outvote one large one.
 class Vote {
  public:
   Vote(const Table& table, std::span<const Traits> traits) : table_(table) {
     std::map<FunctionId, Measure> owned;
+    std::map<FunctionId, std::map<FunctionId, Measure>> calls;
     for (const Table::Row& row : table.rows) {
       if (row.is_idle) continue;
-      owned[OwnerOf(row, traits)] += row.measure;
+      const FunctionId owner = OwnerOf(row, traits);
+      owned[owner] += row.measure;
+      const auto place = std::ranges::find(row.stack, owner);
+      const FunctionId call = place == row.stack.begin() ? owner : place[-1];
+      // Whether a native function has a frame may be up to the compiler.
+      if (!traits[call].may_be_inlined) calls[owner][call] += row.measure;
       total_ += row.measure;
     }
     std::vector<Measure> pools(kPoolsOfSmall);
     size_t next = 0;
     for (const auto& [function, measure] : owned) {
+      if (WorksDifferently(measure, calls[function])) continue;
       if (CountOf(measure) >= kFewestSamples) {
         voters_.push_back(measure);
       } else {

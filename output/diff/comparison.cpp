@@ -89,6 +89,8 @@ class Analysis {
       diff_.events.push_back(std::move(event));
       NoteCircumstances(table);
     }
+    diff_.operations = CompareOperations({&before_.operations(), &after_.operations()},
+                                         diff_.coverage, all_, style_);
     if (stacks_.is_full()) Note("Not all stacks fit in memory; the others count as [overflow].");
     const auto top = [](const EventDiff& e) {
       return e.findings.empty() ? 0 : e.findings[0].score;
@@ -272,6 +274,7 @@ class Analysis {
       finding.p_value = cause.p_value;
       for (const FunctionId caller : cause.callers) finding.callers.push_back(Spell(caller));
       if (cause.mostly_in) finding.mostly_in = Spell(*cause.mostly_in);
+      if (cause.new_or_gone) finding.new_or_gone = Spell(*cause.new_or_gone);
       event.findings.push_back(std::move(finding));
     }
     // Idle time mirrors all else, so it is news only where threads came or went.

@@ -39,6 +39,8 @@ struct Finding {
   // Where most of the change came from, nearest first. Ends where no one caller has most of it.
   std::vector<std::string> callers;
   std::string mostly_in;  // A callee that has most of the change, if any.
+  // The deepest such callee that it has on one side alone: after if it grew, or else before.
+  std::string new_or_gone;
   BothSides<double> amount;
   BothSides<double> share;  // Of the event's total, from 0 to 1.
   // amount.after, less what it would be had it moved with the rest. Positive if it grew.
@@ -66,6 +68,22 @@ struct EventDiff {
   std::string unsteady;
 };
 
+struct OperationCost {
+  EventKind kind = EventKind::kCpu;
+  BothSides<double> each;  // In the weight's unit. Leaves out the spans within the operation.
+  bool changed = false;
+  std::string mostly_in;  // May be empty.
+};
+
+// The spans of one name.
+struct OperationDiff {
+  std::string name;
+  BothSides<double> per_second;
+  BothSides<double> length_ns;  // The mean.
+  bool length_changed = false;
+  std::vector<OperationCost> costs;
+};
+
 struct DiffCoverage {
   int64_t start_ns = 0;  // Since the epoch; both 0 if unknown.
   int64_t end_ns = 0;
@@ -78,6 +96,7 @@ struct Diff {
   // Those that both sides have, by the score of their first finding. So the first finding of the
   // first event is the first of all.
   std::vector<EventDiff> events;
+  std::vector<OperationDiff> operations;
   std::vector<std::string> notes;  // Sentences on what else the reader must know.
 };
 

@@ -12,7 +12,8 @@ int64_t Sane(int64_t time) { return std::clamp<int64_t>(time, 0, kLatestTime); }
 
 // How far back from its time a sample reaches.
 int64_t LengthOf(const Sample& sample) {
-  if (sample.kind == EventKind::kCpu || SpecOf(sample.kind).unit != WeightUnit::kNanoseconds) return 0;
+  if (sample.kind == EventKind::kCpu || SpecOf(sample.kind).unit != WeightUnit::kNanoseconds)
+    return 0;
   const uint64_t length = sample.kind == EventKind::kWall ? sample.weight : sample.size;
   return static_cast<int64_t>(std::min<uint64_t>(length, kLatestTime));
 }
@@ -51,6 +52,7 @@ TimeCover::Interval TimeCover::bounds() const {
 
 void Side::Add(const Batch& batch) {
   Define(batch);
+  operations_.Add(batch, stack_ids_);
   Process& process = ProcessOf(batch.source);
   if (batch.is_snapshot) return AddSnapshot(batch, process);
 

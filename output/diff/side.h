@@ -15,6 +15,7 @@
 #include "base/clock.h"
 #include "base/hash_map.h"
 #include "output/diff/diff.h"
+#include "output/diff/operations.h"
 #include "output/diff/stable_names.h"
 #include "profile/batch.h"
 
@@ -91,6 +92,7 @@ class Side {
   // Not for the kinds that snapshots hold.
   const Event& event(EventKind kind) const { return events_[static_cast<size_t>(kind)]; }
   const std::deque<Process>& processes() const { return processes_; }
+  const Operations& operations() const { return operations_; }
   // By library.
   const std::map<std::string, std::set<std::string>>& build_ids() const { return build_ids_; }
   // Indexes into Slices, in order of time.
@@ -120,6 +122,7 @@ class Side {
 
   std::array<Event, kEventKindCount> events_;
   std::map<std::string, std::set<std::string>> build_ids_;
+  Operations operations_;
   TimeCover cover_;
   bool has_dates_ = true;
   int64_t undated_start_ = 0;  // Where the stream was put, if it has no date.

@@ -71,6 +71,11 @@ class JfrChunk {
     pools_.Define(batch.added, Ticks(batch.start_ns), out_);
     if (batch.is_snapshot) StartSnapshot(batch.end_ns);
     for (const Sample& sample : batch.samples) PutSamples(sample, sink);
+    for (const Span& span : batch.spans) {
+      out_.PutEvent(Type::kSpan, Ticks(span.end_ns - span.length_ns), span.length_ns,
+                    pools_.ThreadKey(span.thread), span.weight_ns, pools_.LabelSetKey(span.labels));
+      if (out_.size() >= kSinkPieceBytes) Flush(sink);
+    }
     PutTallies(batch.tallies, batch.start_ns, batch.end_ns, batch.is_snapshot);
     Finish(batch.end_ns, sink);
   }
@@ -160,7 +165,8 @@ class JfrChunk {
       label_set_ = set;
       out_.PutEvent(Type::kSampleLabels, Ticks(sample.time_ns), set);
     }
-    if (jfr::IsExecutionSample(sample.kind) && std::exchange(execution_kind_, sample.kind) != sample.kind) {
+    if (jfr::IsExecutionSample(sample.kind) &&
+        std::exchange(execution_kind_, sample.kind) != sample.kind) {
       out_.PutEvent(Type::kSampleKind, Ticks(sample.time_ns), SpecOf(sample.kind).name);
     }
     const jfr::Circumstances circumstances{

@@ -323,6 +323,8 @@ void DeclareOwnEvents(Schema& schema) {
   schema.Event(kSampleLabels, "libprof.SampleLabels", "Sample Labels", kGroup, {{"set", kLong}});
   schema.Event(kSampleCount, "libprof.SampleCount", "Sample Count", kGroup, {{"samples", kLong}});
   schema.Event(kSampleKind, "libprof.SampleKind", "Sample Kind", kGroup, {{"event", kString}});
+  schema.Event(kSpan, "libprof.Span", "Span", kGroup,
+               {kDuration, kEventThread, {"weight", kLong, kNanos}, {"labels", kLong}});
 }
 
 }  // namespace

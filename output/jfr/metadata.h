@@ -82,6 +82,7 @@ enum class Type : uint8_t {
   kSampleCount,
   kRestart,
   kSampleKind,
+  kSpan,
 };
 
 void PutMetadataEvent(Encoder& out, int64_t ticks);

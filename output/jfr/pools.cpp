@@ -161,10 +161,9 @@ void Pools::DefineStack(std::span<const FrameId> stack, int64_t ticks, Encoder& 
   known_.leaf_classes.push_back(leaf_class);
   if (leaf_class != kNull) stack = stack.subspan(1);
   // The frames for a CPU and a scheduling policy may lie below the mark.
-  const bool truncated =
-      std::ranges::any_of(stack.last(std::min<size_t>(stack.size(), 3)), [&](FrameId id) {
-        return known_.methods[known_.frames[id].function].marks_truncation;
-      });
+  const bool truncated = std::ranges::any_of(
+      stack.last(std::min<size_t>(stack.size(), 3)),
+      [&](FrameId id) { return known_.methods[known_.frames[id].function].marks_truncation; });
   Pool& pool = pools_[kStacks];
   pool.Add(truncated, stack.size());
   for (const FrameId id : stack) {

@@ -26,8 +26,7 @@ void PutOwnEvents(Encoder& out, int64_t ticks, const Source& source) {
   for (const EngineInfo& engine : source.engines) {
     const KindSpec& event = SpecOf(engine.kind);
     out.PutEvent(Type::kEngine, ticks, event.name, engine.name, engine.interval,
-                 SymbolOf(event.unit), engine.note, engine.event,
-                 engine.live);
+                 SymbolOf(event.unit), engine.note, engine.event, engine.live);
   }
   for (const auto& [key, value] : source.labels)
     out.PutEvent(Type::kSourceLabel, ticks, key, value);

@@ -3,28 +3,11 @@
 #include <pthread.h>
 
 #include "base/safe_memory.h"
+#include "stacks/hotspot/heap.h"
 #include "stacks/hotspot/java_frames.h"
 #include "stacks/hotspot/machine.h"
 
 namespace prof {
-namespace {
-
-bool IsOn(uintptr_t flag, bool if_absent) noexcept {
-  return flag == 0 ? if_absent : SafeLoad<uint8_t>(flag) != 0;
-}
-
-uintptr_t ClassOf(const VmLayout& vm, uintptr_t object) noexcept {
-  constexpr int kShiftInCompactHeader = 42;
-  const auto& layout = vm.object;
-  if (!IsOn(layout.is_compressed, true)) return SafeLoad(object + layout.klass);
-  const uintptr_t narrow = IsOn(layout.is_compact, false)
-                               ? SafeLoad(object) >> kShiftInCompactHeader
-                               : SafeLoad<uint32_t>(object + layout.klass);
-  if (narrow == 0 || layout.base == 0 || layout.shift == 0) return 0;
-  return SafeLoad(layout.base) + (narrow << (SafeLoad<uint32_t>(layout.shift) & 63));
-}
-
-}  // namespace
 
 std::optional<RawFrame> FindReceiver(const CodeCache& code, const Registers& registers) noexcept {
   const Blob blob = code.Find(registers.pc());

@@ -18,7 +18,6 @@ constexpr char kBadInterpretedFrame[] = "[broken: bad interpreted frame]";
 constexpr char kBadCompiledFrame[] = "[broken: bad compiled frame]";
 constexpr char kBadStubFrame[] = "[broken: no way out of stub]";
 constexpr char kBadEntryFrame[] = "[broken: bad entry frame]";
-constexpr char kFrozenFrames[] = "[frozen frames]";
 
 JavaWalkEnd Broken(const char* reason) noexcept { return {JavaWalkEnd::kBroken, reason}; }
 JavaWalkEnd Last() noexcept { return {JavaWalkEnd::kLast}; }
@@ -34,10 +33,12 @@ JavaFrame CallerAbove(uintptr_t end) noexcept {
 
 }  // namespace
 
-JavaWalker::JavaWalker(const CodeCache& code, uintptr_t sp, FrameList& frames) noexcept
+JavaWalker::JavaWalker(const CodeCache& code, uintptr_t sp, FrameList& frames,
+                       const VirtualLayout* virtual_layout) noexcept
     : code_(code),
       vm_(code.vm()),
       slots_(FrameSlotsOf(vm_)),
+      virtual_(virtual_layout),
       frames_(frames),
       sp_(sp),
       stack_{sp - kRoomToGrow, sp + kLargestStack} {}
@@ -63,10 +64,11 @@ JavaFrame JavaWalker::ReadAnchor(uintptr_t anchor) const noexcept {
 }
 
 JavaWalkEnd JavaWalker::WalkInnermost(Registers* top, const MethodEntries& entries) noexcept {
-  const size_t start = frames_.size();
+  first_ = frames_.size();
   JavaWalkEnd end = Broken(kUnknownCode);
   const auto attempt = [&](auto walk) {
-    frames_.RewindTo(start);
+    frames_.RewindTo(first_);
+    activity_ = Activity::kInVm;
     end = walk();
     return end.kind != JavaWalkEnd::kBroken;
   };
@@ -111,6 +113,7 @@ JavaWalkEnd JavaWalker::WalkFromRegisters(Registers& registers,
     if (frame.pc == code_.call_stub_return() && !interrupted) return WalkFrom(frame);
 
     if (code_.interpreter().Contains(frame.pc)) {
+      if (interrupted) activity_ = Activity::kInJava;
       uintptr_t method = 0;
       const TopFrame top =
           unwinder.LeaveInterpreter(entries.Find(code_, frame.pc), registers, method);
@@ -128,11 +131,14 @@ JavaWalkEnd JavaWalker::WalkFromRegisters(Registers& registers,
       const bool moves_frames = blob.IsContinuationStub();
       // A frame that only returns into such a stub is not running it.
       if ((i == 0 || !moves_frames) && !frames_.Add(StubFrame(blob, frame.pc))) return Last();
+      if (moves_frames && i == 0) activity_ = Activity::kThawing;
       if (moves_frames) return WalkFrom(frame);
       if (!unwinder.LeaveStub(blob, registers)) return Broken(kBadStubFrame);
       continue;
     }
 
+    // Level 0 is the wrapper of a native method, such as the one that yields.
+    if (interrupted && blob.Field<uint8_t>(vm_.nmethod.level) > 0) activity_ = Activity::kInJava;
     if (blob.IsDeoptHandler(frame.pc)) return WalkFrom(frame);
     const TopFrame top = unwinder.LeaveCompiled(blob, registers);
     if (top == TopFrame::kAbsent) continue;
@@ -176,9 +182,7 @@ JavaWalkEnd JavaWalker::WalkFrom(JavaFrame frame, uintptr_t live_bcp) noexcept {
       frame = CallerAbove(frame.sp + size);
     } else if (blob.IsContinuationStub()) {
       // The return barrier: the virtual thread's older frames are still in the heap.
-      if (!frames_.Add(RawFrame::Synthetic(kFrozenFrames))) return Last();
-      frame = CarrierAbove(frame.sp);
-      if (frame.sp == 0) return Last();
+      return WalkFrozen();
     } else {
       return LeaveUpcall(blob, frame);
     }
@@ -211,13 +215,6 @@ JavaWalkEnd JavaWalker::LeaveUpcall(const Blob& blob, const JavaFrame& frame) co
   const bool has_fp = AddressRange{anchor, stack_.end}.Contains(frame.fp);
   return {JavaWalkEnd::kEntry, nullptr, has_fp ? CallerAbove(frame.fp + 2 * kWord) : JavaFrame{},
           older};
-}
-
-// The frame in which the carrier thread entered the virtual one, where the VM says.
-JavaFrame JavaWalker::CarrierAbove(uintptr_t sp) const noexcept {
-  if (thread_ == 0 || vm_.thread.continuation < 0 || vm_.continuation_return == 0) return {};
-  const uintptr_t entry = SafeLoad(thread_ + vm_.thread.continuation);
-  return entry < sp ? JavaFrame{} : JavaFrame{SafeLoad(vm_.continuation_return), entry, 0};
 }
 
 uintptr_t JavaWalker::OriginalPc(const Blob& blob, uintptr_t pc, uintptr_t sp) const noexcept {

@@ -6,6 +6,7 @@
 
 #include "base/address_range.h"
 #include "base/registers.h"
+#include "host/virtual_threads.h"
 #include "profile/raw_frame.h"
 #include "stacks/hotspot/code_cache.h"
 #include "stacks/hotspot/machine.h"
@@ -35,7 +36,8 @@ struct JavaWalkEnd {
 class JavaWalker {
  public:
   // `sp` is the innermost stack pointer.
-  JavaWalker(const CodeCache& code, uintptr_t sp, FrameList& frames) noexcept;
+  JavaWalker(const CodeCache& code, uintptr_t sp, FrameList& frames,
+             const VirtualLayout* virtual_layout = nullptr) noexcept;
 
   // Takes `java_thread` as the stack's owner, if it is that and none is known yet.
   void OfferThread(uintptr_t java_thread) noexcept;
@@ -52,11 +54,15 @@ class JavaWalker {
   JavaWalkEnd WalkFrom(JavaFrame frame, uintptr_t live_bcp = 0) noexcept;
 
  private:
+  // As far as it bears on a virtual thread's frames in the heap.
+  enum class Activity : uint8_t { kInVm, kInJava, kThawing };
+
   JavaWalkEnd WalkFromRegisters(Registers& registers, const MethodEntries& entries) noexcept;
   JavaWalkEnd WalkDeoptimizing(uintptr_t record) noexcept;
   JavaWalkEnd LeaveCallStub(const JavaFrame& frame) const noexcept;
   JavaWalkEnd LeaveUpcall(const Blob& blob, const JavaFrame& frame) const noexcept;
-  JavaFrame CarrierAbove(uintptr_t sp) const noexcept;
+  JavaWalkEnd WalkFrozen() noexcept;
+  bool AddChunk(uintptr_t chunk) noexcept;
   JavaFrame ReadAnchor(uintptr_t anchor) const noexcept;
   uintptr_t OriginalPc(const Blob& blob, uintptr_t pc, uintptr_t sp) const noexcept;
   RawFrame Interpreted(uintptr_t method, uintptr_t saved_bcp, uintptr_t live_bcp) const noexcept;
@@ -64,7 +70,10 @@ class JavaWalker {
   const CodeCache& code_;
   const VmLayout& vm_;
   const FrameSlots slots_;
+  const VirtualLayout* const virtual_;
   FrameList& frames_;
+  size_t first_ = 0;  // Where the innermost run starts in the list.
+  Activity activity_ = Activity::kInVm;
   uintptr_t sp_;
   AddressRange stack_;
   uintptr_t thread_ = 0;

@@ -14,8 +14,8 @@ namespace prof {
 
 // Byte offsets from a frame pointer.
 struct FrameSlots {
-  intptr_t caller_sp, last_sp, method, bcp;  // In an interpreted frame.
-  intptr_t call_wrapper;                     // In the call stub's frame.
+  intptr_t caller_sp, last_sp, method, locals, bcp;  // In an interpreted frame.
+  intptr_t call_wrapper;                             // In the call stub's frame.
 };
 FrameSlots FrameSlotsOf(const VmLayout& vm) noexcept;
 

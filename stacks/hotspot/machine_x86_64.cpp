@@ -205,6 +205,7 @@ FrameSlots FrameSlotsOf(const VmLayout& vm) noexcept {
   return {.caller_sp = -1 * kWord,
           .last_sp = -2 * kWord,
           .method = -3 * kWord,
+          .locals = (vm.java_version == 8 ? -6 : -7) * kWord,
           .bcp = (vm.java_version == 8 ? -7 : -8) * kWord,
           .call_wrapper = -6 * kWord};
 }

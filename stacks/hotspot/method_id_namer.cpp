@@ -42,6 +42,9 @@ FrameId MethodIdNamer::Name(const RawFrame& frame, std::span<const RawFrame> sta
   if (frame.address == 0) return dictionary.InternSynthetic("[unknown method]");
   if (!methods_.contains(frame.address)) {
     jvm_.WithJni([&](jvmtiEnv& jvmti, JNIEnv& jni) {
+      jvmtiCapabilities capabilities{};
+      capabilities.can_get_line_numbers = 1;
+      jvmti.AddCapabilities(&capabilities);
       for (const RawFrame& other : stack) {
         if (other.kind != RawFrameKind::kJavaMethodId || other.address == 0) continue;
         const auto [entry, is_new] = methods_.try_emplace(other.address);

@@ -15,6 +15,7 @@ cmake_path(GET javac PARENT_PATH jdk_bin)
 cmake_path(GET jdk_bin PARENT_PATH jdk_home)
 target_compile_definitions(
   e2e_tests PRIVATE PROF_LIBRARY="$<TARGET_FILE:libprof>" PROF_JDK_HOME="${jdk_home}"
+                    PROF_JAR="${PROF_JAR}"
                     PROF_PROGRAM="$<TARGET_FILE:prof>"
                     PROF_WORKLOADS="$<TARGET_FILE_DIR:workload_cpu_burn>"
                     PROF_EXAMPLES="${PROJECT_BINARY_DIR}/examples")

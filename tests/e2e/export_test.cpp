@@ -19,13 +19,6 @@ namespace {
 constexpr char kNativeService[] = PROF_EXAMPLES "/example-service";
 constexpr char kJavaService[] = PROF_EXAMPLES "/example-service.jar";
 
-// Runs `prof convert`, to collapsed stacks.
-Stacks Convert(const TempFolder& folder, const Words& arguments) {
-  const Outcome run = Run(folder, Words{kProf, "convert", "-f", "converted.folded"} + arguments);
-  REQUIRE(run.status == 0);
-  return Stacks::Read(folder / "converted.folded");
-}
-
 TEST_CASE("the agent writes pprof, OTLP and text by the file's suffix") {
   const TempFolder folder;
   const auto record = [&](const std::string& options) {
@@ -34,8 +27,8 @@ TEST_CASE("the agent writes pprof, OTLP and text by the file's suffix") {
     REQUIRE(run.status == 0);
   };
   record("file=out.pb.gz");
-  CHECK(Convert(folder, {"out.cpu.pb.gz"}).With("*ScanWholeCatalog*").total() > 0);
-  CHECK(Convert(folder, {"out.alloc.pb.gz"}).With("*ConcatenateRows*").total() > 0);
+  CHECK(Convert(folder, {}, "out.cpu.pb.gz").With("*ScanWholeCatalog*").total() > 0);
+  CHECK(Convert(folder, {}, "out.alloc.pb.gz").With("*ConcatenateRows*").total() > 0);
 
   record("file=out.otlp");
   CHECK_THAT(ReadFile(folder / "out.otlp"),
@@ -147,7 +140,7 @@ TEST_CASE("Go's tools see our totals in pprof and OTLP", "[.][readers]") {
   // What pprof has merged and written again is still ours to read.
   RunGo(folder, "pprof",
         {"-proto", "-symbolize=none", "-output=twice.pb.gz", "out.cpu.pb.gz", "out.cpu.pb.gz"});
-  CHECK(Convert(folder, {"twice.pb.gz"}).With(run).total() ==
+  CHECK(Convert(folder, {}, "twice.pb.gz").With(run).total() ==
         2 * Stacks::Read(folder / "count.cpu.folded").With(run).total());
 }
 
@@ -156,18 +149,18 @@ TEST_CASE("We see the totals of Go's tools in Go's profiles", "[.][readers]") {
   RunGo(folder, "peer", {"record"});
   const Top samples(folder, "samples", {"go-cpu.pb.gz"});
   CHECK_THAT(samples.text, HasText("main.churn (inline)"));
-  samples.CheckAgainst(Convert(folder, {"go-cpu.pb.gz"}), "main.churn");
-  CHECK(Convert(folder, {"--ann", "go-cpu.pb.gz"}).With("main.burn;main.churn_[i]").total() > 0);
+  samples.CheckAgainst(Convert(folder, {}, "go-cpu.pb.gz"), "main.churn");
+  CHECK(Convert(folder, {"--ann"}, "go-cpu.pb.gz").With("main.burn;main.churn_[i]").total() > 0);
   Top(folder, "cpu", {"-tagfocus=endpoint=/orders", "go-cpu.pb.gz"})
-      .CheckAgainst(Convert(folder, {"--total", "--label", "endpoint=/orders", "go-cpu.pb.gz"}),
+      .CheckAgainst(Convert(folder, {"--total", "--label", "endpoint=/orders"}, "go-cpu.pb.gz"),
                     "main.burn");
   for (const auto& [event, type] : {std::pair{"alloc", "alloc_space"}, {"live", "inuse_space"}}) {
     Top(folder, type, {"go-heap.pb.gz"})
-        .CheckAgainst(Convert(folder, {"--total", "-e", event, "go-heap.pb.gz"}), "main.allocate");
+        .CheckAgainst(Convert(folder, {"--total", "-e", event}, "go-heap.pb.gz"), "main.allocate");
   }
   for (const std::string file : {"go-mutex.pb.gz", "go-block.pb.gz"}) {
-    Top(folder, "delay", {file}).CheckAgainst(Convert(folder, {"--total", file}), "main.contend");
-    Top(folder, "contentions", {file}).CheckAgainst(Convert(folder, {file}), "main.contend");
+    Top(folder, "delay", {file}).CheckAgainst(Convert(folder, {"--total"}, file), "main.contend");
+    Top(folder, "contentions", {file}).CheckAgainst(Convert(folder, {}, file), "main.contend");
   }
   const Outcome refused = Run(folder, {kProf, "top", "go-goroutine.pb.gz"});
   CHECK(refused.status != 0);

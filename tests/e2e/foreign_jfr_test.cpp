@@ -51,7 +51,8 @@ void RecordWithJdk(const TempFolder& folder, const Jdk& jdk, const Words& more_e
   WriteFile(folder / "test.jfc", settings + "</configuration>");
   const std::string start = "-XX:StartFlightRecording=settings=" + folder / "test.jfc";
   // JDK 8's recorder can lose every sample in a compiled loop.
-  REQUIRE(Run(folder, jdk.Java({"-XX:CompileCommand=exclude,Workload::burn", absl::StrCat(start, ",filename=", kForeignFile),
+  REQUIRE(Run(folder, jdk.Java({"-XX:CompileCommand=exclude,Workload::burn",
+                                absl::StrCat(start, ",filename=", kForeignFile),
                                 start + ",delay=1s", "RecordedMix", "35"}))
               .status == 0);
 }

@@ -44,8 +44,13 @@ TEST_CASE("the library needs only libc and libm") {
 
 TEST_CASE("the library exports only its allow-list") {
   const std::string symbols = Run(TempFolder(), {"nm", "-D", "--defined-only", kLibrary}).out;
-  CHECK(LastWords(symbols, "*") ==
-        std::set<std::string>{"Agent_OnAttach", "Agent_OnLoad", "libprof_instance_v1"});
+  std::set<std::string> names = LastWords(symbols, "*");
+  CHECK(std::erase_if(names, [](const std::string& name) {
+          return Matches("Java_*_AsyncProfiler_*", name);
+        }) == 8);
+  CHECK(names == std::set<std::string>{"Agent_OnAttach", "Agent_OnLoad", "asprof_error_str",
+                                       "asprof_execute", "asprof_init", "libprof_api_v1",
+                                       "libprof_call_v1", "libprof_instance_v1"});
 }
 
 TEST_CASE("preloaded without options, the library does nothing at all") {

@@ -92,6 +92,12 @@ TEST_CASE("diff: each cause gets one finding") {
   SECTION("one that is most of the profile") {
     CHECK(Changes(Scaled(Shop(), "distance", 20), Scaled(Shop(), "distance", 40)) == "+distance");
   }
+  SECTION("one that swapped a library call, while a small one happened to move alike") {
+    const Diff diff = Compare({{"main;list;libc:grow;libc:copy", 1.5}, {"main;log", 0.06}},
+                              {{"main;list;libc:reserve", 0.5}, {"main;log", 0.02}});
+    REQUIRE(absl::StartsWith(Summary(diff), "-list"));
+    CHECK(diff.events[0].findings[0].new_or_gone == "copy");
+  }
   SECTION("under recursion") {
     CHECK(Changes(Shop(), Shop() + Service{{"main;serve;walk;visit;walk;walk;visit", 0.2}}) ==
           "+walk");

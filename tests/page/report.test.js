@@ -230,6 +230,19 @@ test('filters by thread, process and label narrow every view', async () => {
   assert.equal(await shownSamples(), 800);
 });
 
+test('a label groups the stacks', async () => {
+  await open('shop');
+  await reader.press('View');
+  await reader.press('A root for each endpoint');
+  await reader.keys('Escape');
+  assert.match(await reader.hover(1, 0.1), /^\[no endpoint\]/);
+  await reader.click(1, 0.95);
+  await reader.sees('.selection', /\[endpoint=\/search\]/);
+  assert.equal(await shownSamples(), 100);
+  await open('shop', 'group=endpoint&byThread=1&view=table');
+  assert.deepEqual((await reader.rows('Functions')).filter(([name]) => /endpoint|tid=/.test(name)), []);
+});
+
 test('one drag selects a time, and a second compares', async () => {
   await open('shop');
   // Over the bars, a drag takes columns of 100 ms; below them, cells of 20 ms and 10 pixels.

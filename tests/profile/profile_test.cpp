@@ -1,5 +1,6 @@
 #include "profile/profile.h"
 
+#include <algorithm>
 #include <map>
 #include <string>
 
@@ -77,6 +78,29 @@ TEST_CASE("A full profile counts new stacks as overflow, and still knows the old
   CHECK(counts[kOverflowFrame] > 0);
   CHECK(counts[kOverflowFrame] == profile.TallyOf(EventKind::kCpu).overflowed);
   CHECK(profile.bytes() < 2 * kLimit);
+}
+
+TEST_CASE("Threads and trace ids of single requests crowd out neither stacks nor other labels") {
+  Profile profile(1 << 20);
+  BatchMaker maker;
+  for (int64_t request = 1; request <= 20'000; ++request) {
+    const std::string id = std::to_string(request);
+    maker.RestartIds();
+    maker
+        .Add({Native(request < 20'000 ? "early" : "late")}, 1,
+             {.java_name = kVirtualThreadPrefix + id, .java_id = request})
+        .labels = 0;
+    Batch batch = maker.Take();
+    batch.added.labels = {{{"endpoint", "/orders"}, {kTraceIdLabel, id}}};
+    profile.Add(batch);
+  }
+  CHECK(CountsByLeaf(profile) == Counts{{"early", 19'999}, {"late", 1}});
+  const Definitions& all = profile.definitions();
+  CHECK(all.labels.front().contains(kTraceIdLabel));
+  CHECK(all.labels.back() == Labels{{"endpoint", "/orders"}});
+  CHECK(all.threads.back().java_name == "virtual-[overflow]");
+  CHECK(std::ranges::none_of(profile.Rows(),
+                             [](const Profile::Row& row) { return row.key.labels == kNoLabels; }));
 }
 
 TEST_CASE("A profile keeps states apart, and estimates how many objects there were") {

@@ -25,8 +25,8 @@ endif()
 add_custom_command(
   OUTPUT "${classes}/Workload.class"
   COMMAND "${CMAKE_COMMAND}" -E make_directory "${classes}"
-  COMMAND "${Java_JAVAC_EXECUTABLE}" ${for_java_8} -d "${classes}" ${java_files}
-  DEPENDS ${java_files}
+  COMMAND "${Java_JAVAC_EXECUTABLE}" ${for_java_8} -cp "${PROF_JAR}" -d "${classes}" ${java_files}
+  DEPENDS ${java_files} prof_jar
   COMMENT "Compiling the Java workloads"
   VERBATIM)
 add_custom_target(java_workloads DEPENDS "${classes}/Workload.class")

@@ -3,7 +3,8 @@ package example;
 /** The command line. */
 final class Flags {
   static final String USAGE =
-      "usage: example-service [--load SECONDS] [--regress-after SECONDS] [--port PORT]";
+      "usage: example-service [--load SECONDS] [--regress-after SECONDS] [--port PORT]"
+          + " [--threads platform|virtual]";
   static final int UNSET = -1;
   private static final int MAX_SECONDS = 1_000_000;
   private static final int MAX_PORT = 65_535;
@@ -11,6 +12,7 @@ final class Flags {
   int loadSeconds = UNSET;
   int regressAfterSeconds = Integer.MAX_VALUE; // Never.
   int port; // 0 picks a free one.
+  boolean virtualThreads;
 
   /** Throws IllegalArgumentException, with a message for the user. */
   Flags(String[] args) {
@@ -23,6 +25,11 @@ final class Flags {
         regressAfterSeconds = number(flag, value, MAX_SECONDS);
       } else if (flag.equals("--port")) {
         port = number(flag, value, MAX_PORT);
+      } else if (flag.equals("--threads")) {
+        if (!value.matches("platform|virtual")) {
+          throw new IllegalArgumentException("--threads takes platform or virtual");
+        }
+        virtualThreads = value.equals("virtual");
       } else {
         throw new IllegalArgumentException("unknown flag " + flag);
       }

@@ -43,7 +43,7 @@ public final class Main {
     refresher.scheduleWithFixedDelay(
         rates::refreshWhileHoldingLock, 0, Rates.MILLIS_BETWEEN_REFRESHES, TimeUnit.MILLISECONDS);
 
-    try (Server server = new Server(flags.port, threads)) {
+    try (Server server = new Server(flags.port, threads, flags.virtualThreads)) {
       server.route("/search", new Search(flags.regressAfterSeconds)::handle);
       server.route("/orders", new Orders()::handle);
       server.route("/report", Report::handle);

@@ -55,8 +55,8 @@ export class Model {
       slices.map(({ side, range }) => secondsWithin(side, eventIn(side, state.event), range));
     this.hasOnlyShares = !isSnapshot(state.event) && !seconds.every((length) => length > 0);
     const basis = state.shares || this.hasOnlyShares ? 'share' : isSnapshot(state.event) ? 'level' : seconds;
-    const { event, samples, byThread, foldIdle, collapse, hide, drop, thread, process, label } = state;
-    const settings = JSON.stringify([event, samples, byThread, foldIdle, collapse, hide, drop, thread,
+    const { event, samples, byThread, group, foldIdle, collapse, hide, drop, thread, process, label } = state;
+    const settings = JSON.stringify([event, samples, byThread, group, foldIdle, collapse, hide, drop, thread,
       process, label, basis, slices.map(({ range }) => range)]);
     const stacks = memo.get('stacks', [settings, ...slices.map(({ side }) => side)],
       () => new Stacks(slices, state, this.unit, basis));

@@ -13,13 +13,36 @@ export const processKey = ({ program, pid, host }) =>
 /** @type {(side: Side, kind: string) => EventData | undefined} */
 export const eventIn = (side, kind) => side.events.find((event) => event.kind === kind);
 
+/** @type {(side: Side, process: number, labels: number) => [string, string][]} */
+const labelsOf = (side, process, labels) =>
+  Object.entries({ ...side.processes[process].labels, ...side.labels[labels - 1] });
+
 /**
  * As "key=value", with those of the process.
  * @type {(side: Side, process: number, labels: number) => string[]}
  */
 export function labelKeys(side, process, labels) {
-  return Object.entries({ ...side.processes[process].labels, ...side.labels[labels - 1] })
-    .map(([key, value]) => `${key}=${value}`);
+  return labelsOf(side, process, labels).map(([key, value]) => `${key}=${value}`);
+}
+
+/**
+ * The root that `prof convert --group-by` gives too.
+ * @type {(side: Side, process: number, labels: number, key: string) => string}
+ */
+export function groupFrame(side, process, labels, key) {
+  const label = labelsOf(side, process, labels).find(([other]) => other === key);
+  return label ? `[${key}=${label[1]}]` : `[no ${key}]`;
+}
+
+/**
+ * The keys of the labels that tell some samples apart.
+ * @type {(sides: Side[]) => string[]}
+ */
+export function groupKeys(sides) {
+  const processes = sides.flatMap((side) => side.processes.map(({ labels }) => labels));
+  const varying = processes.flatMap(Object.keys)
+    .filter((key) => processes.some((labels) => labels[key] !== processes[0][key]));
+  return [...new Set([...varying, ...sides.flatMap((side) => side.labels.flatMap(Object.keys))])].sort();
 }
 
 /**

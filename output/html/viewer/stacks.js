@@ -2,7 +2,7 @@
 
 import { ROW_IS_BLOCKED } from './decode.js';
 import { FrameTable } from './frames.js';
-import { amountsWithin, eventIn, isFolded, sampleFilter } from './rows.js';
+import { amountsWithin, eventIn, groupFrame, isFolded, sampleFilter } from './rows.js';
 
 /** @import { Side } from './decode.js' */
 /** @import { Unit } from './format.js' */
@@ -67,7 +67,7 @@ export class Stacks {
   constructor(slices, state, unit, basis) {
     this.unit = unit;
     this.isComparison = slices.length > 1;
-    this.hasThreadRoots = state.byThread;
+    this.addedRoots = Number(state.byThread) + Number(state.group !== '');
     // Whether it means anything that a thread was blocked.
     this.hasStates = state.event === 'wall' || state.event.endsWith('holder');
     for (const slice of slices) {
@@ -104,22 +104,26 @@ export class Stacks {
     const [idle, dropped, noStack] = ['[idle]', '[dropped]', '[no stack]']
       .map((name) => table.synthetic(name));
     const roots = state.byThread ? side.threads.map(({ frame }) => table.synthetic(frame)) : null;
+    // All frames must be known before the appender is made.
+    const groups = state.group === '' ? null
+      : labels.map((set, row) => table.synthetic(groupFrame(side, process[row], set, state.group)));
     const append = this.#appender(state);
     if (!range) this.#reserve(side.stacks.frames.length);
 
     // Rows come in order of stack, so those that differ only in what is not shown are neighbours.
-    let previous = { stack: -1, root: -1, isKept: false };
+    let previous = { stack: -1, group: -1, root: -1, isKept: false };
     for (let row = 0; row < count.length; row++) {
       if (count[row] === 0 || !keeps(thread[row], process[row], labels[row])) continue;
       const folds = isFolded(event, row, state);
       const root = roots && !folds ? roots[thread[row]] : -1;
+      const group = groups && !folds ? groups[row] : -1;
       const shown = folds ? Infinity : stack[row];
-      if (shown !== previous.stack || root !== previous.root) {
+      if (shown !== previous.stack || group !== previous.group || root !== previous.root) {
         const { begin, frames } = side.stacks;
         const own = frames.subarray(begin[stack[row]], begin[stack[row] + 1]);
         const isKept = folds || own.length === 0
-          ? append(root, Int32Array.of(folds ? idle : noStack), 0) : append(root, own, offset);
-        previous = { stack: shown, root, isKept };
+          ? append(group, root, Int32Array.of(folds ? idle : noStack), 0) : append(group, root, own, offset);
+        previous = { stack: shown, group, root, isKept };
       }
       if (previous.isKept) this.#count(count[row], weight[row], (flags[row] & ROW_IS_BLOCKED) !== 0);
     }
@@ -127,13 +131,13 @@ export class Stacks {
     // Dropped samples have no time, thread or labels of their own.
     event.drops.forEach((drop, index) => {
       if (drop.count === 0 || (range && event.cells) || !keeps(-1, index, 0)) return;
-      if (append(-1, Int32Array.of(dropped), 0)) this.#count(drop.count, drop.weight, false);
+      if (append(-1, -1, Int32Array.of(dropped), 0)) this.#count(drop.count, drop.weight, false);
     });
   }
 
   /**
    * The result starts a stack with no samples yet, unless the state leaves that stack out.
-   * @type {(state: State) => (root: number, own: Int32Array, offset: number) => boolean}
+   * @type {(state: State) => (group: number, root: number, own: Int32Array, offset: number) => boolean}
    */
   #appender(state) {
     const [keep, hide, drop] = [0, 1, 2];
@@ -146,17 +150,18 @@ export class Stacks {
 
     const rewrites = state.collapse || fates.some(Boolean);
 
-    return (root, own, offset) => {
-      this.#reserve(own.length + 1);
-      if (!rewrites && root < 0 && offset === 0) {
+    return (group, root, own, offset) => {
+      this.#reserve(own.length + 2);
+      if (!rewrites && group < 0 && root < 0 && offset === 0) {
         this.frames.set(own, this.#end);
         return this.#endStackAt(this.#end + own.length);
       }
       const { frames } = this;
       const begin = this.#end;
       let end = begin;
-      for (let i = root < 0 ? 0 : -1; i < own.length; i++) {
-        const frame = i < 0 ? root : own[i] + offset;
+      for (let i = -2; i < own.length; i++) {
+        const frame = i >= 0 ? own[i] + offset : i === -2 ? group : root;
+        if (frame < 0) continue;
         const fn = fnOf[frame];
         if (fates[fn] === drop) return false;
         if (fates[fn] !== keep) continue;

@@ -40,6 +40,7 @@ export function initialState(report) {
     color: 'kind',
     samples: options.samples,
     byThread: options.threads,
+    group: '',
     foldIdle: options.foldIdle,
     collapse: false,
     hide: /** @type {string[]} */ ([]),

@@ -5,6 +5,7 @@ import { button, checkbox, fill, h, segments } from './dom.js';
 import { unitOf } from './events.js';
 import { FACETS, FilterMenu, facetText } from './filters.js';
 import { formatAmount, formatRange, formatShare } from './format.js';
+import { groupKeys } from './rows.js';
 import { withItem } from './state.js';
 
 /** @import { App } from './app.js' */
@@ -16,6 +17,7 @@ import { withItem } from './state.js';
 /** @type {[view: string, label: string][]} */
 export const VIEWS = [['flame', 'Flame graph'], ['table', 'Table'], ['tree', 'Call tree'], ['callers', 'Callers']];
 const MOST_CHIPS_OF_A_KIND = 3;
+const MOST_GROUP_KEYS = 16;
 const TYPING_PAUSE_MS = 80;
 
 /** @type {(label: string, content: HTMLElement) => HTMLDetailsElement} */
@@ -23,13 +25,16 @@ const dropDown = (label, content) =>
   h('details', { class: 'drop-down' }, h('summary', {}, label), h('div', { class: 'menu' }, content));
 
 /** @type {(app: App, model: Model) => Child[]} */
-function viewSettings(app, { state, stacks, report }) {
+function viewSettings(app, { state, stacks, report, memo }) {
   const unit = unitOf(report, state.event, false);
+  const keys = memo.get('groupKeys', [report], () => groupKeys(report.sides).slice(0, MOST_GROUP_KEYS));
   return [
     checkbox('Icicle: root at the top', state.icicle, (icicle) => app.update({ icicle })),
     checkbox('Reversed: merge from the leaf', state.reverse, () => app.reverse()),
     checkbox('Collapse recursion', state.collapse, (collapse) => app.update({ collapse })),
     checkbox('A root for each thread', state.byThread, (byThread) => app.update({ byThread })),
+    ...keys.map((key) =>
+      checkbox(`A root for each ${key}`, state.group === key, (isOn) => app.update({ group: isOn ? key : '' }))),
     !stacks.isComparison && h('div', { class: 'choice' }, 'Colour by',
       segments('Colour by', [['kind', 'Kind'], ['package', 'Package']], state.color, (color) => app.update({ color }))),
     unit !== 'samples' && h('div', { class: 'choice' }, 'Width',
@@ -62,6 +67,7 @@ function chipsFor(app, { state, slices, report }) {
     state.span && button('Show the whole timeline', () => app.go({ span: null }), { class: 'link' }),
     ...FACETS.flatMap(([facet]) =>
       chipsOfList(facet, facet[0].toUpperCase() + facet.slice(1), (key) => facetText(facet, key))),
+    state.group !== '' && chip('Grouped by', state.group, { group: '' }),
     ...chipsOfList('hide', 'Hidden frame'),
     ...chipsOfList('drop', 'Without stacks of'),
     ...report.options.include.map((pattern) => chip('Written with only', pattern, null)),

@@ -8,7 +8,7 @@ import { Amount } from './stacks.js';
 /** @typedef {{fn: Fn, type: number, self: Amount, total: Amount}} Totals */
 
 /**
- * A function counts once in a stack, however often it recurs. A thread's root is not a function.
+ * A function counts once in a stack, however often it recurs. The roots for threads and labels are not functions.
  * @type {(stacks: Stacks) => Totals[]}
  */
 export function totalsByFunction(stacks) {
@@ -18,7 +18,7 @@ export function totalsByFunction(stacks) {
   const frameWidths = new Float64Array(table.fn.length);
   for (let stack = 0; stack < stacks.size; stack++) {
     const end = begin[stack + 1];
-    const first = begin[stack] + (stacks.hasThreadRoots && end - begin[stack] > 1 ? 1 : 0);
+    const first = begin[stack] + (end - begin[stack] > stacks.addedRoots ? stacks.addedRoots : 0);
     if (first < end) totals[table.fn[frames[end - 1]]].self.add(stacks, stack);
     for (let at = first; at < end; at++) {
       const fn = table.fn[frames[at]];

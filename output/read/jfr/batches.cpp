@@ -55,7 +55,7 @@ void Batches::RequirePeriod() {
 }
 
 void Batches::StartSnapshot(int64_t time_ns) {
-  const bool has_samples = !batch_.samples.empty() || lacks_samples_;
+  const bool has_samples = !batch_.samples.empty() || !batch_.spans.empty() || lacks_samples_;
   if (period_end_ns_ != time_ns || has_samples || batch_.is_snapshot) StartPeriod(time_ns, time_ns);
   names_.TakeNew();
   names_.RestartIds();
@@ -109,6 +109,12 @@ void Batches::Add(const Sample& sample) {
   if (samples.size() == kBatchSamples && !batch_.is_snapshot) {
     Emit(std::min(latest_ns_, *period_end_ns_));
   }
+}
+
+void Batches::Add(const Span& span) {
+  RequirePeriod();
+  batch_.spans.push_back(span);
+  if (batch_.spans.size() == kBatchSamples) Emit(std::min(latest_ns_, *period_end_ns_));
 }
 
 void Batches::AddNameless(uint64_t count) {

@@ -44,6 +44,7 @@ class Batches {
   bool in_snapshot() const { return batch_.is_snapshot; }
   // Its ids must have come from `names` since the last call of a function above.
   void Add(const Sample& sample);
+  void Add(const Span& span);
   void AddNameless(uint64_t count);
   // Its `taken` is ignored.
   void Add(EventKind kind, const Tally& tally);

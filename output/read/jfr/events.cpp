@@ -116,6 +116,7 @@ class EventReader {
     On("libprof.SampleWeight", &EventReader::OnSampleWeight);
     On("libprof.SampleCount", &EventReader::OnSampleCount);
     On("libprof.SampleKind", &EventReader::OnSampleKind);
+    On("libprof.Span", &EventReader::OnSpan);
     On("libprof.SampleLabels", &EventReader::OnSampleLabels);
     Dispatch();
     out_.Finish();
@@ -353,7 +354,21 @@ class EventReader {
     stated_weight_ = event.Number("weight");
   }
   void OnSampleCount(const Record& event) { next_count_ = event.Number("samples"); }
-  void OnSampleKind(const Record& event) { counts_events_ = KindNamed(event.Text("event")) == kCounter; }
+  void OnSampleKind(const Record& event) {
+    counts_events_ = KindNamed(event.Text("event")) == kCounter;
+  }
+  void OnSpan(const Record& event) {
+    const uint64_t thread = event.Number("eventThread");
+    const uint64_t length = event.Number("duration");
+    const uint64_t weight = event.Number("weight");
+    if (names_.HasLostThread(thread) || out_.in_snapshot() ||
+        std::max(length, weight) > kLatestTime)
+      return;
+    const int64_t end_ns =
+        std::clamp<int64_t>(chunk_.TimeOf(event.Number("startTime") + length), 0, kLatestTime);
+    out_.Add(Span{end_ns, static_cast<int64_t>(length), static_cast<int64_t>(weight),
+                  names_.Thread(thread), names_.LabelSet(event.Number("labels"))});
+  }
   void OnSampleLabels(const Record& event) { labels_ = event.Number("set"); }
 
   Chunk& chunk_;

@@ -205,8 +205,7 @@ bool Names::AppendFrames(uint64_t key) {
 FrameId Names::DefineFrame() {
   const FrameType* type = frame_types_.Find(frame_[frame_type_field_]);
   const Frame frame{Method(frame_[method_field_]), KnownOrZero(frame_[line_field_]),
-                    KnownOrZero(frame_[bci_field_]),
-                    type == nullptr ? FrameType::kNative : *type};
+                    KnownOrZero(frame_[bci_field_]), type == nullptr ? FrameType::kNative : *type};
   return frame.function == kLost ? kLost : Add(frame);
 }
 

@@ -18,6 +18,13 @@ inline std::string EveryMs(const std::string& more = "event=cpu") {
   return std::string("start,interval=1ms,file=") + kCpuFile + "," + more;
 }
 
+// The stacks that `prof convert` selects from a file in the folder.
+inline Stacks Convert(const TempFolder& folder, const Words& flags,
+                      const std::string& file = "out.jfr") {
+  REQUIRE(Run(folder, Words{kProf, "convert", file, "-f", "out.collapsed"} + flags).status == 0);
+  return Stacks::Read(folder / "out.collapsed");
+}
+
 struct Profiled {
   Outcome outcome;
   Stacks stacks;

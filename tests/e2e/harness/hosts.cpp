@@ -72,7 +72,7 @@ int Jdk::version() const {
 }
 
 Words Jdk::Java(const Words& arguments) const {
-  return Words{home_ + "/bin/java", "-cp", kClasses} + arguments;
+  return Words{home_ + "/bin/java", "-cp", kClasses + std::string(":" PROF_JAR)} + arguments;
 }
 
 Words Jdk::Tool(const std::string& name, const Words& arguments) const {

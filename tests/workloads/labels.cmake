@@ -1,0 +1,10 @@
+add_executable(labels labels.cpp)
+target_include_directories(labels PRIVATE "${PROJECT_SOURCE_DIR}")
+target_compile_options(labels PRIVATE -O2 -fno-optimize-sibling-calls)
+target_link_libraries(labels PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+add_dependencies(workloads labels)
+
+add_library(api_user_agent MODULE api_user_agent.cpp)
+target_include_directories(api_user_agent PRIVATE "${PROJECT_SOURCE_DIR}")
+target_link_libraries(api_user_agent PRIVATE ${CMAKE_DL_LIBS})
+add_dependencies(workloads api_user_agent)
