@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Sourced after scripts/setup.sh: builds the Go programs that the second tier checks our pprof and
-# OTLP files with.
+# OTLP files with, and our JFR files too.
 
 GO_PEER=tests/e2e/go
 

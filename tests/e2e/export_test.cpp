@@ -8,7 +8,6 @@
 #include <ctime>
 #include <map>
 #include <sstream>
-#include <stdexcept>
 #include <string>
 
 #include "tests/e2e/harness/harness.h"
@@ -37,15 +36,6 @@ TEST_CASE("the agent writes pprof, OTLP and text by the file's suffix") {
   CHECK_THAT(ReadFile(folder / "summary"), HasText("== cpu: ") && HasText("== alloc: ") &&
                                                HasText("Stacks, leaf first") && HasText("self%") &&
                                                HasText("ScanWholeCatalog"));
-}
-
-Outcome RunGo(const TempFolder& folder, const std::string& program, const Words& arguments) {
-  const char* programs = std::getenv("PROF_TEST_GO");
-  if (programs == nullptr) throw std::runtime_error("PROF_TEST_GO is not set; .ci/run sets it");
-  Outcome outcome = Run(folder, Words{absl::StrCat(programs, "/", program)} + arguments);
-  REQUIRE(outcome.status == 0);
-  REQUIRE((outcome.err.empty() || outcome.err.starts_with("Generating report in ")));
-  return outcome;
 }
 
 // What `go tool pprof -top` says of one sample type.
@@ -101,7 +91,7 @@ TEST_CASE("Go's tools see our totals in pprof and OTLP", "[.][readers]") {
         "total,threads,file=weight.folded", "total,holders,file=held.folded"}) {
     tell(options);
   }
-  const Outcome otlp = RunGo(folder, "peer", {"otlp", "out.otlp"});
+  const Outcome otlp = RunGo(folder, "peer", {"otlp", "out.otlp", "thread.name"});
 
   struct Case {
     std::string event, type, ours, function;
@@ -142,6 +132,22 @@ TEST_CASE("Go's tools see our totals in pprof and OTLP", "[.][readers]") {
         {"-proto", "-symbolize=none", "-output=twice.pb.gz", "out.cpu.pb.gz", "out.cpu.pb.gz"});
   CHECK(Convert(folder, {}, "twice.pb.gz").With(run).total() ==
         2 * Stacks::Read(folder / "count.cpu.folded").With(run).total());
+}
+
+TEST_CASE("Go's tools see a thread's labels in pprof and OTLP", "[.][readers]") {
+  const TempFolder folder;
+  RunWorkload(folder, Preloaded("start,interval=1ms,service=orders,label=zone:eu,file=out.jfr",
+                                {Workload("labels"), "engines"}));
+  const double ours = Convert(folder, {"--total", "--label", "what=b"}).total();
+  CHECK(ours > 0);
+  for (const char* file : {"out.pb.gz", "out.otlp"}) {
+    REQUIRE(Run(folder, {kProf, "convert", "out.jfr", "-f", file}).status == 0);
+  }
+  CHECK(Top(folder, "cpu", {"-tagfocus=what=^b$", "out.pb.gz"}).total == ours);
+  CHECK_THAT(RunGo(folder, "peer", {"otlp", "out.otlp", "what"}).out,
+             HasText(" service.name=orders\n") && HasText(" zone=eu\n") &&
+                 HasText(" span_id=0000000000000003\n"));
+  CHECK(Stacks::Read(folder / "cpu.otlp.collapsed").WithRoot("[b]").total() == ours);
 }
 
 TEST_CASE("We see the totals of Go's tools in Go's profiles", "[.][readers]") {

@@ -4,7 +4,6 @@
 #include <absl/strings/str_split.h>
 
 #include <cmath>
-#include <cstdlib>
 #include <map>
 #include <string>
 #include <vector>
@@ -142,8 +141,7 @@ TEST_CASE("Our totals for the JDK's own recording are those of its jfr tool", "[
 // Checks each kind's count and, where the converter gives one, its weight.
 void CheckAsyncProfiler(const std::string& options, const Words& kinds,
                         const Words& program = {"RecordedMix", "20"}) {
-  const char* jars = std::getenv("PROF_TEST_READERS");
-  REQUIRE(jars != nullptr);  // .ci/run sets it.
+  const std::string jars = SecondTierPath("PROF_TEST_READERS");
   const TempFolder folder;
   const Jdk jdk = BuildJdk();
   const std::string library = "linux-x64/libasyncProfiler.so";

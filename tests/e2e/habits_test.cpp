@@ -4,8 +4,6 @@
 
 #include <algorithm>
 #include <csignal>
-#include <cstdlib>
-#include <stdexcept>
 
 #include "tests/e2e/harness/harness.h"
 
@@ -264,9 +262,7 @@ TEST_CASE("a signal that the host ignores is ignored in the programs that it sta
 }
 
 std::string SecondTierHost(const std::string& name) {
-  const char* const hosts = std::getenv("PROF_TEST_HOSTS");
-  if (hosts == nullptr) throw std::runtime_error("PROF_TEST_HOSTS is not set; .ci/run sets it");
-  return absl::StrCat(hosts, "/", name);
+  return absl::StrCat(SecondTierPath("PROF_TEST_HOSTS"), "/", name);
 }
 
 TEST_CASE("a Go program keeps its signals, faults and profiler, and is sampled", "[.][readers]") {

@@ -77,8 +77,7 @@ TEST_CASE("99.5% of nginx's samples reach the root", "[.][readers]") {
 }
 
 TEST_CASE("Rust's functions have their own names, in both manglings", "[.][readers]") {
-  const char* const hosts = std::getenv("PROF_TEST_HOSTS");
-  REQUIRE(hosts != nullptr);
+  const std::string hosts = SecondTierPath("PROF_TEST_HOSTS");
   const Stacks stacks = Profile({absl::StrCat(hosts, GENERATE("/rust_host", "/rust_host_v0"))});
   CHECK(stacks.Share("rust_host::*") > 0);
   CHECK(stacks.Share("_R*") + stacks.Share("_ZN*") + stacks.Share("*$LT$*") == 0);

@@ -4,9 +4,7 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_split.h>
 
-#include <cstdlib>
 #include <filesystem>
-#include <stdexcept>
 #include <string>
 
 #include "tests/e2e/harness/harness.h"
@@ -17,12 +15,6 @@ namespace {
 constexpr char kJavaService[] = PROF_EXAMPLES "/example-service.jar";
 constexpr char kNativeService[] = PROF_EXAMPLES "/example-service";
 constexpr char kRecording[] = "all.jfr";
-
-std::string Required(const std::string& variable) {
-  const char* value = std::getenv(variable.c_str());
-  if (value == nullptr) throw std::runtime_error(variable + " is not set; .ci/run sets it");
-  return value;
-}
 
 Outcome RunReader(const TempFolder& folder, const Words& arguments) {
   Outcome outcome = Run(
@@ -37,8 +29,9 @@ class Readers {
  public:
   explicit Readers(const TempFolder& folder)
       : folder_(folder),
-        jars_(Required("PROF_TEST_READERS")),
-        jmc_(RunReader(folder, {"-cp", jars_ + "/*", PROF_JMC_TOTALS, kRecording})) {}
+        jars_(SecondTierPath("PROF_TEST_READERS")),
+        jmc_(RunReader(folder, {"-cp", jars_ + "/*", PROF_JMC_TOTALS, kRecording})),
+        grafana_(RunGo(folder, "peer", {"jfr", kRecording})) {}
 
   double Jmc(const std::string& kind, const std::string& total) const {
     return jmc_.Value(absl::StrCat(kind, ".", total));
@@ -50,14 +43,17 @@ class Readers {
     return Stacks::Read(folder_ / "converted.txt");
   }
 
-  // Both readers count the samples that the file's tallies state, and agree on their weight.
+  // The readers count the samples that the file's tallies state, and agree on their weight.
   // Returns the converter's stacks: by weight, or by count where JFR has no field for a weight.
   Stacks CheckKind(const std::string& kind) const {
     INFO(kind);
     CheckCount(kind);
     Stacks counted = Convert({"--" + kind});
     CHECK(counted.total() == Jmc(kind, "written"));
+    const bool grafana_knows = kind != "nativelock";
+    if (grafana_knows) CHECK(grafana_.Value(kind + ".count") == Jmc(kind, "written"));
     if (kind == "cpu" || kind == "wall") return counted;
+    if (grafana_knows) CHECK(grafana_.Value(kind + ".weight") == Jmc(kind, "weight"));
     Stacks weighed = Convert({"--" + kind, "--total"});
     CHECK(weighed.total() == Jmc(kind, "weight"));
     return weighed;
@@ -76,7 +72,7 @@ class Readers {
   }
 
   void CheckEachJdk() const {
-    const Words homes = absl::StrSplit(Required("PROF_TEST_JDKS"), ':', absl::SkipEmpty());
+    const Words homes = absl::StrSplit(SecondTierPath("PROF_TEST_JDKS"), ':', absl::SkipEmpty());
     for (const std::string& home : homes) {
       INFO(home);
       const Jdk jdk(home);
@@ -97,6 +93,7 @@ class Readers {
   const TempFolder& folder_;
   std::string jars_;
   Outcome jmc_;
+  Outcome grafana_;
 };
 
 // Records for a while, then has the JVM dump that very recording as each of `dumps` says.
@@ -179,6 +176,18 @@ TEST_CASE("Other readers see our totals and leaks for the native service", "[.][
   const Readers readers(folder);
   CheckNativeKinds(readers);
   CHECK(readers.LeakedBytes() == readers.Jmc("nativelive", "weight"));
+}
+
+TEST_CASE("Other readers accept a file with trace ids and spans", "[.][readers]") {
+  const TempFolder folder;
+  const std::string options = "start,event=cpu+alloc+wall,interval=1ms,label=zone:eu,file=";
+  RunWorkload(folder, BuildJdk().Java({AgentPath(options + kRecording), "Labels"}));
+  CHECK(JfrFile(BuildJdk(), folder / kRecording).Events("libprof.Span").size() == 1);
+  const Readers readers(folder);
+  for (const char* kind : {"cpu", "wall", "alloc"}) {
+    CHECK(readers.CheckKind(kind).With("*Labels.inner*").total() > 0);
+  }
+  readers.CheckEachJdk();
 }
 
 TEST_CASE("Other readers see our totals in an aggregated file", "[.][readers]") {

@@ -11,9 +11,7 @@ namespace prof {
 namespace {
 
 Words Service(const Words& arguments) {
-  const char* const classes = std::getenv("PROF_TEST_SERVICES");
-  REQUIRE(classes != nullptr);
-  return BuildJdk().Java(Words{"-cp", classes} + arguments);
+  return BuildJdk().Java(Words{"-cp", SecondTierPath("PROF_TEST_SERVICES")} + arguments);
 }
 
 TEST_CASE("JMH's async profiler option works with our library", "[.][readers]") {

@@ -42,7 +42,7 @@ static inline const char* Argument(int argc, char** argv, int index) {
 }
 
 static inline double NumberArgument(int argc, char** argv, int index) {
-  return strtod(Argument(argc, argv, index), NULL);
+  return strtod(Argument(argc, argv, index), NULL);  // NOLINT(modernize-use-nullptr): C has none.
 }
 
 static inline bool Equal(const char* left, const char* right) { return strcmp(left, right) == 0; }

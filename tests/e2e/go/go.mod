@@ -2,7 +2,10 @@ module libprof/tests/e2e/go
 
 go 1.26.0
 
-require go.opentelemetry.io/collector/pdata/pprofile v0.165.0
+require (
+	github.com/grafana/jfr-parser v0.14.0
+	go.opentelemetry.io/collector/pdata/pprofile v0.165.0
+)
 
 require (
 	github.com/hashicorp/go-version v1.9.0 // indirect
@@ -12,4 +15,5 @@ require (
 	go.opentelemetry.io/collector/featuregate v1.71.0 // indirect
 	go.opentelemetry.io/collector/pdata v1.71.0 // indirect
 	go.uber.org/multierr v1.11.0 // indirect
+	golang.org/x/text v0.42.0 // indirect
 )

@@ -1,9 +1,10 @@
 // A peer for the end-to-end tests, made of other people's code for profile formats.
 //
-//	peer otlp FILE   reads OTLP with the OpenTelemetry collector's package
-//	peer record      writes the profiles of Go's own runtime
+//	peer otlp FILE KEY   reads OTLP with the OpenTelemetry collector's package
+//	peer jfr FILE        reads JFR with Grafana's parser
+//	peer record          writes the profiles of Go's own runtime
 //
-// Both write into the current folder.
+// Files go into the current folder.
 package main
 
 import (
@@ -14,12 +15,14 @@ import (
 
 func run(arguments []string) error {
 	switch {
-	case len(arguments) == 2 && arguments[0] == "otlp":
-		return readOTLP(arguments[1])
+	case len(arguments) == 3 && arguments[0] == "otlp":
+		return readOTLP(arguments[1], arguments[2])
+	case len(arguments) == 2 && arguments[0] == "jfr":
+		return readJFR(arguments[1])
 	case len(arguments) == 1 && arguments[0] == "record":
 		return record()
 	}
-	return errors.New("usage: peer otlp FILE | peer record")
+	return errors.New("usage: peer otlp FILE KEY | peer jfr FILE | peer record")
 }
 
 func main() {

@@ -13,7 +13,7 @@ import (
 
 // readOTLP writes each sample type as collapsed stacks, to TYPE.otlp.collapsed, and prints the
 // attributes of the resources and of the dictionary as " KEY=VALUE". A bad index panics.
-func readOTLP(path string) error {
+func readOTLP(path, rootKey string) error {
 	bytes, err := os.ReadFile(path)
 	if err != nil {
 		return err
@@ -42,7 +42,7 @@ func readOTLP(path string) error {
 				fmt.Printf(" %s.start=%d\n", name, profile.Time().AsTime().Unix())
 				fmt.Printf(" %s.duration=%d\n", name, profile.DurationNano())
 				for _, sample := range profile.Samples().All() {
-					lines[name] = append(lines[name], collapse(dictionary, sample))
+					lines[name] = append(lines[name], collapse(dictionary, sample, rootKey))
 				}
 			}
 		}
@@ -70,8 +70,8 @@ func startsWithZeroValues(dictionary pprofile.ProfilesDictionary) bool {
 		dictionary.StackTable().At(0).Equal(pprofile.NewStack())
 }
 
-// collapse puts the sample's thread.name first, in brackets.
-func collapse(dictionary pprofile.ProfilesDictionary, sample pprofile.Sample) string {
+// collapse puts the sample's attribute rootKey first, in brackets.
+func collapse(dictionary pprofile.ProfilesDictionary, sample pprofile.Sample, rootKey string) string {
 	var frames []string
 	for _, index := range dictionary.StackTable().At(int(sample.StackIndex())).LocationIndices().All() {
 		for _, line := range dictionary.LocationTable().At(int(index)).Lines().All() {
@@ -81,7 +81,7 @@ func collapse(dictionary pprofile.ProfilesDictionary, sample pprofile.Sample) st
 	}
 	for _, index := range sample.AttributeIndices().All() {
 		attribute := dictionary.AttributeTable().At(int(index))
-		if text(dictionary, attribute.KeyStrindex()) == "thread.name" {
+		if text(dictionary, attribute.KeyStrindex()) == rootKey {
 			frames = append(frames, "["+attribute.Value().Str()+"]")
 		}
 	}

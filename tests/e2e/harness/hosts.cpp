@@ -43,6 +43,19 @@ bool KernelIsAtLeast(const char* version) {
 
 std::string Workload(const std::string& name) { return PROF_WORKLOADS "/" + name; }
 
+std::string SecondTierPath(const std::string& variable) {
+  const char* value = std::getenv(variable.c_str());
+  if (value == nullptr) throw std::runtime_error(variable + " is not set; .ci/run sets it");
+  return value;
+}
+
+Outcome RunGo(const TempFolder& folder, const std::string& program, const Words& arguments) {
+  Outcome outcome = Run(folder, Words{SecondTierPath("PROF_TEST_GO") + "/" + program} + arguments);
+  REQUIRE(outcome.status == 0);
+  REQUIRE((outcome.err.empty() || outcome.err.starts_with("Generating report in ")));
+  return outcome;
+}
+
 Words Preloaded(const std::string& options, const Words& command, const std::string& library) {
   return Words{"env", "LD_PRELOAD=" + library, "PROF_OPTIONS=" + options} + command;
 }

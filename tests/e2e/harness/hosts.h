@@ -19,6 +19,11 @@ Words Preloaded(const std::string& options, const Words& command,
                 const std::string& library = kLibrary);
 std::string AgentPath(const std::string& options, const std::string& library = kLibrary);
 
+// The value of a variable by which .ci/run tells the second tier where its tools are.
+std::string SecondTierPath(const std::string& variable);
+// Runs one of the programs of .ci/go.sh, and requires that it succeeds with no complaint.
+Outcome RunGo(const TempFolder& folder, const std::string& program, const Words& arguments);
+
 // Runs a workload, and requires that it succeeds with nothing on stdout but its own "ok" line.
 Outcome RunWorkload(const TempFolder& folder, const Words& command);
 
