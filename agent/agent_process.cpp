@@ -90,7 +90,7 @@ void Agent::AfterFork() noexcept {
     child->ConfigureLog(charter->config);
     child->PrepareHost();
     child->host_.threads.Add(CurrentTid());
-    ProvideSignalStacks(child->host_.threads);
+    ProvideSignalStacks();
     // A worker changes its user, and blocks, long before its recording begins. But another thread
     // may have left the loader locked.
     const bool was_ever_threaded = host_.threads.index_limit() > 2;

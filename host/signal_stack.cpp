@@ -15,7 +15,6 @@
 #include "host/hooks.h"
 #include "host/signals.h"
 #include "host/syscall_hook.h"
-#include "host/thread_registry.h"
 
 namespace prof {
 namespace {
@@ -29,7 +28,7 @@ PROF_THREAD_LOCAL void* own_signal_stack = nullptr;
 PROF_THREAD_LOCAL stack_t hidden_stack = kNoStack;  // The host's, while ours is in its place.
 
 PROF_WIPED_AT_FORK std::array<std::atomic<void*>, 16> spare_stacks{};
-PROF_WIPED_AT_FORK std::atomic<const ThreadRegistry*> observed{nullptr};
+PROF_WIPED_AT_FORK std::atomic<bool> began_in_this_process{false};
 constinit std::atomic<bool> provides_stacks{false};
 int (*real_sigaltstack)(const stack_t*, stack_t*) = nullptr;
 
@@ -89,37 +88,42 @@ long SigaltstackSyscall(long /*number*/, long wanted, long previous, long, long,
                            reinterpret_cast<stack_t*>(previous));
 }
 
-// Only a thread itself can set its stack.
-class StackProvider final : public ThreadObserver {
-  void OnThreadStart(ThreadRecord& thread) override {
-    if (thread.tid.load() != gettid() || own_signal_stack != nullptr) return;
-    own_signal_stack = TakeStack();
-    stack_t current{};
-    if (own_signal_stack == nullptr || real_sigaltstack(nullptr, &current) != 0 ||
-        !IsUnusable(current)) {
-      return;
-    }
-    hidden_stack = current;
-    const stack_t ours{own_signal_stack, 0, kSignalStackSize};
-    real_sigaltstack(&ours, nullptr);
-  }
-
-  void OnThreadEnd(ThreadRecord& thread) override {
-    if (thread.tid.load() != gettid() || own_signal_stack == nullptr) return;
-    stack_t current{};
-    if (real_sigaltstack(nullptr, &current) != 0 ||
-        (current.ss_sp == own_signal_stack && real_sigaltstack(&kNoStack, nullptr) != 0)) {
-      return;
-    }
-    ReturnStack(std::exchange(own_signal_stack, nullptr));
-  }
-};
-
-constinit StackProvider stack_provider;
-
 }  // namespace
 
-void ProvideSignalStacks(ThreadRegistry& threads) {
+void* ReserveSignalStack() noexcept {
+  const SavedErrno saved_errno;
+  return provides_stacks.load() ? TakeStack() : nullptr;
+}
+
+void ReleaseSignalStack(void* reserved) noexcept {
+  if (reserved != nullptr) ReturnStack(reserved);
+}
+
+void OpenSignalStack(void* reserved) noexcept {
+  if (own_signal_stack != nullptr) return ReleaseSignalStack(reserved);
+  // Stacks may have been turned on while the thread was being created.
+  own_signal_stack = reserved != nullptr ? reserved : ReserveSignalStack();
+  stack_t current{};
+  if (own_signal_stack == nullptr || real_sigaltstack(nullptr, &current) != 0 ||
+      !IsUnusable(current)) {
+    return;
+  }
+  hidden_stack = current;
+  const stack_t ours{own_signal_stack, 0, kSignalStackSize};
+  real_sigaltstack(&ours, nullptr);
+}
+
+void CloseSignalStack() noexcept {
+  if (own_signal_stack == nullptr) return;
+  stack_t current{};
+  if (real_sigaltstack(nullptr, &current) != 0 ||
+      (current.ss_sp == own_signal_stack && real_sigaltstack(&kNoStack, nullptr) != 0)) {
+    return;
+  }
+  ReturnStack(std::exchange(own_signal_stack, nullptr));
+}
+
+void ProvideSignalStacks() {
   if (!provides_stacks.load()) {
     if (gettid() != getpid()) return;
     // Without the hook, the host could set a stack that our signal overflows.
@@ -131,8 +135,8 @@ void ProvideSignalStacks(ThreadRegistry& threads) {
     HookSyscalls({SYS_sigaltstack}, SigaltstackSyscall);
     provides_stacks.store(true);
   }
-  if (observed.exchange(&threads) == &threads) return;
-  threads.AddObserver(stack_provider);
+  if (began_in_this_process.exchange(true)) return;
+  if (gettid() == getpid()) OpenSignalStack(nullptr);
   SampleOnAlternateStacks();
 }
 

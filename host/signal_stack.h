@@ -1,5 +1,5 @@
 // Where the kernel puts the frame for a sampling signal, which takes some 3.5 KiB.
-// Context: HasRoomToWalk is safe in a signal handler; ProvideSignalStacks is not.
+// Context: HasRoomToWalk is safe in a signal handler; nothing else is.
 #pragma once
 
 #include <sys/auxv.h>
@@ -10,13 +10,20 @@
 
 namespace prof {
 
-class ThreadRegistry;
-
 // Gives the calling thread, and each that starts later, an alternate signal stack for as long as it
 // has no usable one of the host's. libc's sigaltstack() reports only the host's. Idempotent.
 // Does nothing unless the process began with us, as the call's being on the main thread suggests:
 // other threads may by now have alternate stacks that are too small for any signal.
-void ProvideSignalStacks(ThreadRegistry& threads);
+void ProvideSignalStacks();
+
+// A thread's creator reserves its stack, and releases it if there is no thread after all. If a
+// burst of new threads each mapped their own, they would queue for the kernel's lock on the address
+// space. Null if stacks are not provided.
+void* ReserveSignalStack() noexcept;
+void ReleaseSignalStack(void* reserved) noexcept;
+// For the thread itself, as it starts and ends. No lock may be held, for the same reason.
+void OpenSignalStack(void* reserved) noexcept;
+void CloseSignalStack() noexcept;
 
 // False on an alternate stack that is nearly full, as when no side stack was free.
 inline bool HasRoomToWalk(const ucontext_t& context) noexcept {

@@ -8,6 +8,7 @@
 #include "base/saved_errno.h"
 #include "host/fork.h"
 #include "host/hooks.h"
+#include "host/signal_stack.h"
 
 namespace prof {
 namespace {
@@ -20,6 +21,7 @@ struct Launch {
   std::atomic<bool> in_use;
   ThreadMain main;
   void* argument;
+  void* signal_stack;
 };
 
 constinit std::array<Launch, 1024> launches{};
@@ -42,10 +44,12 @@ void OnThreadExit(void* /*value*/) {
   if (!IsWatching()) return;
   const SavedErrno saved_errno;
   registry->LeaveCurrent();
+  CloseSignalStack();
 }
 
-[[gnu::noinline]] void Enter() noexcept {
+[[gnu::noinline]] void Enter(void* signal_stack) noexcept {
   const SavedErrno saved_errno;
+  OpenSignalStack(signal_stack);
   registry->EnterCurrent();
   pthread_setspecific(exit_key, registry);
 }
@@ -56,8 +60,9 @@ void* StartThread(void* reserved) {
   Launch& launch = *static_cast<Launch*>(reserved);
   const ThreadMain main = launch.main;
   void* const argument = launch.argument;
+  void* const signal_stack = launch.signal_stack;
   launch.in_use.store(false);
-  Enter();
+  Enter(signal_stack);
   return main(argument);
 }
 
@@ -67,8 +72,12 @@ int HookedPthreadCreate(pthread_t* thread, const pthread_attr_t* attributes, Thr
   if (launch == nullptr) return real_pthread_create(thread, attributes, main, argument);
   launch->main = main;
   launch->argument = argument;
+  launch->signal_stack = ReserveSignalStack();
   const int error = real_pthread_create(thread, attributes, StartThread, launch);
-  if (error != 0) launch->in_use.store(false);
+  if (error != 0) {
+    ReleaseSignalStack(launch->signal_stack);
+    launch->in_use.store(false);
+  }
   return error;
 }
 

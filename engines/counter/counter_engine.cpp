@@ -117,7 +117,7 @@ class CounterEngine final : public Engine, private ThreadObserver {
 
   Status Start() override {
     if (Status status = opener_.Start(); !status.ok()) return status;
-    ProvideSignalStacks(context_.threads);
+    ProvideSignalStacks();
     if (Status status = ClaimSignal(SIGTRAP, SignalUse::kSampling, OnSignal); !status.ok())
       return status;
     StatusOr<bool> feeds = Failure("cannot start a thread");

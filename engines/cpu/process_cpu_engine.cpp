@@ -27,7 +27,7 @@ EngineInfo ProcessCpuEngine::info() const {
 }
 
 Status ProcessCpuEngine::Start() {
-  ProvideSignalStacks(context_.threads);
+  ProvideSignalStacks();
   if (Status status = signal_.Claim(settings_.signal); !status.ok()) return status;
   if (!timer_.CreateForProcess(settings_.signal, {SignalCookie::kProcessCpu})) {
     return ErrnoToStatus(errno, "cannot create a CPU timer");

@@ -64,7 +64,7 @@ EngineInfo ThreadCpuEngine::info() const {
 }
 
 Status ThreadCpuEngine::Start() {
-  ProvideSignalStacks(context_.threads);
+  ProvideSignalStacks();
   Status status = signal_.Claim(settings_.signal);
   if (status.ok() && uses_perf_.load()) {
     status = ClaimSignal(SIGTRAP, SignalUse::kSampling, OnSignal);

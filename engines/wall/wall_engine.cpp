@@ -73,7 +73,7 @@ class WallEngine final : public Engine {
   }
 
   Status Start() override {
-    ProvideSignalStacks(context_.threads);
+    ProvideSignalStacks();
     HookBlockingCallsBeforeSetuid(context_.threads);
     context_.threads.AddObserver(lives_);
     virtual_.Start();
