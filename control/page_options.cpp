@@ -12,17 +12,13 @@
 #include <cmath>
 #include <utility>
 
+#include "base/service_labels.h"
 #include "control/option_values.h"
 
 namespace prof {
 namespace {
 
 constexpr size_t kLongestLabel = 256;
-
-constexpr std::pair<absl::string_view, absl::string_view> kLabelOfAttribute[] = {
-    {"service.name", "service"},
-    {"service.version", "version"},
-    {"vcs.ref.head.revision", "commit"}};
 
 Applied SetPageSwitch(absl::string_view value, bool& field) {
   const StatusOr<bool> on = ParseSwitch(value);
@@ -124,7 +120,7 @@ std::map<std::string, std::string> ServiceLabels(
   for (const absl::string_view pair : absl::StrSplit(variable("OTEL_RESOURCE_ATTRIBUTES"), ',')) {
     const std::pair<absl::string_view, absl::string_view> attribute =
         absl::StrSplit(pair, absl::MaxSplits('=', 1));
-    for (const auto& [name, label] : kLabelOfAttribute) {
+    for (const auto& [name, label] : kServiceLabels) {
       if (absl::StripAsciiWhitespace(attribute.first) != name) continue;
       offer(label, PercentDecoded(absl::StripAsciiWhitespace(attribute.second)));
     }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/service_labels.h"
 #include "base/text.h"
 #include "output/proto/message.h"
 #include "output/proto/sample_types.h"
@@ -60,6 +61,9 @@ void AddKeyValue(ProtoMessage<Field>& parent, absl::string_view key, uint32_t nu
 void AddResource(ProtoMessage<ResourceProfilesField>& parent, const Source& source) {
   // The user's labels win, so that one can name the service.
   Labels texts = source.labels;
+  for (const auto& [attribute, label] : kServiceLabels) {
+    if (auto entry = texts.extract(std::string(label))) texts.emplace(attribute, entry.mapped());
+  }
   texts.insert({{"service.name", source.program.empty() ? "unknown_service" : source.program},
                 {"process.executable.name", source.program},
                 {"process.command_line", source.command_line},
