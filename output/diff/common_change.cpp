@@ -54,6 +54,7 @@ class Vote {
     size_t next = 0;
     for (const auto& [function, measure] : owned) {
       if (WorksDifferently(measure, calls[function])) continue;
+      electorate_ += measure;
       if (CountOf(measure) >= kFewestSamples) {
         voters_.push_back(measure);
       } else {
@@ -73,6 +74,8 @@ class Vote {
   // The most popular factor that more than one function bears out; 1 if there is none.
   CommonChange Winner() const {
     CommonChange winner;
+    // A sliver of the profile cannot speak for the load.
+    if (ShareOf(electorate_) < kEnoughToAnchor) return winner;
     double most = Support(1);
     for (size_t i = 0; i < std::min(voters_.size(), kMostProposals); ++i) {
       const CommonChange change = Refit(Refit(RatioOf(voters_[i])).factor);
@@ -90,8 +93,7 @@ class Vote {
     for (const Measure& voter : voters_) {
       if (Misfit(voter, simple) < kAgrees && Misfit(voter, popular) > kDisagrees) loyal += voter;
     }
-    return std::max(loyal.value.before / total_.value.before,
-                    loyal.value.after / total_.value.after) >= kEnoughToAnchor;
+    return ShareOf(loyal) >= kEnoughToAnchor;
   }
 
   CommonChange Refit(double factor) const {
@@ -103,6 +105,11 @@ class Vote {
 
  private:
   static double RatioOf(const Measure& m) { return m.value.after / m.value.before; }
+
+  // On the side where it is larger.
+  double ShareOf(const Measure& part) const {
+    return std::max(part.value.before / total_.value.before, part.value.after / total_.value.after);
+  }
 
   double Misfit(const Measure& voter, double factor) const {
     return std::min(Deviance(table_, voter, factor),
@@ -133,6 +140,7 @@ class Vote {
 
   const Table& table_;
   Measure total_;
+  Measure electorate_;
   std::vector<Measure> voters_;  // The largest first.
 };
 

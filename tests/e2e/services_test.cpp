@@ -52,10 +52,11 @@ TEST_CASE("a list that grows in Spring Boot shows Arrays.copyOf, and a diff show
 
   const Outcome text = Run(folder, {kProf, "diff", "before.jfr", "after.jfr", "-e", "alloc"});
   CHECK_THAT(text.out, HasText("java/util/Arrays.copyOf is gone from here"));
-  const auto diff = nlohmann::json::parse(
+  // Not const, so that a missing finding fails a check rather than crashes.
+  auto diff = nlohmann::json::parse(
       Run(folder, {kProf, "diff", "before.jfr", "after.jfr", "-e", "alloc", "--json"}).out);
   CHECK(diff["events"][0]["findings"][0]["function"] == "shop/Shop.listItems");
-  const nlohmann::json& cost = diff["operations"][0]["costs"][0];
+  nlohmann::json& cost = diff["operations"][0]["costs"][0];
   CHECK(cost["each"]["after"].get<double>() == WithinPercent(25, 800'000));
   CHECK(cost["mostly_in"] == "shop/Shop.listItems");
 }

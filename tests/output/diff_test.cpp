@@ -98,6 +98,13 @@ TEST_CASE("diff: each cause gets one finding") {
     REQUIRE(absl::StartsWith(Summary(diff), "-list"));
     CHECK(diff.events[0].findings[0].new_or_gone == "copy");
   }
+  SECTION("one that swapped a library call, and is nearly all of the profile") {
+    const Service rest = {{"main;log", 0.05}, {"main;parse", 0.05}};
+    const Diff diff = Compare(Service{{"main;list;libc:grow;libc:copy", 1.5}} + rest,
+                              Service{{"main;list;libc:reserve", 0.5}} + rest * (1.0 / 3));
+    REQUIRE(absl::StartsWith(Summary(diff), "-list"));
+    CHECK(diff.events[0].findings[0].new_or_gone == "copy");
+  }
   SECTION("under recursion") {
     CHECK(Changes(Shop(), Shop() + Service{{"main;serve;walk;visit;walk;walk;visit", 0.2}}) ==
           "+walk");

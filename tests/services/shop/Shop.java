@@ -4,6 +4,7 @@ import java.io.InputStream;
 import java.net.URI;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.TimeUnit;
 import libprof.Prof;
 import libprof.Scope;
 import org.springframework.boot.SpringApplication;
@@ -20,6 +21,8 @@ import org.springframework.web.bind.annotation.RestController;
 @RestController
 public class Shop {
   private static final int ITEMS = 200_000;
+  private static final int REQUESTS = 250;
+  private static final long PACE_NANOS = 20_000_000;
   private static final String EVENTS = "start,event=cpu+alloc,interval=2ms,file=";
   private static volatile boolean fixed;
 
@@ -36,12 +39,14 @@ public class Shop {
     }
   }
 
-  private static void load(URI address, int requests) throws Exception {
-    for (int i = 0; i < requests; i++) {
+  // At a pace that the service's speed does not set, as real clients keep.
+  private static void load(URI address) throws Exception {
+    for (int i = 0; i < REQUESTS; i++) {
+      long next = System.nanoTime() + PACE_NANOS;
       try (InputStream answer = address.toURL().openStream()) {
         answer.readAllBytes();
       }
-      Thread.sleep(1);
+      TimeUnit.NANOSECONDS.sleep(next - System.nanoTime());
     }
   }
 
@@ -49,14 +54,14 @@ public class Shop {
     try (ConfigurableApplicationContext context = SpringApplication.run(Shop.class,
         "--server.address=127.0.0.1", "--server.port=0", "--logging.level.root=off", "--spring.main.banner-mode=off")) {
       URI address = URI.create("http://127.0.0.1:" + context.getEnvironment().getProperty("local.server.port") + "/items");
-      load(address, 50);
+      load(address); // Warms up.
       for (String file : new String[] {"before.jfr", "after.jfr"}) {
         Prof.execute(EVENTS + file);
-        load(address, 200);
+        load(address);
         Prof.execute("stop");
         fixed = true;
       }
     }
-    System.out.println("ok requests=450");
+    System.out.println("ok requests=" + 3 * REQUESTS);
   }
 }
