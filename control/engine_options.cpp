@@ -93,7 +93,7 @@ constexpr EventSpec kEvents[] = {
     {"ctimer", EnableCpu<CpuEngineChoice::kThreadTimers>, kSetCpuPeriod,
      "CPU time from a timer for each thread; needs no privilege, and has no kernel frames"},
     {"itimer", EnableCpu<CpuEngineChoice::kProcessTimer>, kSetCpuPeriod,
-     "CPU time from one timer for the whole process"},
+     "CPU time from one timer for the whole process, whose signal can end a wait with `EINTR`"},
     {"wall", EnableWall<false>, kSetWallPeriod, "Elapsed time of every thread, running or blocked"},
     {"offcpu", EnableWall<true>, kSetWallPeriod, "The blocked part of `wall` alone"},
     {"alloc", Enable<&Config::alloc_bytes, kDefaultAllocBytes>,

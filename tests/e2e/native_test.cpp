@@ -140,8 +140,10 @@ TEST_CASE("text options shape a native profile") {
 }
 
 TEST_CASE("a busy ppoll loop sees no EINTR") {
+  // No signal for a whole process, as itimer's is, can promise this; see docs/hosts.md.
+  const std::string engine = GENERATE("event=cpu", "event=ctimer");
   const auto [run, stacks] =
-      RunProfiled(Preloaded(EveryMs(EachEngine()), {Workload("busy_ppoll"), "0.8"}));
+      RunProfiled(Preloaded(EveryMs(engine), {Workload("busy_ppoll"), "0.8"}));
   CHECK(run.Value("interrupted") == 0);
   CHECK(stacks.Share("*ppoll*") > 0.5);
 }
