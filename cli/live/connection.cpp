@@ -138,9 +138,12 @@ StatusOr<Channel> Named(const Target& target, StatusOr<Channel> channel) {
 
 }  // namespace
 
+// A thread has its name only once it has run, which the listener has when the socket is open.
 bool HasAgent(const Target& target) {
-  return HasThread(target, "prof-command") || HasThread(target, "prof-collector") ||
-         HasThread(target, "prof-writer");
+  return std::ranges::any_of(ThreadNamesOf(target.pid), [](const std::string& name) {
+    return name == kListenerName || name == "prof-command" || name == "prof-collector" ||
+           name == "prof-writer";
+  });
 }
 
 StatusOr<Channel> ConnectToAgent(const Target& target, const std::string& library, Log& log) {
