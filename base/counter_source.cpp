@@ -196,7 +196,7 @@ std::string ExplainRefusal(const CounterName& name, int error, bool user_only) {
     return absl::StrCat("perf needs CAP_PERFMON, or kernel.perf_event_paranoid at most ",
                         user_only ? "2" : "1; alluser counts user mode alone, and makes do with 2");
   }
-  const std::string cause = ErrnoToStatus(error, "perf_event_open").message();
+  std::string cause = ErrnoToStatus(error, "perf_event_open").message();
   if (is_probe) return absl::StrCat("the kernel cannot put a probe there (", cause, ")");
   if (name.form == CounterName::kBreakpoint) {
     return absl::StrCat("the processor cannot set that breakpoint (", cause,

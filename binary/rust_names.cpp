@@ -74,7 +74,10 @@ class V0Printer {
   }
 
   char Next() {
-    if (rest_.empty()) return ok_ = false;
+    if (rest_.empty()) {
+      ok_ = false;
+      return '\0';
+    }
     const char next = rest_.front();
     rest_.remove_prefix(1);
     return next;

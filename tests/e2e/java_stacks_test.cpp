@@ -191,9 +191,9 @@ TEST_CASE("methods of redefined classes keep their names", "[java]") {
 TEST_CASE("a foreign upcall's stack goes on through its native caller", "[java]") {
   const Jdk jdk = EachJdk();
   if (jdk.version() < 21) return;
+  const std::string program = PROF_SOURCE_DIR "/tests/workloads/foreign/Upcall.java";
   const Words source = {"--enable-preview", "--source", absl::StrCat(jdk.version()),
-                        "--enable-native-access=ALL-UNNAMED",
-                        PROF_SOURCE_DIR "/tests/workloads/foreign/Upcall.java"};
+                        "--enable-native-access=ALL-UNNAMED", program};
   const Stacks stacks = RunJava(jdk, "cstack=vmx", source).stacks;
   const Stacks comparing = stacks.With("Upcall.compare");
   CHECK(comparing.total() > 50);

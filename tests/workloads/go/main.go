@@ -34,6 +34,7 @@ import (
 	"runtime"
 	"runtime/pprof"
 	"syscall"
+	"time"
 )
 
 var nowhere *int
@@ -65,6 +66,8 @@ func main() {
 		good = recovers() && good
 	}
 	pprof.StopCPUProfile()
+	// Go leaves without libc's exit, so what is not in the journal by then, up to a second, is lost.
+	time.Sleep(2 * time.Second)
 	strays := 0
 	for len(signals) > 0 {
 		if <-signals != syscall.SIGURG { // Go's own, for preemption.
