@@ -21,7 +21,10 @@ public class SteadyLoad extends Thread {
   static void inKernel(double until) {
     byte[] buffer = new byte[8192];
     try (InputStream random = new FileInputStream("/dev/urandom")) {
-      while (Workload.threadCpuSeconds() < until) Workload.sink = random.read(buffer);
+      while (Workload.threadCpuSeconds() < until) {
+        long end = Workload.earliestEnd(until);
+        while (System.nanoTime() < end) Workload.sink = random.read(buffer);
+      }
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }

@@ -27,7 +27,19 @@ final class Workload {
 
   /** Returns once the calling thread has used this much CPU time in all. */
   static void burnUntil(double cpuSeconds) {
-    while (threadCpuSeconds() < cpuSeconds) burn(50000);
+    while (threadCpuSeconds() < cpuSeconds) {
+      long end = earliestEnd(cpuSeconds);
+      while (System.nanoTime() < end) burn(50000);
+    }
+  }
+
+  /**
+   * The first nanoTime at which the calling thread could have used this much CPU time in all. It
+   * spares most readings of the CPU clock: each lets a busy machine switch threads between ticks,
+   * which hides the thread from CPU timers.
+   */
+  static long earliestEnd(double cpuSeconds) {
+    return (long) ((cpuSeconds - threadCpuSeconds()) * 1e9) + System.nanoTime();
   }
 
   /** The kernel's count of CPU time for the live threads whose names match a pattern. */

@@ -8,7 +8,8 @@
 OWN_FRAME static long InKernel(int zeros, double until) {
   static char buffer[1 << 20];
   long errors = 0;
-  while (ThreadCpuSeconds() < until) errors += read(zeros, buffer, sizeof buffer) <= 0;
+  double not_before = 0;
+  while (!HasUsed(until, &not_before)) errors += read(zeros, buffer, sizeof buffer) <= 0;
   return errors;
 }
 

@@ -30,9 +30,20 @@ OWN_FRAME static void Burn(long rounds) {
   while (rounds-- > 0) state = state * 6364136223846793005UL + 1;
 }
 
-// Returns once the calling thread has used this much CPU time in all. Adds no frame of its own.
+// Whether the calling thread has used this much CPU time in all. `not_before` starts at 0, and
+// spares most readings of the CPU clock: each lets a busy machine switch threads between ticks,
+// which hides the thread from CPU timers.
+static inline bool HasUsed(double cpu_seconds, double* not_before) {
+  if (WallSeconds() < *not_before) return false;
+  const double left = cpu_seconds - ThreadCpuSeconds();
+  *not_before = WallSeconds() + left;
+  return left <= 0;
+}
+
+// Adds no frame of its own.
 __attribute__((always_inline)) static inline void BurnUntil(double cpu_seconds) {
-  while (ThreadCpuSeconds() < cpu_seconds) Burn(50000);
+  double not_before = 0;
+  while (!HasUsed(cpu_seconds, &not_before)) Burn(50000);
 }
 
 static inline const char* Argument(int argc, char** argv, int index) {
