@@ -3,7 +3,6 @@
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 
-#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <span>
@@ -33,8 +32,9 @@ jint IndexOfEvent(jvmtiEnv& jvmti, absl::string_view name) {
 jvmtiError Follow(jvmtiEnv& jvmti, absl::string_view name, MountCallback callback) {
   const jint index = IndexOfEvent(jvmti, name);
   if (index == 0) return JVMTI_ERROR_NOT_AVAILABLE;
+  const auto untyped = reinterpret_cast<void (*)()>(callback);  // JVMTI declares it variadic.
   const jvmtiError error =
-      jvmti.SetExtensionEventCallback(index, std::bit_cast<jvmtiExtensionEvent>(callback));
+      jvmti.SetExtensionEventCallback(index, reinterpret_cast<jvmtiExtensionEvent>(untyped));
   if (error != JVMTI_ERROR_NONE) return error;
   return jvmti.SetEventNotificationMode(callback != nullptr ? JVMTI_ENABLE : JVMTI_DISABLE,
                                         static_cast<jvmtiEvent>(index), nullptr);
