@@ -69,8 +69,8 @@ public class CallGraph {
 
     public long step6(int round) {
       if (round % 301 == 0) throw FAILURE;
-      // Long enough to be replaced on the stack.
-      int turns = round % 20011 == 0 ? 100000 : 2;
+      // Long enough to be replaced on the stack, or to be sampled for sure when called from C++.
+      int turns = round % 20011 == 0 ? 100000 : round % 11 == 0 ? 100 : 2;
       long x = round;
       for (int i = 0; i < turns; i++) x = x * 6364136223846793005L + 1;
       return x == 0 ? 0 : 1;
