@@ -40,6 +40,19 @@ Status WithFiles(absl::FunctionRef<Status()> work) {
 
 bool AsksForOutput(const Config& config) { return !config.file.empty() || !config.format.empty(); }
 
+// With push, a folder that cannot be written is no reason not to start.
+StatusOr<OutputSettings> OutputFor(const Config& config, const Surroundings& surroundings,
+                                   Log& log) {
+  OutputSettings wanted = OutputSettingsFor(config);
+  StatusOr<OutputSettings> resolved = ResolveOutput(wanted, surroundings);
+  if (resolved.ok() || !config.push.backend || resolved.status().error() == 0) return resolved;
+  if (!wanted.file.empty()) {
+    log.Warn(absl::StrCat(resolved.status().message(), "; windows wait in memory to be pushed"));
+  }
+  wanted.file = wanted.format = "";
+  return wanted;
+}
+
 }  // namespace
 
 bool Agent::Enter(Entry entry, absl::string_view options, JavaVM* vm) {
@@ -145,6 +158,11 @@ Status Agent::Resume(Config config, std::optional<Entry> entry) {
   if (config.file != earlier.file) {
     return Failure("resume goes on with the same file=; use start for a new one, or dump");
   }
+  if (config.push.backend && config.push != earlier.push) {
+    return Failure("resume goes on with the same push=; use start for another");
+  }
+  config.push = earlier.push;
+  if (config.push.backend && !config.loop) config.loop = earlier.loop;
   return StartRecording(config, entry, /*keep_data=*/true);
 }
 
@@ -161,6 +179,9 @@ Status Agent::StartRecording(const Config& config, std::optional<Entry> entry, b
   StatusOr<Charter> charter = Failure("cannot start a thread");
   WithDescriptorsToRead([&] { charter = DrawUp(config, entry, keep_data); });
   if (!charter.ok()) return charter.status();
+  if (!keep_data && !EndPusher(MonotonicNanos() + kLastPushWait)) {
+    return Failure("the last recording is still looking up its backend; try again later");
+  }
   // On this thread, which may hold the loader's lock.
   charter->follows_forks = charter->wants_forks && MallocSurvivesFork();
   return Begin(std::make_unique<Charter>(*std::move(charter)),
@@ -177,9 +198,13 @@ StatusOr<Charter> Agent::DrawUp(const Config& config, std::optional<Entry> entry
   charter.end_ns =
       Schedule(config.timeout, charter.surroundings.time_zone, Moment::Now()).next_ns();
   OutputSettings& output = charter.output;
+  if (config.push.backend) {
+    StatusOr<Endpoint> endpoint = ResolveEndpoint(config.push, charter.surroundings);
+    if (!endpoint.ok()) return endpoint.status();
+    charter.endpoint = *std::move(endpoint);
+  }
   if (!keep_data) {
-    StatusOr<OutputSettings> resolved =
-        ResolveOutput(OutputSettingsFor(config), charter.surroundings);
+    StatusOr<OutputSettings> resolved = OutputFor(config, charter.surroundings, log_);
     if (!resolved.ok()) return resolved.status();
     output = *std::move(resolved);
   }
@@ -189,7 +214,8 @@ StatusOr<Charter> Agent::DrawUp(const Config& config, std::optional<Entry> entry
   if (output.file.empty() && !is_printed) output.format.clear();
   // Whoever starts a recording in a running process will stop it there, and nowhere else.
   charter.wants_forks = entry == Entry::kPreload && !config.no_fork && !in_jvm() &&
-                        !output.file.empty() && KindOfTarget(output.file) != TargetKind::kStream;
+                        (output.file.empty() ? charter.endpoint.has_value()
+                                             : KindOfTarget(output.file) != TargetKind::kStream);
   return charter;
 }
 
@@ -198,15 +224,22 @@ Status Agent::Begin(std::unique_ptr<Charter> charter, Beginning how) {
   const Surroundings& surroundings = charter->surroundings;
   OutputSettings output = charter->OutputFor(getpid());
   std::function<void()> after_probation;
+  std::shared_ptr<Pusher> pusher = how.keep_data ? pusher_ : nullptr;
+  if (charter->endpoint && !how.keep_data) {
+    CountNetworkCallsAsOurs();
+    // A forked child leaves earlier runs' windows to its parent.
+    pusher = std::make_shared<Pusher>(*charter, *charter->endpoint, output, !is_forked_, log_);
+  }
   std::unique_ptr<WriterThread> writer;
   std::unique_ptr<Recording> recording;
   Status status = WithFiles([&] {
     after_probation = std::bind_front(&Agent::AfterProbation, this, config, FiltersOnThisThread(),
-                                      charter->wants_forks && !charter->follows_forks);
+                                      charter->wants_forks && !charter->follows_forks, pusher);
     if (!how.keep_data) {
-      const MemoryShares shares(config.memory_limit);
+      const MemoryShares shares(config);
       auto windows = std::make_unique<WindowWriter>(output, surroundings, shares.window, log_);
       windows->KeepTimesWithin(shares.backlog);
+      if (pusher) windows->HandWindowsTo(std::bind_front(&Pusher::Add, pusher));
       writer = std::make_unique<WriterThread>(
           std::move(windows),
           WriterThread::Manner{how.on_probation, how.on_probation && writer_ == nullptr}, log_);
@@ -214,7 +247,7 @@ Status Agent::Begin(std::unique_ptr<Charter> charter, Beginning how) {
     recording = std::make_unique<Recording>(
         Recording::Plan{config, DescribeProcess(config, surroundings), output,
                         surroundings.time_zone, how.on_probation, is_forked_, in_jvm(),
-                        after_probation},
+                        after_probation, pusher},
         host_, log_);
     return recording->MakeEngines();
   });
@@ -228,6 +261,7 @@ Status Agent::Begin(std::unique_ptr<Charter> charter, Beginning how) {
   recording_ = std::move(recording);
   if (!how.keep_data) writer_ = std::move(writer);
   output_ = std::move(output);
+  pusher_ = std::move(pusher);
   if (config.listen) {
     if (const Status opened = socket_.Open(); !opened.ok()) log_.Warn(NoSocket(opened).message());
   }
@@ -241,8 +275,10 @@ void Agent::KeepCharter(std::unique_ptr<Charter> charter) {
   own_charter_ = std::move(charter);
 }
 
-void Agent::AfterProbation(const Config& config, int filters_at_start, bool misses_forks) {
+void Agent::AfterProbation(const Config& config, int filters_at_start, bool misses_forks,
+                           const std::shared_ptr<Pusher>& pusher) {
   if (!is_restarting_.load()) JoinRestarter();
+  if (pusher) pusher->Start();
   if (misses_forks) {
     log_.Warn(
         "forked children are not profiled, since this program's malloc is not known to be safe in "
@@ -252,6 +288,13 @@ void Agent::AfterProbation(const Config& config, int filters_at_start, bool miss
   const Status status = socket_.OpenIfSafe(filters_at_start);
   // The user did not ask for it, and prof can still attach.
   if (!status.ok()) log_.Debug(NoSocket(status).message());
+}
+
+bool Agent::EndPusher(int64_t deadline_ns) {
+  if (pusher_ == nullptr) return true;
+  if (!pusher_->Finish(deadline_ns)) return false;
+  pusher_->WarnOfUnsent();
+  return true;
 }
 
 Status Agent::Stop() {
@@ -313,10 +356,14 @@ AgentState Agent::ReadState() {
   state.engines = recording_->engines();
   state.counts = recording_->counts();
   state.memory_limit = recording_->config().memory_limit;
-  state.buffer_bytes = MemoryShares(state.memory_limit).sample_buffer;
+  state.buffer_bytes = MemoryShares(recording_->config()).sample_buffer;
   state.backlog_bytes = writer_->waiting_bytes();
   state.file = output_.file;
   state.output = writer_->counts();
+  if (pusher_ != nullptr) {
+    state.destination = pusher_->destination();
+    state.push = pusher_->counts();
+  }
   return state;
 }
 

@@ -17,6 +17,7 @@
 #include "agent/agent_log.h"
 #include "agent/charter.h"
 #include "agent/host.h"
+#include "agent/push/pusher.h"
 #include "agent/recording.h"
 #include "agent/remote/control_socket.h"
 #include "agent/report.h"
@@ -73,7 +74,10 @@ class Agent final : private LaunchObserver, private ProcessObserver {
   StatusOr<Charter> DrawUp(const Config& config, std::optional<Entry> entry, bool keep_data);
   Status Begin(std::unique_ptr<Charter> charter, Beginning how);
   void KeepCharter(std::unique_ptr<Charter> charter);
-  void AfterProbation(const Config& config, int filters_at_start, bool misses_forks);
+  void AfterProbation(const Config& config, int filters_at_start, bool misses_forks,
+                      const std::shared_ptr<Pusher>& pusher);
+  // False if its thread would not end.
+  bool EndPusher(int64_t deadline_ns);
   Status Stop();
   Status Flush();
   Status ChooseThread(int64_t java_id, bool is_chosen);
@@ -127,6 +131,7 @@ class Agent final : private LaunchObserver, private ProcessObserver {
   bool exited_ = false;
   // These outlive a stop, for a later dump or resume.
   OutputSettings output_;
+  std::shared_ptr<Pusher> pusher_;  // Null without push.
   std::shared_ptr<WriterThread> writer_;
   std::unique_ptr<Recording> recording_;
 

@@ -4,6 +4,7 @@
 #include <absl/strings/str_cat.h>
 #include <pthread.h>
 
+#include <algorithm>
 #include <chrono>
 #include <csignal>
 #include <exception>
@@ -180,8 +181,11 @@ void Agent::EndRecording(int64_t wait_ns) noexcept {
   const std::unique_lock lock(mutex_, std::chrono::nanoseconds(wait_ns));
   if (!lock || std::exchange(exited_, true)) return;
   // In a JVM the engines must stop before the VM does.
-  if (running() && (in_jvm() || !recording_->IsHelper()))
+  if (running() && (in_jvm() || !recording_->IsHelper())) {
     recording_->Stop(deadline_ns, /*at_exit=*/true);
+  }
+  // A recording that was running has seen to that.
+  if (pusher_ != nullptr) pusher_->Finish(std::min(deadline_ns, MonotonicNanos() + kLastPushWait));
 }
 
 bool Agent::EndOwnThreads() {
@@ -201,12 +205,14 @@ bool Agent::EndOwnThreads() {
         !writer_->Finish(deadline_ns)) {
       return false;
     }
+    if (!EndPusher(std::min(deadline_ns, MonotonicNanos() + kLastPushWait))) return false;
     if (recording_ != nullptr && !recording_->ended_on_probation() && output_.file.empty() &&
-        output_.format.empty() && charter_.load() != nullptr) {
+        pusher_ == nullptr && output_.format.empty() && charter_.load() != nullptr) {
       log_.Warn("the samples so far are discarded, as our threads must end; file= would keep them");
     }
     recording_.reset();
     writer_.reset();
+    pusher_.reset();
   }
   // The recording may have opened it just before its end.
   socket_.Close(deadline_ns);

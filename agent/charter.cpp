@@ -25,7 +25,7 @@ std::optional<Config> Charter::ConfigAt(int64_t now_ns) const {
 
 OutputSettings Charter::OutputFor(pid_t pid) const {
   OutputSettings own = output;
-  if (pid != name_holder && !HasPid(own.file, surroundings)) {
+  if (pid != name_holder && !own.file.empty() && !HasPid(own.file, surroundings)) {
     own.file.insert(SuffixAt(own.file), "-%p");
   }
   return own;

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "control/config.h"
+#include "output/push/endpoint.h"
 #include "output/settings.h"
 
 namespace prof {
@@ -20,7 +21,8 @@ struct Charter {
   OutputSettings OutputFor(pid_t pid) const;
 
   Config config;
-  OutputSettings output;  // Resolved.
+  OutputSettings output;             // Resolved.
+  std::optional<Endpoint> endpoint;  // For push.
   Surroundings surroundings;
   int64_t end_ns = INT64_MAX;  // When `timeout` runs out, on the monotonic clock.
   pid_t name_holder = 0;

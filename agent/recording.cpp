@@ -9,6 +9,7 @@
 
 #include "agent/settings.h"
 #include "base/units.h"
+#include "control/messages.h"
 #include "host/blocking_calls.h"
 
 namespace prof {
@@ -27,6 +28,8 @@ constexpr int64_t kCheckpointWait = kSecond;
 constexpr int64_t kLastWriteWait = 60 * kSecond;
 
 std::string DescribeDestination(const OutputSettings& output, const Config& config) {
+  if (output.file.empty() && config.push.backend)
+    return "kept in memory, with no folder to write to";
   if (output.file.empty()) {
     return output.format.empty() ? "kept in memory for a stop or a dump"
                                  : "printed here at the end";
@@ -43,15 +46,14 @@ Recording::Recording(Plan plan, Host& host, AgentLog& log)
       host_(host),
       log_(log),
       probation_end_ns_(start_.monotonic_ns + (plan_.on_probation ? kProbation : 0)),
-      buffer_(MemoryShares(config().memory_limit).sample_buffer, config().max_depth, wakeup_),
+      buffer_(MemoryShares(config()).sample_buffer, config().max_depth, wakeup_),
       walker_(host.modules, host.jvm, WalkSettingsFor(config()), log),
       namer_(host.modules, host.jvm),
-      tickets_(MemoryShares(config().memory_limit).live_samples),
-      live_(tickets_, MemoryShares(config().memory_limit).live_stacks),
-      collector_(
-          buffer_, namer_, host.threads,
-          {config().max_depth, config().kept_depth, MemoryShares(config().memory_limit).collector},
-          start_, config().live ? &live_ : nullptr),
+      tickets_(MemoryShares(config()).live_samples),
+      live_(tickets_, MemoryShares(config()).live_stacks),
+      collector_(buffer_, namer_, host.threads,
+                 {config().max_depth, config().kept_depth, MemoryShares(config()).collector},
+                 start_, config().live ? &live_ : nullptr),
       monitor_(host.threads, log),
       engines_({host.threads, host.modules, host.jvm, recorder_, tickets_, monitor_.wakeup(), log,
                 static_cast<uint64_t>(start_.epoch_ns) ^ plan_.source.pid},
@@ -67,8 +69,7 @@ Status Recording::Start(WriterThread& writer) {
   spans_.Open();
   Status status = engines_.Start();
   if (status.ok() && !plan_.on_probation) status = monitor_.Start(engines_);
-  if (status.ok())
-    status = thread_.Start("prof-collector", Descriptors::kShared, [this] { Run(); });
+  if (status.ok()) status = thread_.Start(kCollectorName, Descriptors::kShared, [this] { Run(); });
   if (!status.ok()) {
     StopEngines();
   } else if (announce) {
@@ -207,7 +208,12 @@ void Recording::Finish() {
     text.ok() ? log_.WriteReply(*text) : log_.Error(text.status().message());
   } else {
     writer_->Publish();
+    if (plan_.pusher) writer_->HandOverLast();
     writer_->Finish(deadline_ns);
+  }
+  if (plan_.pusher && exiting_.load()) {
+    plan_.pusher->Finish(MonotonicNanos() + kLastPushWait);
+    plan_.pusher->WarnOfUnsent();
   }
   log_.Flush();
 }
@@ -249,7 +255,7 @@ void Recording::Collect() {
 }
 
 bool Recording::EmitBatch(Moment now, bool is_last) {
-  const size_t backlog = MemoryShares(config().memory_limit).backlog;
+  const size_t backlog = MemoryShares(config()).backlog;
   // No helper has that many samples.
   if (!is_last && writer_->waiting_bytes() > backlog / 4) EndProbation();
   if (!is_last && writer_->waiting_bytes() > backlog) {
@@ -307,7 +313,8 @@ void Recording::Announce() {
   if (config().quiet) return;
   log_.Info(absl::StrCat("profiling ", plan_.source.program, " (pid ", plan_.source.pid,
                          "): ", DescribeEngines(engines()), "; ",
-                         DescribeDestination(plan_.output, config())));
+                         DescribeDestination(plan_.output, config()),
+                         plan_.pusher ? "; pushing to " + plan_.pusher->destination() : ""));
 }
 
 }  // namespace prof

@@ -15,6 +15,7 @@
 #include "agent/engine_set.h"
 #include "agent/host.h"
 #include "agent/monitor.h"
+#include "agent/push/pusher.h"
 #include "agent/remote/tap.h"
 #include "agent/report.h"
 #include "agent/schedule.h"
@@ -40,6 +41,7 @@ class Recording {
     bool is_forked = false;
     bool in_jvm = false;                    // Or in a launcher that is about to start one.
     std::function<void()> after_probation;  // Called on the collector thread.
+    std::shared_ptr<Pusher> pusher;         // Null without push.
   };
 
   Recording(Plan plan, Host& host, AgentLog& log);

@@ -1,5 +1,6 @@
 #include "agent/report.h"
 
+#include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
@@ -52,11 +53,12 @@ std::string DropReasons(const EventCounts& event) {
   return text.empty() ? text : text + ")";
 }
 
-std::array<std::pair<const char*, size_t>, 5> MemoryOf(const AgentState& state) {
+std::array<std::pair<const char*, size_t>, 6> MemoryOf(const AgentState& state) {
   return {{{"buffer", state.buffer_bytes},
            {"collector", state.counts.collector_bytes},
            {"backlog", state.backlog_bytes},
            {"window", state.output.bytes},
+           {"push", state.push.memory_bytes},
            {"symbols", state.counts.symbol_bytes}}};
 }
 
@@ -92,6 +94,36 @@ std::string EnginesAsJson(const AgentState& state) {
                      {"note", Quoted(engine.note)}});
   };
   return absl::StrCat("[", absl::StrJoin(state.engines, ", ", add), "]");
+}
+
+std::string PushAsText(const AgentState& state) {
+  const PushCounts& push = state.push;
+  std::string text =
+      absl::StrCat("push: ", push.sent, " sent, ", push.queued, " queued, ", push.refused,
+                   " refused, ", push.dropped, " dropped, to ", state.destination, "\n");
+  if (push.failures > 0) {
+    absl::StrAppend(&text, "failed pushes: ", push.failures,
+                    "; the last: ", ToPrintable(push.last_failure), "\n");
+  }
+  if (push.refused > 0)
+    absl::StrAppend(&text, "last refusal: ", ToPrintable(push.last_refusal), "\n");
+  return text;
+}
+
+std::string PushAsJson(const AgentState& state) {
+  if (state.destination.empty()) return "null";
+  const PushCounts& push = state.push;
+  return Object({{"to", Quoted(state.destination)},
+                 {"sent", Number(push.sent)},
+                 {"queued", Number(push.queued)},
+                 {"refused", Number(push.refused)},
+                 {"dropped", Number(push.dropped)},
+                 {"requests", Number(push.requests)},
+                 {"bytes", Number(push.bytes)},
+                 {"failing", Boolean(push.is_failing)},
+                 {"failures", Number(push.failures)},
+                 {"last_failure", Quoted(push.last_failure)},
+                 {"last_refusal", Quoted(push.last_refusal)}});
 }
 
 class Exposition {
@@ -130,10 +162,28 @@ void ExposeSamples(const std::vector<EventCounts>& events, Exposition& out) {
   each("overflow", [](const EventCounts& event) { return event.tally.overflowed; });
 }
 
+void ExposePush(const PushCounts& push, Exposition& out) {
+  const auto add = [&](absl::string_view name, absl::string_view help, uint64_t value) {
+    out.Family(absl::StrCat("push_", name), absl::EndsWith(name, "_total") ? "counter" : "gauge",
+               help);
+    out.Value(value);
+  };
+  add("sent_total", "Windows that the backend has taken whole.", push.sent);
+  add("queued", "Windows that wait for the backend.", push.queued);
+  add("refused_total", "Windows that the backend has refused for good, whole or in part.",
+      push.refused);
+  add("dropped_total", "Windows that were given up unsent.", push.dropped);
+  add("bytes_total", "Bytes in the bodies of the requests that were taken.", push.bytes);
+  add("failures_total", "Requests that failed, and are to be repeated.", push.failures);
+  add("failing", "1 if none has succeeded since the last such failure.", push.is_failing ? 1 : 0);
+}
+
 }  // namespace
 
 std::string StatusText(const AgentState& state) {
-  if (!state.is_running) return absl::StrCat(kNotActive, "\n");
+  if (!state.is_running) {
+    return absl::StrCat(kNotActive, "\n", state.destination.empty() ? "" : PushAsText(state));
+  }
   std::string text =
       absl::StrCat("Profiling is running for ", state.elapsed_ns / kSecond,
                    " seconds\nengines: ", ToPrintable(DescribeEngines(state.engines)), "\n");
@@ -158,6 +208,7 @@ std::string StatusText(const AgentState& state) {
                     "\nwindows: ", state.output.waiting_windows, " waiting for the disk, ",
                     state.output.lost_windows, " given up\n");
   }
+  if (!state.destination.empty()) text += PushAsText(state);
   absl::StrAppend(&text, "messages: ", state.warnings, " warnings, ", state.errors, " errors\n");
   return text;
 }
@@ -195,6 +246,7 @@ std::string StatusJson(const AgentState& state) {
                  {"samples", Object(samples)},
                  {"memory_bytes", Object(memory)},
                  {"files", Object(files)},
+                 {"push", PushAsJson(state)},
                  {"warnings", Number(state.warnings)},
                  {"errors", Number(state.errors)}}) +
          "\n";
@@ -225,6 +277,7 @@ std::string MetricsText(const AgentState& state) {
   out.Value(state.output.waiting_windows);
   out.Family("windows_lost_total", "counter", "Windows that were given up unwritten.");
   out.Value(state.output.lost_windows);
+  if (!state.destination.empty()) ExposePush(state.push, out);
   out.Family("spans_dropped_total", "counter", "Spans that there was no room for.");
   out.Value(state.counts.dropped_spans);
   out.Family("label_overflows_total", "counter", "Labels that were set beyond a limit.");

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "output/push/queue.h"
 #include "output/window_writer.h"
 #include "profile/batch.h"
 
@@ -38,6 +39,8 @@ struct AgentState {
   size_t backlog_bytes = 0;
   std::string file;  // The pattern.
   WindowWriter::Counts output;
+  std::string destination;  // Empty without push.
+  PushCounts push;
   uint64_t warnings = 0;  // These three since the library was loaded.
   uint64_t errors = 0;
   uint64_t label_overflows = 0;

@@ -1,7 +1,6 @@
 #include "agent/settings.h"
 
 #include <absl/strings/str_cat.h>
-#include <absl/strings/str_split.h>
 #include <sched.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -11,6 +10,7 @@
 #include <cerrno>
 #include <climits>
 
+#include "agent/container.h"
 #include "base/text.h"
 #include "control/page_options.h"
 #include "host/proc_files.h"
@@ -84,16 +84,13 @@ std::string CurrentFolder() {
 Surroundings CaptureSurroundings() {
   utsname system{};
   uname(&system);
-  Surroundings surroundings{.pid = static_cast<uint32_t>(getpid()),
-                            .program = std::string(ProgramName()),
-                            .host = system.nodename,
-                            .start_folder = CurrentFolder(),
-                            .time_zone = absl::LocalTimeZone(),
-                            .start_ns = EpochNanos()};
-  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
-    surroundings.environment.insert(absl::StrSplit(*entry, absl::MaxSplits('=', 1)));
-  }
-  return surroundings;
+  return {.pid = static_cast<uint32_t>(getpid()),
+          .program = std::string(ProgramName()),
+          .host = system.nodename,
+          .start_folder = CurrentFolder(),
+          .environment = CopyEnvironment(),
+          .time_zone = absl::LocalTimeZone(),
+          .start_ns = EpochNanos()};
 }
 
 Source DescribeProcess(const Config& config, const Surroundings& surroundings) {
@@ -109,6 +106,8 @@ Source DescribeProcess(const Config& config, const Surroundings& surroundings) {
                 .options = config.text,
                 .profiler_version = PROF_VERSION,
                 .labels = ServiceLabels(config, surroundings.environment)};
+  AddPodLabels(surroundings, source.labels);
+  if (config.push.backend) AddContainerId(source.labels);
   if (config.record_command_line) {
     source.command_line = ReadProcFile("/proc/self/cmdline").value_or("");
     source.command_line.erase(source.command_line.find_last_not_of('\0') + 1);

@@ -16,14 +16,20 @@ namespace prof {
 
 // How `memlimit` is shared out. The rest is for what a table needs while it doubles.
 struct MemoryShares {
-  explicit MemoryShares(size_t limit)
+  // With push, a quarter is for that.
+  explicit MemoryShares(const Config& config)
+      : MemoryShares(config.memory_limit / 4 * (config.push.backend ? 3 : 4),
+                     config.memory_limit / 4) {}
+  MemoryShares(size_t limit, size_t for_push)
       : sample_buffer(limit / 8),
         collector(limit / 6),
         backlog(limit / 8),
         window(limit / 5),
         taps(limit / 16),
         live_stacks(limit / 16),
-        live_samples(static_cast<uint32_t>(std::min<size_t>(limit / 1024, 1 << 22))) {}
+        live_samples(static_cast<uint32_t>(std::min<size_t>(limit / 1024, 1 << 22))),
+        push_window(for_push / 2),
+        push_queue(for_push / 4) {}
 
   size_t sample_buffer;
   size_t collector;
@@ -32,6 +38,8 @@ struct MemoryShares {
   size_t taps;  // What waits for `prof` to read it.
   size_t live_stacks;
   uint32_t live_samples;  // A number, at about 100 bytes each.
+  size_t push_window;     // The one that is being packed.
+  size_t push_queue;
 };
 
 WalkSettings WalkSettingsFor(const Config& config);

@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/proc_text.h"
+#include "control/messages.h"
 
 namespace prof {
 namespace {
@@ -77,6 +78,14 @@ void WriterThread::Add(Batch batch) {
 void WriterThread::Rotate() { Post({&WindowWriter::Rotate, sizeof(Job)}); }
 
 void WriterThread::Publish() { Post({&WindowWriter::Publish, sizeof(Job)}); }
+
+void WriterThread::HandOverLast() {
+  Post({[](WindowWriter& writer) {
+          writer.HandOverLast();
+          return OkStatus();
+        },
+        sizeof(Job)});
+}
 
 template <typename T>
 StatusOr<T> WriterThread::Ask(std::function<StatusOr<T>(WindowWriter&)> question,
@@ -151,7 +160,7 @@ void WriterThread::Post(Job job) {
 
 void WriterThread::StartIfNeeded(const std::unique_lock<std::mutex>& /*held*/) {
   if (held_ || jobs_.empty() || thread_.running()) return;
-  const Status status = thread_.Start("prof-writer", Descriptors::kPrivate, [this] { Run(); });
+  const Status status = thread_.Start(kWriterName, Descriptors::kPrivate, [this] { Run(); });
   if (!status.ok() && !std::exchange(warned_, true)) {
     log_.Warn(absl::StrCat("nothing can be written for now: ", status.message()));
   }

@@ -37,6 +37,7 @@ class WriterThread {
   void Add(Batch batch);
   void Rotate();
   void Publish();
+  void HandOverLast();
 
   // These wait, until a deadline on the monotonic clock, and release the queue.
   StatusOr<std::string> Dump(OutputSettings request, int64_t deadline_ns);

@@ -14,4 +14,16 @@ inline constexpr ServiceLabel kServiceLabels[] = {{"service.name", "service"},
                                                   {"service.version", "version"},
                                                   {"vcs.ref.head.revision", "commit"}};
 
+// Where in a cluster it runs. By custom, a manifest passes these in such variables.
+struct PlaceLabel {
+  const char* attribute;
+  const char* label;
+  const char* variable;
+};
+
+inline constexpr PlaceLabel kPlaceLabels[] = {
+    {"k8s.pod.name", "pod", "POD_NAME"},
+    {"k8s.namespace.name", "namespace", "POD_NAMESPACE"},
+    {"k8s.container.name", "container", "CONTAINER_NAME"}};
+
 }  // namespace prof

@@ -112,6 +112,14 @@ size_t EditDistance(absl::string_view a, absl::string_view b) {
 
 std::string ToValidUtf8(absl::string_view text) { return Recode(text, AppendUtf8); }
 
+std::string ToValidUtf8(absl::string_view text, size_t most_bytes) {
+  std::string valid = ToValidUtf8(text);
+  if (valid.size() <= most_bytes) return valid;
+  while ((valid[most_bytes] & 0xc0) == 0x80) --most_bytes;
+  valid.resize(most_bytes);
+  return valid;
+}
+
 std::string ToPrintable(absl::string_view text) { return Recode(text, AppendPrintable); }
 
 std::string Excerpt(absl::string_view text) {

@@ -11,6 +11,8 @@ namespace prof {
 
 // Valid UTF-8: bytes that are not become U+FFFD. Java's surrogate pairs become one character.
 std::string ToValidUtf8(absl::string_view text);
+// The same, cut between two characters if it is longer than that.
+std::string ToValidUtf8(absl::string_view text, size_t most_bytes);
 
 // As ToValidUtf8, and control characters become \xNN, so that the text stays on one line and cannot
 // drive a terminal. Unicode's line separators and changes of direction become \uNNNN.

@@ -48,6 +48,11 @@ constexpr NamedCall kOnOwnThreads[] = {
     CALL(access), CALL(mkdir), CALL(poll), CALL(readlink), CALL(rename), CALL(rmdir), CALL(unlink),
 #endif
 };
+constexpr NamedCall kToPush[] = {
+    CALL(connect), CALL(eventfd2), CALL(getgid), CALL(getpeername), CALL(getsockname), CALL(getuid),
+    CALL(ioctl), CALL(recvmsg), CALL(sendmmsg), CALL(sendmsg), CALL(shutdown), CALL(socketpair),
+    CALL(writev),
+};
 constexpr NamedCall kToAttach[] = {CALL(memfd_create)};
 // clang-format on
 #undef CALL
@@ -126,6 +131,13 @@ const char* FirstFatalCall(std::span<const sock_filter> filter, CallsOf user,
       if (call.number == SYS_capset && !has_capabilities) continue;
       if (MayKillFor(filter, call.number)) return call.name;
     }
+  }
+  return nullptr;
+}
+
+const char* FirstFatalNetworkCall(std::span<const sock_filter> filter) {
+  for (const NamedCall& call : kToPush) {
+    if (MayKillFor(filter, call.number)) return call.name;
   }
   return nullptr;
 }

@@ -25,5 +25,7 @@ enum class CallsOf : uint8_t {
 // capset, which is needed only where there are capabilities to change.
 const char* FirstFatalCall(std::span<const sock_filter> filter, CallsOf user,
                            bool has_capabilities);
+// The same for the further calls of libcurl and the resolver, on a thread of ours.
+const char* FirstFatalNetworkCall(std::span<const sock_filter> filter);
 
 }  // namespace prof

@@ -8,6 +8,7 @@
 #include "cli/jvm_commands.h"
 #include "cli/live/live_commands.h"
 #include "cli/manual/completion.h"
+#include "cli/push/push_command.h"
 #include "cli/recover.h"
 #include "cli/run/run.h"
 #include "cli/serve/serve_command.h"
@@ -16,10 +17,11 @@ namespace prof {
 
 std::span<const Command* const> Commands() {
   static constexpr const Command* kCommands[] = {
-      &kCollectCommand, &kStartCommand,   &kResumeCommand,  &kStopCommand,       &kDumpCommand,
-      &kStatusCommand,  &kMetricsCommand, &kListCommand,    &kThreadsCommand,    &kRunCommand,
-      &kTopCommand,     &kDiffCommand,    &kConvertCommand, &kRecoverCommand,    &kServeCommand,
-      &kDoctorCommand,  &kJcmdCommand,    &kLoadCommand,    &kCompletionCommand, &kHelpCommand,
+      &kCollectCommand, &kStartCommand,   &kResumeCommand,  &kStopCommand,    &kDumpCommand,
+      &kStatusCommand,  &kMetricsCommand, &kListCommand,    &kThreadsCommand, &kRunCommand,
+      &kTopCommand,     &kDiffCommand,    &kConvertCommand, &kRecoverCommand, &kServeCommand,
+      &kPushCommand,    &kDoctorCommand,  &kJcmdCommand,    &kLoadCommand,    &kCompletionCommand,
+      &kHelpCommand,
   };
   return kCommands;
 }

@@ -13,6 +13,7 @@
 #include <memory>
 #include <set>
 
+#include "base/logs.h"
 #include "base/text.h"
 #include "cli/attach/signals_held.h"
 #include "cli/input/input_files.h"
@@ -51,24 +52,14 @@ Status Remove(const OutputFile& file) {
   return FileError("remove", file.path());
 }
 
-// Puts the journal's name in front of the reader's warnings.
-class JournalLog final : public Log {
- public:
-  JournalLog(absl::string_view path, Log& log) : path_(ToPrintable(path)), log_(log) {}
-  void Write(LogLevel level, absl::string_view message) override {
-    log_.Write(level, absl::StrCat(path_, ": ", message));
-  }
-
- private:
-  std::string path_;
-  Log& log_;
-};
-
 // Makes the files of one dead journal.
 class Recovery {
  public:
   Recovery(const OutputFile& journal, const JournalFacts& facts, Terminal& terminal)
-      : journal_(journal), facts_(facts), terminal_(terminal), log_(journal.path(), terminal) {}
+      : journal_(journal),
+        facts_(facts),
+        terminal_(terminal),
+        log_(ToPrintable(journal.path()), terminal) {}
 
   Status Run() {
     for (const std::string& path : facts_.lesser_files) {
@@ -164,7 +155,7 @@ class Recovery {
   const OutputFile& journal_;
   const JournalFacts& facts_;
   Terminal& terminal_;
-  JournalLog log_;
+  NamingLog log_;
   std::shared_ptr<const Source> source_;
   std::vector<HeldFile> lesser_;
   std::vector<HeldFile> files_;
@@ -213,7 +204,8 @@ Status RecoverIfDead(const std::string& path, std::set<JournalFacts::WindowKey>&
   }
   const std::optional<JournalFacts> facts = InspectJournal(path, path);
   if (!facts || !StartsAsOwnJfr(OpenToInspect(path))) {
-    JournalLog(path, terminal).Warn("it is not a journal of libprof's, and is left alone");
+    NamingLog(ToPrintable(path), terminal)
+        .Warn("it is not a journal of libprof's, and is left alone");
     return OkStatus();
   }
   if (!facts->longer_file.empty() || done.contains(facts->window)) return Remove(**journal);

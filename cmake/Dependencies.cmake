@@ -29,6 +29,10 @@ target_link_libraries(prof::lzma INTERFACE "${PROF_LZMA}")
 find_path(PROF_LIBDW_INCLUDE elfutils/libdw.h REQUIRED)
 include_directories(SYSTEM "${PROF_LIBDW_INCLUDE}")
 
+# Only the header: libcurl is loaded if something is to be pushed.
+find_path(PROF_CURL_INCLUDE curl/curl.h REQUIRED)
+include_directories(SYSTEM "${PROF_CURL_INCLUDE}")
+
 # Abseil's own CMake targets name its shared libraries, which a host may not have.
 find_path(PROF_ABSEIL_INCLUDE absl/strings/str_cat.h REQUIRED)
 find_library(PROF_ABSEIL_STRINGS libabsl_strings.a REQUIRED)

@@ -42,7 +42,8 @@ set(PROF_COMPILED_APART
     binary/dwarf_expression cli/convert cli/diff_command cli/help cli/input/debug_info cli/inputs
     cli/report/diff_json engines/alloc/java_tlab_sampler engines/cpu/process_cpu_engine
     host/thread_hook output/gzip output/jfr/jfr_writer output/proto/otlp_writer
-    output/read/collapsed_reader output/retention profile/profile tests/output/jfr_reader_test
+    output/push/curl_client output/read/collapsed_reader
+    output/retention profile/profile tests/output/jfr_reader_test
     tests/output/text_test)
 
 # Much of the rest goes to the same templates in every file, so a directory's files are compiled

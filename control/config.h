@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/counter_name.h"
 #include "base/log.h"
+#include "base/url.h"
 
 namespace prof {
 
@@ -94,6 +95,32 @@ struct RetentionLimits {
   bool operator==(const RetentionLimits&) const = default;
 };
 
+enum class Backend : uint8_t { kPyroscope, kParca, kDatadog, kOtlp };
+
+// Where a secret is.
+struct Secret {
+  bool is_in_file = false;
+  std::string name;  // Of the file, or else of the variable.
+
+  bool operator==(const Secret&) const = default;
+};
+
+struct PushConfig {
+  std::optional<Backend> backend;  // Without one, nothing is sent.
+  std::optional<Url> url;          // Without one, the backend's own variables say where.
+  std::optional<Secret> token;
+  std::string user;
+  std::optional<Secret> password;
+  std::string tenant;
+  std::map<std::string, std::string> headers;  // A value may say where a secret is.
+  std::string authority_file;
+  std::string proxy;  // An address, or "none".
+  std::optional<int64_t> timeout_ns;
+  uint32_t backlog = 1000;  // Windows.
+
+  bool operator==(const PushConfig&) const = default;
+};
+
 struct Config {
   Action action = Action::kNone;
   std::string text;  // The options in normal form, for profiles and status.
@@ -155,6 +182,7 @@ struct Config {
   bool record_command_line = false;           // cmdline
   std::map<std::string, std::string> labels;  // Of the process, such as service and version.
   PageOptions page;
+  PushConfig push;
 
   bool no_fork = false;
   std::vector<std::string> only;  // Patterns for the program's name.

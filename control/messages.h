@@ -26,6 +26,10 @@ inline constexpr char kSocketPrefix[] = "libprof.";
 // The listening thread holds a memfd whose name, the key, is this and a random part.
 inline constexpr char kKeyPrefix[] = "libprof.key.";
 inline constexpr char kListenerName[] = "prof-listener";
+// By these, and that one, `prof` tells that the library is at work in a process.
+inline constexpr char kCommandThreadName[] = "prof-command";
+inline constexpr char kCollectorName[] = "prof-collector";
+inline constexpr char kWriterName[] = "prof-writer";
 
 // The agent says kHello, gets one request, and ends its replies with kDone or kFailed.
 enum class MessageType : uint8_t {

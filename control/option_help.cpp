@@ -40,6 +40,8 @@ absl::string_view TitleOf(OptionGroup group) {
       return "Text formats";
     case OptionGroup::kPage:
       return "The HTML report";
+    case OptionGroup::kPush:
+      return "Sending to a backend";
     case OptionGroup::kMessages:
       return "Messages";
   }

@@ -11,6 +11,7 @@
 #include "control/engine_options.h"
 #include "control/option_values.h"
 #include "control/page_options.h"
+#include "control/push_options.h"
 
 namespace prof {
 namespace {
@@ -418,6 +419,26 @@ constexpr OptionSpec kOptions[] = {
     {kPage, "source", "=URL", SetSourceUrl,
      "Link frames to their source: an http or https address with `{file}`, and perhaps `{line}` "
      "and `{commit}`"},
+
+    {kPush, "push", "=BACKEND+URL", SetPush,
+     "Send each window to `pyroscope`, `parca`, `datadog` or `otlp`, as in "
+     "`pyroscope+https://HOST`. Implies `loop=10s` if there is no `file`"},
+    {kPush, "pushtoken", "=SECRET", SetPushToken, "A bearer token, as `file:PATH` or `env:NAME`"},
+    {kPush, "pushuser", "=NAME", SetPushUser, "The user for basic authentication"},
+    {kPush, "pushpassword", "=SECRET", SetPushPassword,
+     "That user's password, as `file:PATH` or `env:NAME`"},
+    {kPush, "pushtenant", "=ID", SetPushTenant, "The tenant, for the header `X-Scope-OrgID`"},
+    {kPush, "pushheader", "=NAME:VALUE", AddPushHeader,
+     "A further header, whose value may be `file:PATH` or `env:NAME`; may be repeated"},
+    {kPush, "pushca", "=PATH", SetPushAuthority,
+     "Trust the certificates in this PEM file, not the system's"},
+    {kPush, "pushproxy", "=URL", SetPushProxy,
+     "A proxy, or `none`; by default as `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY` say"},
+    {kPush, "pushtimeout", "=TIME", SetPushTimeout,
+     "How long one request may take: 1ms to 10m, and 10s by default"},
+    {kPush, "pushbacklog", "=N", SetPushBacklog,
+     "The most windows that wait for the backend, from 1 to 1000000; the oldest is dropped",
+     "1000"},
 
     {kMessages, "log", "=PATH", SetText<&Config::log_file>, "Write messages here, not to stderr"},
     {kMessages, "loglevel", "=LEVEL", SetChoice<&Config::log_level, kLogLevels>,

@@ -39,6 +39,7 @@ enum class OptionGroup : uint8_t {
   kOutput,
   kText,
   kPage,
+  kPush,
   kMessages
 };
 

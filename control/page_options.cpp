@@ -1,7 +1,5 @@
 #include "control/page_options.h"
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/escaping.h>
 #include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
@@ -25,20 +23,6 @@ Applied SetPageSwitch(absl::string_view value, bool& field) {
   if (!on.ok()) return on.status();
   field = *on;
   return *on ? "" : "false";
-}
-
-std::string PercentDecoded(absl::string_view text) {
-  std::string decoded;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '%' && i + 2 < text.size() && absl::ascii_isxdigit(text[i + 1]) &&
-        absl::ascii_isxdigit(text[i + 2])) {
-      decoded += absl::HexStringToBytes(text.substr(i + 1, 2));
-      i += 2;
-    } else {
-      decoded += text[i];
-    }
-  }
-  return decoded;
 }
 
 }  // namespace
@@ -106,24 +90,18 @@ Applied SetCommit(absl::string_view value, Draft& draft) {
   return draft.config.labels["commit"] = std::string(value);
 }
 
-std::map<std::string, std::string> ServiceLabels(
-    const Config& config, const std::map<std::string, std::string>& environment) {
+std::map<std::string, std::string> ServiceLabels(const Config& config,
+                                                 const Environment& environment) {
   std::map<std::string, std::string> labels = config.labels;
   const auto offer = [&](absl::string_view label, absl::string_view value) {
     if (!value.empty()) labels.emplace(label, value.substr(0, kLongestLabel));
   };
-  const auto variable = [&](const std::string& name) -> absl::string_view {
-    const auto found = environment.find(name);
-    return found == environment.end() ? absl::string_view() : found->second;
-  };
-  offer("service", variable("OTEL_SERVICE_NAME"));
-  for (const absl::string_view pair : absl::StrSplit(variable("OTEL_RESOURCE_ATTRIBUTES"), ',')) {
-    const std::pair<absl::string_view, absl::string_view> attribute =
-        absl::StrSplit(pair, absl::MaxSplits('=', 1));
-    for (const auto& [name, label] : kServiceLabels) {
-      if (absl::StripAsciiWhitespace(attribute.first) != name) continue;
-      offer(label, PercentDecoded(absl::StripAsciiWhitespace(attribute.second)));
-    }
+  offer("service", FirstSet(environment, {"OTEL_SERVICE_NAME"}));
+  auto attributes = OtelPairs(FirstSet(environment, {"OTEL_RESOURCE_ATTRIBUTES"}));
+  for (const auto& [name, label] : kServiceLabels) offer(label, attributes[std::string(name)]);
+  for (const PlaceLabel& place : kPlaceLabels) {
+    offer(place.label, attributes[place.attribute]);
+    offer(place.label, FirstSet(environment, {place.variable}));
   }
   return labels;
 }

@@ -7,6 +7,7 @@
 #include <map>
 #include <string>
 
+#include "base/environment.h"
 #include "control/option_table.h"
 
 namespace prof {
@@ -20,8 +21,8 @@ Applied SetService(absl::string_view value, Draft& draft);
 Applied AddLabel(absl::string_view value, Draft& draft);
 Applied SetCommit(absl::string_view value, Draft& draft);
 
-// Config::labels, with OpenTelemetry's variables supplying what the options left out.
-std::map<std::string, std::string> ServiceLabels(
-    const Config& config, const std::map<std::string, std::string>& environment);
+// Config::labels, with the environment supplying what the options left out.
+std::map<std::string, std::string> ServiceLabels(const Config& config,
+                                                 const Environment& environment);
 
 }  // namespace prof

@@ -13,6 +13,7 @@
 #include "control/option_syntax.h"
 #include "control/option_table.h"
 #include "control/option_values.h"
+#include "control/push_options.h"
 
 namespace prof {
 namespace {
@@ -80,13 +81,14 @@ class OptionParser {
       // Even refused text is searched for the options that say how to report that.
       if (const OptionSpec* spec = FindRow(OptionSpecs(), item.name)) {
         Apply(*spec, item);
-      } else if (!is_refused_whole) {
+      } else if (!is_refused_whole && !may_hold_secret_) {
         Explain(item, previous);
       }
       previous = &item;
     }
     SettleAction();
     status_.Update(SettleEngines(draft_));
+    status_.Update(SettlePush(draft_));
     SettleRetention();
     SettleWarnings();
     draft_.config.text = absl::StrJoin(normal_forms_, ",");
@@ -95,6 +97,11 @@ class OptionParser {
 
  private:
   void Refuse(const OptionItem& item, absl::string_view cause) {
+    // What follows may be the rest of a password that had a comma.
+    if (absl::StartsWith(item.name, "push")) {
+      may_hold_secret_ = true;
+      return status_.Update(Failure(absl::StrCat(item.name, ": ", cause)));
+    }
     if (!status_.ok()) return;
     status_ = Failure(absl::StrCat(Excerpt(item.name), item.value ? "=" : "",
                                    Excerpt(item.value.value_or("")), ": ", cause));
@@ -111,7 +118,7 @@ class OptionParser {
     normal_forms_.push_back(JoinOption(spec.name, *normal));
     configures_recording_ |= spec.group == OptionGroup::kSampling ||
                              spec.group == OptionGroup::kTiming ||
-                             spec.group == OptionGroup::kStacks;
+                             spec.group == OptionGroup::kStacks || spec.group == OptionGroup::kPush;
   }
 
   // Says why an item that is not in the table does nothing.
@@ -181,6 +188,7 @@ class OptionParser {
   Status status_;
   std::vector<std::string> normal_forms_;
   bool configures_recording_ = false;
+  bool may_hold_secret_ = false;
 };
 
 }  // namespace

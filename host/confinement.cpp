@@ -25,6 +25,7 @@ constexpr long kLandlockForAllThreads = 1 << 3;
 PROF_WIPED_AT_FORK std::atomic<bool> has_used_landlock{false};
 constinit std::atomic<bool> forbids_own_threads{false};
 constinit std::atomic<void (*)(FatalFilter) noexcept> before_fatal_filter{nullptr};
+constinit std::atomic<bool> uses_network{false};
 constinit bool had_capabilities = false;  // Asking later could itself be fatal.
 int (*real_prctl)(int, long, long, long, long) = nullptr;
 
@@ -45,7 +46,10 @@ long RestrictSelf(long number, long rules, long flags, long c, long d, long e) {
   const auto fatal_for = [&](CallsOf user) -> const char* {
     if (program == nullptr) return "clock_gettime";
     try {
-      return FirstFatalCall({program->filter, program->len}, user, had_capabilities);
+      const std::span<const sock_filter> filter(program->filter, program->len);
+      const char* const call = FirstFatalCall(filter, user, had_capabilities);
+      const bool counts_network = user == CallsOf::kOwnThreads && uses_network.load();
+      return call == nullptr && counts_network ? FirstFatalNetworkCall(filter) : call;
     } catch (const std::exception&) {
       return "mmap";  // Out of memory, so assume the worst.
     }
@@ -104,6 +108,8 @@ void BeforeFatalFilter(void (*callback)(FatalFilter) noexcept) {
   // The hook on pthread_create fails alike, and its owner reports that.
   InstallHooks({&hook, 1}).IgnoreError();
 }
+
+void CountNetworkCallsAsOurs() noexcept { uses_network.store(true); }
 
 bool HostMayStartOwnThreads() noexcept { return !forbids_own_threads.load(); }
 

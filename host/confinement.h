@@ -19,6 +19,9 @@ struct FatalFilter {
 // `callback` runs on the host's thread, before the filter is set. A forked child keeps it.
 void BeforeFatalFilter(void (*callback)(FatalFilter filter) noexcept);
 
+// From now on, a filter that may kill for a network call is one that binds our threads.
+void CountNetworkCallsAsOurs() noexcept;
+
 // False once a thread of the host, here or before a fork, has a filter that may kill for starting a
 // thread of ours or for that thread's work.
 bool HostMayStartOwnThreads() noexcept;

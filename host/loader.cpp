@@ -1,5 +1,6 @@
 #include "host/loader.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <pthread.h>
 
 #include <mutex>
@@ -28,18 +29,26 @@ void AfterForkInChild() { pthread_rwlock_init(&fork_gate, nullptr); }
 
 }  // namespace
 
-void ForEachLoadedObject(absl::FunctionRef<bool(const dl_phdr_info&)> visit) {
+void WhileForksWait(absl::FunctionRef<void()> work) {
   static std::once_flag registered;
   std::call_once(registered, pthread_atfork, BeforeFork, AfterForkInParent, AfterForkInChild);
 
   // Fails only on the forking thread itself, inside one of the host's fork handlers.
   const bool locked = pthread_rwlock_rdlock(&fork_gate) == 0;
-  dl_iterate_phdr(
-      [](dl_phdr_info* object, size_t /*size*/, void* argument) {
-        return (*static_cast<decltype(visit)*>(argument))(*object) ? 0 : 1;
-      },
-      &visit);
-  if (locked) pthread_rwlock_unlock(&fork_gate);
+  const absl::Cleanup unlock = [locked] {
+    if (locked) pthread_rwlock_unlock(&fork_gate);
+  };
+  work();
+}
+
+void ForEachLoadedObject(absl::FunctionRef<bool(const dl_phdr_info&)> visit) {
+  WhileForksWait([&] {
+    dl_iterate_phdr(
+        [](dl_phdr_info* object, size_t /*size*/, void* argument) {
+          return (*static_cast<decltype(visit)*>(argument))(*object) ? 0 : 1;
+        },
+        &visit);
+  });
 }
 
 uint64_t LoaderGeneration() {

@@ -14,6 +14,10 @@ namespace prof {
 // walks this list under its own lock would deadlock with it.
 void ForEachLoadedObject(absl::FunctionRef<bool(const dl_phdr_info&)> visit);
 
+// Runs `work`, which takes locks that a forked child would find held. A fork meanwhile waits for
+// it, though for no more than 200 ms.
+void WhileForksWait(absl::FunctionRef<void()> work);
+
 // Changes whenever an object is loaded or unloaded. Cheap.
 uint64_t LoaderGeneration();
 

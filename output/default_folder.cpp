@@ -37,8 +37,9 @@ StatusOr<std::string> ChooseFolder(const Surroundings& surroundings) {
        {absl::StrCat(temp, "/profiles"), absl::StrCat(temp, "/profiles-", geteuid())}) {
     if (IsMissingOrOwn(folder) && CheckWritableFolder(folder).ok()) return folder;
   }
-  return Failure(absl::StrCat(writable.message(),
-                              ", and the temp folder will not do either; name a place with file="));
+  return Status(absl::StrCat(writable.message(),
+                             ", and the temp folder will not do either; name a place with file="),
+                writable.error());
 }
 
 }  // namespace

@@ -4,13 +4,13 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/strip.h>
 #include <sys/xattr.h>
-#include <zlib.h>
 
 #include <array>
 #include <atomic>
 #include <cerrno>
 
 #include "base/clock.h"
+#include "output/checksum.h"
 
 // A finished file's mark is "NAME SIZE MODIFIED BOOT NANOS". Its name and the machine's boot id are
 // checksums, so that the mark fits in an inode and takes no block of its own.
@@ -19,10 +19,6 @@ namespace prof {
 namespace {
 
 constexpr char kAttribute[] = "user.libprof";
-
-uint32_t Checksum(absl::string_view text) {
-  return crc32(0, reinterpret_cast<const Bytef*>(text.data()), text.size());
-}
 
 // 0 if it is not known. Not a guarded static, whose lock a forked child could inherit.
 uint32_t BootId() {

@@ -96,6 +96,13 @@ void Gzip(absl::FunctionRef<void(ByteSink)> write, ByteSink sink) {
   } while (pump.result() == Z_OK);
 }
 
+std::string Gzipped(absl::string_view bytes) {
+  std::string zipped;
+  Gzip([&](ByteSink plain) { plain(bytes); },
+       [&](absl::string_view piece) { absl::StrAppend(&zipped, piece); });
+  return zipped;
+}
+
 StatusOr<std::string> Gunzip(absl::string_view bytes, size_t limit) {
   StatusOr<Inflated> inflated = Inflate(bytes, limit);
   if (!inflated.ok()) return inflated.status();

@@ -18,6 +18,7 @@ bool LooksLikeGzip(absl::string_view bytes);
 // Compresses what `write` gives to its sink, a piece at a time. The header has no time or name, so
 // the same bytes give the same result.
 void Gzip(absl::FunctionRef<void(ByteSink)> write, ByteSink sink);
+std::string Gzipped(absl::string_view bytes);
 
 // The contents of all its members. Fails if they are damaged, cut short, or over `limit` bytes.
 StatusOr<std::string> Gunzip(absl::string_view bytes, size_t limit);

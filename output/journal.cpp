@@ -1,9 +1,10 @@
 #include "output/journal.h"
 
 #include <absl/strings/str_cat.h>
-#include <zlib.h>
 
 #include <utility>
+
+#include "output/checksum.h"
 
 namespace prof {
 namespace {
@@ -24,8 +25,7 @@ void AddDefinitions(Definitions& all, const Definitions& more) {
 }  // namespace
 
 std::string DescribeFile(absl::string_view path, uint64_t size, absl::string_view start) {
-  const uLong checksum =
-      crc32(0, reinterpret_cast<const Bytef*>(start.data()), static_cast<uInt>(start.size()));
+  const uLong checksum = Checksum(start);
   return absl::StrCat(size, " ", checksum, " ", BaseNameOf(path));
 }
 

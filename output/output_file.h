@@ -21,6 +21,9 @@ namespace prof {
 inline constexpr char kTemporarySuffix[] = ".part";
 // A journal that is not to be renamed is .NAME.journal.part, or .NAME.journal-2.part and so on.
 inline constexpr char kJournalMark[] = ".journal";
+// The receipt of NAME from a backend is .NAME.push-ID (output/push/receipt.h).
+inline constexpr char kReceiptMark[] = ".push-";
+inline constexpr size_t kReceiptIdBytes = 8;
 
 class OutputFile {
  public:

@@ -139,7 +139,7 @@ uint64_t PatternFiles::ForEach(absl::FunctionRef<void(StoredFile)> visit) {
   return listing.files + listing.names / kNamesPerFile;
 }
 
-void PatternFiles::List(const std::string& folder, size_t depth, Listing& listing) const {
+void PatternFiles::List(const std::string& folder, size_t depth, Listing& listing) {
   const auto close_entries = [](DIR* opened) { closedir(opened); };
   const std::unique_ptr<DIR, decltype(close_entries)> entries(opendir(folder.c_str()));
   if (entries == nullptr) return;
@@ -157,6 +157,7 @@ void PatternFiles::List(const std::string& folder, size_t depth, Listing& listin
       }
       continue;
     }
+    NoteIfReceipt(name);
     std::optional<std::string> window = WindowOfTemporary(name);
     const bool is_temporary = window.has_value();
     if (!is_temporary) window = WindowOf(name);
@@ -165,6 +166,16 @@ void PatternFiles::List(const std::string& folder, size_t depth, Listing& listin
     if (std::optional<StoredFile> file = Inspect(PathIn(folder, name), *window, is_temporary)) {
       listing.visit(*std::move(file));
     }
+  }
+}
+
+void PatternFiles::NoteIfReceipt(absl::string_view name) {
+  constexpr size_t kMostBackends = 16;
+  constexpr size_t kSuffixBytes = sizeof kReceiptMark - 1 + kReceiptIdBytes;
+  if (name.size() <= kSuffixBytes || name[0] != '.') return;
+  const absl::string_view suffix = name.substr(name.size() - kSuffixBytes);
+  if (absl::StartsWith(suffix, kReceiptMark) && receipt_suffixes_.size() < kMostBackends) {
+    receipt_suffixes_.emplace(suffix);
   }
 }
 
@@ -228,8 +239,11 @@ StatusOr<bool> PatternFiles::Delete(const StoredFile& file) const {
     if (errno == ENOENT) return false;
     return FileError("delete", file.path);
   }
-  // Folders that the pattern makes for each pid or time go with their last file.
   std::string folder = FolderOf(file.path);
+  for (const std::string& suffix : receipt_suffixes_) {
+    unlink(PathIn(folder, absl::StrCat(".", BaseNameOf(file.path), suffix)).c_str());
+  }
+  // Folders that the pattern makes for each pid or time go with their last file.
   for (size_t left = depth_; left > 0 && rmdir(folder.c_str()) == 0; --left) {
     folder = FolderOf(folder);
   }

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -51,7 +52,8 @@ class PatternFiles {
   explicit PatternFiles(Log& log) : log_(log) {}
 
   bool FitsFolders(absl::string_view folder) const;
-  void List(const std::string& folder, size_t depth, Listing& listing) const;
+  void List(const std::string& folder, size_t depth, Listing& listing);
+  void NoteIfReceipt(absl::string_view name);
   std::optional<std::string> WindowOf(absl::string_view name) const;
   std::optional<std::string> WindowOfTemporary(absl::string_view name) const;
   std::optional<StoredFile> Inspect(const std::string& path, const std::string& window,
@@ -76,6 +78,8 @@ class PatternFiles {
 
   // Where files take no mark: when this process wrote each of its own, by identity.
   HashMap<uint64_t, int64_t> unmarked_;
+  // The ends of the receipts' names that have been seen: one for each backend.
+  std::set<std::string> receipt_suffixes_;
   bool takes_marks_ = true;
   bool has_warned_ = false;
 };

@@ -68,7 +68,8 @@ StatusOr<OutputSettings> ResolveOutput(OutputSettings settings, const Surroundin
   Status status = Resolve(settings, surroundings);
   if (status.ok()) return settings;
   if (as_given.empty()) return status;
-  return Failure(absl::StrCat("file=", ToPrintable(as_given), ": ", status.message()));
+  return Status(absl::StrCat("file=", ToPrintable(as_given), ": ", status.message()),
+                status.error());
 }
 
 }  // namespace prof

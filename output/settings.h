@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "base/environment.h"
 #include "control/config.h"
 #include "profile/event.h"
 
@@ -44,7 +45,7 @@ struct Surroundings {
   std::string program;
   std::string host;
   std::string start_folder;  // Absolute; relative patterns lie under it.
-  std::map<std::string, std::string> environment;
+  Environment environment;
   absl::TimeZone time_zone;
   int64_t start_ns = INT64_MAX;  // When the recording began, since the epoch.
   uid_t uid = geteuid();         // Who the folder was chosen for.

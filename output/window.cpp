@@ -1,7 +1,10 @@
 #include "output/window.h"
 
+#include <absl/strings/str_cat.h>
+
 #include "output/event_views.h"
 #include "output/formats.h"
+#include "output/gzip.h"
 
 namespace prof {
 
@@ -47,6 +50,24 @@ Status WriteWindow(const Window& window, const OutputSettings& request, const Wi
     WriteAllViews(window.profile, **format, request.style, sink);
   }
   return OkStatus();
+}
+
+std::string ZippedJfrOf(const Window& window, size_t most_bytes) {
+  std::string zipped;
+  const auto zip = [&](absl::FunctionRef<void(ByteSink)> write) {
+    zipped.clear();
+    Gzip(write, [&](absl::string_view piece) { absl::StrAppend(&zipped, piece); });
+  };
+  const uint64_t size = window.journal ? window.journal->size_on_disk() + window.journal->bytes()
+                        : window.in_memory ? window.in_memory->bytes()
+                                           : 0;
+  Status status = Failure("it is too large");
+  if (size <= most_bytes) {
+    zip([&](ByteSink sink) { status = WriteWindow(window, {.format = kJfrFormat}, {}, sink); });
+  }
+  if (!status.ok())
+    zip([&](ByteSink sink) { (*FormatNamed(kJfrFormat))->write(window.profile, {}, sink); });
+  return zipped;
 }
 
 }  // namespace prof

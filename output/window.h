@@ -51,6 +51,7 @@ struct Window {
   Tallies stake{};
   Tallies published_stake{};
   bool is_up_to_date = false;
+  bool was_handed_over_in_memory = false;
 };
 
 // A file to write, and what goes into it.
@@ -64,5 +65,7 @@ StatusOr<std::vector<WindowTarget>> TargetsOf(const Window& window, const Output
                                               const FileName& name);
 Status WriteWindow(const Window& window, const OutputSettings& request, const WindowTarget& target,
                    ByteSink sink);
+// As gzipped JFR. Beyond `most_bytes` before that, it has only the totals.
+std::string ZippedJfrOf(const Window& window, size_t most_bytes);
 
 }  // namespace prof

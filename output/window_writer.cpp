@@ -59,6 +59,20 @@ class WindowWriter::State {
 
   void KeepTimesWithin(size_t bytes) { times_limit_ = bytes; }
   void SpareFilesSince(int64_t epoch_ns) { files_.SpareFilesSince(epoch_ns); }
+  void HandWindowsTo(std::function<void(FinishedWindow)> taker) { taker_ = std::move(taker); }
+
+  void HandOverOpenWindow(bool is_last) {
+    if (!taker_ || !window_) return;
+    Window& window = *window_;
+    FinishedWindow finished{.start_ns = window.profile.start_ns(), .is_last = is_last};
+    if (window.is_up_to_date && !window.was_handed_over_in_memory)
+      finished.path = LastingJfrOf(window);
+    if (finished.path.empty()) {
+      finished.bytes = ZippedJfrOf(window, memory_limit_ / 4);
+      window.was_handed_over_in_memory = true;
+    }
+    taker_(std::move(finished));
+  }
 
   void Add(const Batch& batch) {
     std::erase_if(lent_files_, [](const LentFile& lent) { return lent.ticket.expired(); });
@@ -81,6 +95,7 @@ class WindowWriter::State {
 
   Status Rotate() {
     Status status = Publish();
+    HandOverOpenWindow(/*is_last=*/false);
     owes_publishing_ = false;
     std::unique_ptr<Window> window = std::move(window_);
     if (status.ok()) return status;
@@ -165,6 +180,17 @@ class WindowWriter::State {
   // It cannot wait, since what a stream has taken cannot be taken back.
   static bool IsStream(const Window& window) {
     return !window.journal && KindOfTarget(window.name->path) == TargetKind::kStream;
+  }
+
+  // Empty if it has none, or the next window will replace it.
+  std::string LastingJfrOf(const Window& window) const {
+    const auto part = window.parts.find("");
+    if (settings_.format != kJfrFormat || !window.journal || !window.name ||
+        part == window.parts.end() || part->second.file == nullptr) {
+      return "";
+    }
+    const bool lasts = !settings_.rotates || window.name->has_time || window.name->has_sequence;
+    return lasts ? part->second.file->path() : "";
   }
 
   size_t bytes() const {
@@ -263,6 +289,9 @@ class WindowWriter::State {
     return files_.Publish(window, [&](Window::Part& part) {
       if (!std::exchange(part.is_counted, true)) ++counts_.files;
       counts_.last_file = part.file->path();
+      if (window.was_handed_over_in_memory && !LastingJfrOf(window).empty()) {
+        taker_({.path = part.file->path(), .is_repeat = true});
+      }
       retention_.AfterWriting(part.file->path());
     });
   }
@@ -326,6 +355,7 @@ class WindowWriter::State {
   std::deque<std::unique_ptr<Window>> waiting_;  // Finished, oldest first.
   std::optional<Tallies> gap_;                   // Given up, and for the next batch to state.
   size_t times_limit_ = 0;
+  std::function<void(FinishedWindow)> taker_;
   std::vector<LentFile> lent_files_;
   std::weak_ptr<const Profile> lent_totals_;
   Counts counts_;
@@ -344,6 +374,10 @@ WindowWriter::~WindowWriter() = default;
 
 void WindowWriter::KeepTimesWithin(size_t bytes) { state_->KeepTimesWithin(bytes); }
 void WindowWriter::SpareFilesSince(int64_t epoch_ns) { state_->SpareFilesSince(epoch_ns); }
+void WindowWriter::HandWindowsTo(std::function<void(FinishedWindow)> taker) {
+  state_->HandWindowsTo(std::move(taker));
+}
+void WindowWriter::HandOverLast() { state_->HandOverOpenWindow(/*is_last=*/true); }
 void WindowWriter::Add(const Batch& batch) { state_->Add(batch); }
 Status WindowWriter::Rotate() { return state_->Rotate(); }
 Status WindowWriter::Publish() { return state_->Publish(); }

@@ -10,6 +10,7 @@
 
 #include <array>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -40,6 +41,15 @@ struct WindowCopy {
   std::shared_ptr<const Profile> totals;
 };
 
+// A window for a backend, as JFR: in a file that will stay, or else gzipped in memory.
+struct FinishedWindow {
+  std::string path;
+  std::string bytes;
+  int64_t start_ns = 0;
+  bool is_last = false;
+  bool is_repeat = false;  // It came in memory before, while the disk was failing.
+};
+
 class WindowWriter {
  public:
   struct Counts {
@@ -68,6 +78,11 @@ class WindowWriter {
   // Never replaces a file that was written between this time and the recording's start. After exec,
   // that is one of the earlier program's.
   void SpareFilesSince(int64_t epoch_ns);
+
+  // Has each window handed over as it is rotated.
+  void HandWindowsTo(std::function<void(FinishedWindow)> taker);
+  // Hands the open window over too, after Publish.
+  void HandOverLast();
 
   // Adds to the open window, opening one if need be. Logs a failure to write and carries on.
   void Add(const Batch& batch);

@@ -68,7 +68,7 @@ BUILD_NEEDS=('g++=c++' cmake=cmake ninja-build=ninja default-jdk-headless=javac
   'nlohmann-json3-dev=<nlohmann/json.hpp>'
   'libprotozero-dev=<protozero/pbf_reader.hpp>' 'zlib1g-dev=<zlib.h>'
   'liblzma-dev=<lzma.h>' 'libdw-dev=<elfutils/libdw.h>'
-  'libcpp-httplib-dev=<httplib.h>' pkg-config=pkg-config)
+  'libcurl4-openssl-dev=<curl/curl.h>' 'libcpp-httplib-dev=<httplib.h>' pkg-config=pkg-config)
 # shellcheck disable=SC2034
 TEST_NEEDS=("${BUILD_NEEDS[@]}" 'catch2=<catch2/catch.hpp>|<catch2/catch_test_macros.hpp>'
   redis-tools=redis-benchmark google-perftools=google-pprof groff-base=groff python3=/usr/bin/python3

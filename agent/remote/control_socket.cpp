@@ -60,7 +60,7 @@ Status ControlSocket::StartListener(std::optional<int> filters_at_start) {
 
   // Whoever attaches to a host whose threads differ already has chosen to.
   const bool is_first_contact = !filters_at_start && OwnThreadCount() == (OnOwnThread() ? 1 : 0);
-  opening_ = commands_.Start("prof-command", Descriptors::kShared, [this] { RunCommands(); });
+  opening_ = commands_.Start(kCommandThreadName, Descriptors::kShared, [this] { RunCommands(); });
   if (!opening_.ok()) return opening_;
   opening_ = Failure("out of memory");
   const Status started = listener_.Start(kListenerName, Descriptors::kPrivate, [=, this] {

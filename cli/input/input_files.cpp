@@ -13,6 +13,7 @@
 #include <set>
 #include <tuple>
 
+#include "base/logs.h"
 #include "base/text.h"
 #include "cli/input/journal_facts.h"
 #include "cli/input/scratch_file.h"
@@ -247,9 +248,7 @@ TimeRange TimeOfProfile(const std::string& path) {
   TimeRange time;
   if (absl::EndsWith(path, ".collapsed") || absl::EndsWith(path, ".folded")) return time;
   // What is wrong with it is said when it is read for its samples.
-  struct Silence final : Log {
-    void Write(LogLevel /*level*/, absl::string_view /*message*/) override {}
-  } silence;
+  SilentLog silence;
   const auto widen = [&](Batch& batch) {
     if (batch.start_ns > 0) time.Widen({batch.start_ns, batch.end_ns});
   };

@@ -141,8 +141,8 @@ StatusOr<Channel> Named(const Target& target, StatusOr<Channel> channel) {
 // A thread has its name only once it has run, which the listener has when the socket is open.
 bool HasAgent(const Target& target) {
   return std::ranges::any_of(ThreadNamesOf(target.pid), [](const std::string& name) {
-    return name == kListenerName || name == "prof-command" || name == "prof-collector" ||
-           name == "prof-writer";
+    return name == kListenerName || name == kCommandThreadName || name == kCollectorName ||
+           name == kWriterName;
   });
 }
 
@@ -151,7 +151,7 @@ StatusOr<Channel> ConnectToAgent(const Target& target, const std::string& librar
   while (true) {
     StatusOr<Channel> channel = Connect(target);
     if (channel.status().error() != ENOENT) return Named(target, std::move(channel));
-    if (MonotonicNanos() > deadline_ns || !HasThread(target, "prof-collector")) break;
+    if (MonotonicNanos() > deadline_ns || !HasThread(target, kCollectorName)) break;
     usleep(kRetryMicros);
   }
   const StatusOr<std::string> path = FindLibrary(library);

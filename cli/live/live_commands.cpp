@@ -10,6 +10,7 @@ namespace {
 constexpr Flag kTimingFlags[] = {
     {"duration", 'd', "TIME", "How long to record: seconds, 5m or hh:mm:ss; 60 for collect"},
     {"loop", 0, "WHEN", "Start, and have the process write a file after each such time", "loop"},
+    {"push", 0, "BACKEND+URL", "Start, and have the process send each window there", "push"},
     {"timeout", 0, "WHEN", "Start, and have the process stop after this time", "timeout"},
 };
 

@@ -116,6 +116,8 @@ Status LiveRun::ReadOptions() {
   config_ = std::move(parsed.config);
   if (config_.action != Action::kStart)
     return Failure("an action is a command, as in: prof stop PID");
+  if (action_ == "collect" && config_.push.backend)
+    return Failure("push is for: prof start --push BACKEND+URL");
   if (action_ == "collect" && config_.loop) return Failure("loop is for: prof start --loop WHEN");
   Status status = log_.Configure(config_.log_level, config_.log_file);
   for (const std::string& warning : parsed.warnings) log_.Warn(warning);

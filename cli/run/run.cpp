@@ -2,7 +2,6 @@
 
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
-#include <absl/strings/str_split.h>
 #include <sys/utsname.h>
 
 #include <algorithm>
@@ -100,13 +99,11 @@ StatusOr<std::string> ExpandFile(const std::string& pattern, const std::string& 
                                  int64_t start_ns) {
   utsname system{};
   uname(&system);
-  Surroundings surroundings{.pid = static_cast<uint32_t>(pid),
-                            .program = std::string(BaseNameOf(program)),
-                            .host = system.nodename,
-                            .time_zone = absl::LocalTimeZone()};
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    surroundings.environment.insert(absl::StrSplit(*entry, absl::MaxSplits('=', 1)));
-  }
+  const Surroundings surroundings{.pid = static_cast<uint32_t>(pid),
+                                  .program = std::string(BaseNameOf(program)),
+                                  .host = system.nodename,
+                                  .environment = CopyEnvironment(),
+                                  .time_zone = absl::LocalTimeZone()};
   const StatusOr<FileName> name = ExpandPattern(pattern, surroundings, {.time_ns = start_ns});
   if (name.ok()) return name->path;
   return Failure(absl::StrCat(ToPrintable(pattern), ": ", name.status().message()));

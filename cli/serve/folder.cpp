@@ -14,6 +14,7 @@
 #include <tuple>
 
 #include "base/clock.h"
+#include "base/logs.h"
 #include "base/text.h"
 #include "cli/input/selector.h"
 
@@ -219,9 +220,7 @@ void Folder::Read(const WindowFile& window, const Selection& selection, BatchSin
   const Descriptor file = Open(window);
   if (!file) return;
   // That a range cuts a file of totals is no fault of the file's.
-  struct Silence final : Log {
-    void Write(LogLevel /*level*/, absl::string_view /*message*/) override {}
-  } silence;
+  SilentLog silence;
   Selector selector(selection, silence);
   FileLog log(*this, window, file);
   const auto take = [&](Batch& batch) {

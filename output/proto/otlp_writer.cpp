@@ -82,18 +82,19 @@ void AddResource(ProtoMessage<ResourceProfilesField>& parent, const Source& sour
 
 class OtlpEncoder {
  public:
-  OtlpEncoder(const Profile& profile, std::span<const EventKind> kinds, const TextStyle& style)
-      : profile_(profile), tables_(profile, kinds, style) {
-    for (const EventKind kind : kinds) {
-      for (SampleType& type : SampleTypesOf(profile, kind)) types_.push_back(std::move(type));
-    }
-  }
+  OtlpEncoder(const Profile& profile, std::span<const EventKind> kinds, const TextStyle& style,
+              const ProtoPart* part)
+      : profile_(profile),
+        part_(part),
+        tables_(profile, kinds, style, part),
+        types_(part != nullptr ? part->types : SampleTypesOf(profile, kinds)) {}
 
   // Each field of the request is held whole, since its length comes first.
   void Encode(ByteSink sink) {
     std::string bytes;
     ProtoMessage<RequestField> request(bytes);
     for (uint32_t process = 0; process < profile_.processes().size(); ++process) {
+      if (part_ != nullptr && process != part_->process) continue;
       AddProcess(request, process);
       sink(bytes);
       bytes.clear();
@@ -148,13 +149,15 @@ class OtlpEncoder {
       sample.Numbers(SampleField::kAttribute, AttributesOf(row.key));
       sample.Numbers(SampleField::kValue, std::array{type.ValueOf(row)});
     }
+    const int64_t start_ns = part_ != nullptr ? part_->start_ns : profile_.start_ns();
+    const int64_t end_ns = part_ != nullptr ? part_->end_ns : profile_.end_ns();
     if (IsSnapshotKind(type.kind)) {
-      message.add_fixed64(ProfileField::kTime,
-                          profile_.processes()[process].snapshot_ns.value_or(profile_.end_ns()));
+      message.add_fixed64(
+          ProfileField::kTime,
+          part_ != nullptr ? end_ns : profile_.processes()[process].snapshot_ns.value_or(end_ns));
     } else {
-      message.add_fixed64(ProfileField::kTime, profile_.start_ns());
-      message.Number(ProfileField::kDuration,
-                     static_cast<uint64_t>(profile_.end_ns()) - profile_.start_ns());
+      message.add_fixed64(ProfileField::kTime, start_ns);
+      message.Number(ProfileField::kDuration, static_cast<uint64_t>(end_ns) - start_ns);
     }
     const Period period = PeriodOf(profile_, type.kind);
     AddValueType(message, ProfileField::kPeriodType, period.type, period.unit);
@@ -169,11 +172,12 @@ class OtlpEncoder {
     std::vector<uint32_t> attributes;
     if (key.thread != kNoThread) {
       const Thread& thread = all.threads[key.thread];
-      texts.emplace("thread.name", NameOf(thread));
+      const bool is_named = part_ == nullptr || part_->names_threads;
+      if (is_named) texts.emplace("thread.name", NameOf(thread));
       if (HasStates(key.kind)) {
         texts.emplace("libprof.thread.state", kStateNames[static_cast<size_t>(key.state)]);
       }
-      if (thread.tid != 0 && !texts.contains("thread.id")) {
+      if (is_named && thread.tid != 0 && !texts.contains("thread.id")) {
         attributes.push_back(Attribute("thread.id", "", thread.tid));
       }
     }
@@ -248,6 +252,7 @@ class OtlpEncoder {
   }
 
   const Profile& profile_;
+  const ProtoPart* const part_;
   ProtoTables tables_;
   RunTable attributes_;
   std::vector<SampleType> types_;
@@ -256,8 +261,8 @@ class OtlpEncoder {
 }  // namespace
 
 void EncodeOtlp(const Profile& profile, std::span<const EventKind> kinds, const TextStyle& style,
-                ByteSink sink) {
-  OtlpEncoder(profile, kinds, style).Encode(sink);
+                ByteSink sink, const ProtoPart* part) {
+  OtlpEncoder(profile, kinds, style, part).Encode(sink);
 }
 
 void WriteOtlp(const Profile& profile, const TextStyle& style, ByteSink sink) {

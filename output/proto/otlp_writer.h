@@ -5,6 +5,7 @@
 #include <span>
 
 #include "output/byte_sink.h"
+#include "output/proto/part.h"
 #include "output/settings.h"
 #include "profile/profile.h"
 
@@ -12,7 +13,7 @@ namespace prof {
 
 // A resource for each process, and in it a profile for each sample type of `kinds`, unless empty.
 void EncodeOtlp(const Profile& profile, std::span<const EventKind> kinds, const TextStyle& style,
-                ByteSink sink);
+                ByteSink sink, const ProtoPart* part = nullptr);
 
 // With every event.
 void WriteOtlp(const Profile& profile, const TextStyle& style, ByteSink sink);

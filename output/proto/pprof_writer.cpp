@@ -29,11 +29,13 @@ std::string KeyOfUserLabel(const std::string& key) {
 class PprofEncoder {
  public:
   PprofEncoder(const Profile& profile, std::span<const EventKind> kinds, const TextStyle& style,
-               ByteSink sink)
-      : profile_(profile), kinds_(kinds), tables_(profile, kinds, style), sink_(sink) {
-    for (const EventKind kind : kinds) {
-      for (SampleType& type : SampleTypesOf(profile, kind)) types_.push_back(std::move(type));
-    }
+               ByteSink sink, const ProtoPart* part)
+      : profile_(profile),
+        kinds_(kinds),
+        part_(part),
+        tables_(profile, kinds, style, part),
+        sink_(sink),
+        types_(part != nullptr ? part->types : SampleTypesOf(profile, kinds)) {
     has_several_hosts_ = std::ranges::any_of(profile.processes(), [&](const auto& process) {
       return process.source->host != profile.processes().front().source->host;
     });
@@ -83,9 +85,11 @@ class PprofEncoder {
     }
     // To servers, a duration means that the values are what was added during it.
     const bool is_instant = std::ranges::all_of(kinds_, IsSnapshotKind);
-    const int64_t start_ns = is_instant ? profile_.end_ns() : profile_.start_ns();
-    out_.Number(ProfileField::kTime, start_ns);
-    out_.Number(ProfileField::kDuration, static_cast<uint64_t>(profile_.end_ns()) - start_ns);
+    const int64_t end_ns = part_ != nullptr ? part_->end_ns : profile_.end_ns();
+    const int64_t start_ns = part_ != nullptr ? part_->start_ns : profile_.start_ns();
+    out_.Number(ProfileField::kTime, is_instant ? end_ns : start_ns);
+    out_.Number(ProfileField::kDuration, is_instant ? 0 : static_cast<uint64_t>(end_ns) - start_ns);
+    if (part_ != nullptr) return;
 
     std::vector<uint32_t> comments = {tables_.String(FormatComment())};
     for (const Profile::Process& process : profile_.processes()) {
@@ -159,8 +163,23 @@ class PprofEncoder {
     return labels;
   }
 
+  std::vector<Label> LabelsInPart(const Profile::Key& key) {
+    const Definitions& all = profile_.definitions();
+    Labels texts = key.labels == kNoLabels ? Labels{} : all.labels[key.labels];
+    if (key.thread != kNoThread) {
+      if (part_->names_threads) texts.emplace(kThreadLabel, NameOf(all.threads[key.thread]));
+      if (HasStates(key.kind))
+        texts.emplace(kStateLabel, kStateNames[static_cast<size_t>(key.state)]);
+    }
+    std::vector<Label> labels;
+    for (const auto& [name, text] : part_->fit_labels(texts)) {
+      labels.push_back({tables_.String(name), tables_.String(text), 0});
+    }
+    return labels;
+  }
+
   void AddSample(const Profile::Row& row) {
-    const std::vector<Label> labels = LabelsOf(row.key);
+    const std::vector<Label> labels = part_ != nullptr ? LabelsInPart(row.key) : LabelsOf(row.key);
     AddNewStrings();
     FlushIfFull();
     std::vector<uint64_t> values;
@@ -180,6 +199,7 @@ class PprofEncoder {
 
   const Profile& profile_;
   const std::span<const EventKind> kinds_;
+  const ProtoPart* const part_;
   ProtoTables tables_;
   ByteSink sink_;
   std::vector<SampleType> types_;
@@ -199,8 +219,8 @@ void WriteKinds(const Profile& profile, std::vector<EventKind> kinds, const Text
 }  // namespace
 
 void EncodePprof(const Profile& profile, std::span<const EventKind> kinds, const TextStyle& style,
-                 ByteSink sink) {
-  PprofEncoder(profile, kinds, style, sink).Encode(style.event);
+                 ByteSink sink, const ProtoPart* part) {
+  PprofEncoder(profile, kinds, style, sink, part).Encode(style.event);
 }
 
 void WritePprof(const Profile& profile, const TextStyle& style, ByteSink sink) {

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "output/byte_sink.h"
+#include "output/proto/part.h"
 #include "output/settings.h"
 #include "profile/profile.h"
 
@@ -13,7 +14,7 @@ namespace prof {
 // One uncompressed message, with sample types of its own for each of `kinds`. The default type is
 // the weight of `style.event`, or else the last.
 void EncodePprof(const Profile& profile, std::span<const EventKind> kinds, const TextStyle& style,
-                 ByteSink sink);
+                 ByteSink sink, const ProtoPart* part = nullptr);
 
 // Gzipped, with what the engine of `style.event` yields. Servers name a whole message after one of
 // its types, so each engine gets its own.

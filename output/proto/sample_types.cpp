@@ -83,6 +83,14 @@ std::vector<SampleType> SampleTypesOf(const Profile& profile, EventKind kind) {
   return list;
 }
 
+std::vector<SampleType> SampleTypesOf(const Profile& profile, std::span<const EventKind> kinds) {
+  std::vector<SampleType> list;
+  for (const EventKind kind : kinds) {
+    for (SampleType& type : SampleTypesOf(profile, kind)) list.push_back(std::move(type));
+  }
+  return list;
+}
+
 Period PeriodOf(const Profile& profile, EventKind kind) {
   const KindTypes* types = TypesOf(kind);
   if (types == nullptr) return {};

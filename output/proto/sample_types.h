@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -72,6 +73,7 @@ std::vector<EventKind> KindsOf(const Profile& profile);
 
 // In order of SampleMeasure. A kind that was read without weights has only its count.
 std::vector<SampleType> SampleTypesOf(const Profile& profile, EventKind kind);
+std::vector<SampleType> SampleTypesOf(const Profile& profile, std::span<const EventKind> kinds);
 Period PeriodOf(const Profile& profile, EventKind kind);
 
 }  // namespace prof

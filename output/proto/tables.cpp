@@ -55,18 +55,26 @@ const SpecialMapping* SpecialMappingNamed(absl::string_view name) {
 }
 
 ProtoTables::ProtoTables(const Profile& profile, std::span<const EventKind> kinds,
-                         const TextStyle& style)
+                         const TextStyle& style, const ProtoPart* part)
     : all_(profile.definitions()),
       style_(style),
+      part_(part),
       function_of_id_(all_.functions.size(), kUnseen),
       mapping_of_frame_(all_.frames.size(), kUnseen),
       stack_of_id_(all_.stacks.size(), kUnseen) {
   String("");
   AddProgramMapping(profile);
   TextStyle of_kind = style;
+  size_t rows_seen = 0;
+  const auto is_in_part = [&](const Profile::Row& row) {
+    if (row.key.process != part->process) return false;
+    const size_t index = rows_seen++;
+    return index >= part->first_row && index < part->end_row;
+  };
   for (const EventKind kind : kinds) {
     of_kind.event = kind;
     ForEachKeptRow(profile, of_kind, [&](const Profile::Row& row, bool is_idle) {
+      if (part != nullptr && !is_in_part(row)) return;
       Profile::Key& key = rows_.emplace_back(row).key;
       key.stack = is_idle ? SyntheticStack(kIdleFrame) : StackOf(key.stack);
       if (is_idle) key.thread = kNoThread;
@@ -74,6 +82,7 @@ ProtoTables::ProtoTables(const Profile& profile, std::span<const EventKind> kind
     for (uint32_t process = 0; process < profile.processes().size(); ++process) {
       const Tally& tally = profile.processes()[process].tallies[static_cast<size_t>(kind)];
       if (tally.dropped == 0) continue;
+      if (part != nullptr && (process != part->process || part->first_row > 0)) continue;
       rows_.push_back({{kind, process, SyntheticStack(kDroppedFrame), kNoThread},
                        tally.dropped,
                        tally.dropped_weight});
@@ -85,7 +94,8 @@ ProtoTables::ProtoTables(const Profile& profile, std::span<const EventKind> kind
 // Readers take the first mapping for the program.
 void ProtoTables::AddProgramMapping(const Profile& profile) {
   if (profile.processes().empty()) return;
-  const std::string& program = profile.processes().front().source->program;
+  const std::string& program =
+      profile.processes()[part_ != nullptr ? part_->process : 0].source->program;
   if (program.empty()) return;
   const auto own = std::find_if(all_.functions.begin(), all_.functions.end(), [&](const auto& f) {
     return f.kind == FunctionKind::kNative && f.owner == program;
@@ -95,7 +105,9 @@ void ProtoTables::AddProgramMapping(const Profile& profile) {
 }
 
 uint32_t ProtoTables::String(absl::string_view text) {
-  const auto [entry, is_new] = string_indexes_.try_emplace(ToValidUtf8(text), strings_.size());
+  const auto [entry, is_new] = string_indexes_.try_emplace(
+      part_ != nullptr ? ToValidUtf8(text, part_->most_text_bytes) : ToValidUtf8(text),
+      strings_.size());
   if (is_new) strings_.push_back(entry->first);
   return entry->second;
 }
@@ -122,7 +134,8 @@ std::span<const uint32_t> ProtoTables::LocationsOf(uint32_t stack) {
 
 std::span<const uint32_t> ProtoTables::Locate(Stack source) {
   if (source.only_location != 0) return scratch_ = {source.only_location};
-  const std::span<const FrameId> stack = all_.stacks[source.id];
+  const std::span<const FrameId> whole = all_.stacks[source.id];
+  const std::span<const FrameId> stack = whole.first(FramesToKeep(whole));
   scratch_.clear();
   std::vector<uint32_t> location(1);
   for (size_t i = 0; i < stack.size(); ++i) {
@@ -142,7 +155,22 @@ std::span<const uint32_t> ProtoTables::Locate(Stack source) {
     scratch_.push_back(locations_.Intern(location));
     location.resize(1);
   }
+  if (stack.size() < whole.size()) scratch_.push_back(SyntheticLocation(kTruncatedFrame));
   return scratch_;
+}
+
+size_t ProtoTables::FramesToKeep(std::span<const FrameId> stack) const {
+  if (part_ == nullptr) return stack.size();
+  const size_t most = stack.size() > part_->most_frames ? part_->most_frames - 1 : stack.size();
+  size_t bytes = 0;
+  for (size_t kept = 0; kept < most; ++kept) {
+    const prof::Function& function = all_.functions[all_.frames[stack[kept]].function];
+    const size_t name = function.owner.size() + function.name.size() + function.signature.size();
+    // It is there twice: as it is spelled, and in full.
+    bytes += 2 * std::min(name, part_->most_text_bytes) + function.file.size();
+    if (bytes > part_->most_stack_bytes) return kept;
+  }
+  return most;
 }
 
 uint32_t ProtoTables::Intern(Stack source) {
@@ -161,10 +189,12 @@ uint32_t ProtoTables::StackOf(StackId id) {
   return index;
 }
 
+uint32_t ProtoTables::SyntheticLocation(const std::string& name) {
+  return locations_.Intern(std::array{uint32_t{0}, FunctionOf({.name = name}), uint32_t{0}});
+}
+
 uint32_t ProtoTables::SyntheticStack(const std::string& name) {
-  const uint32_t location =
-      locations_.Intern(std::array{uint32_t{0}, FunctionOf({.name = name}), uint32_t{0}});
-  return Intern({0, location});
+  return Intern({0, SyntheticLocation(name)});
 }
 
 ProtoTables::Mapping ProtoTables::mapping(uint32_t index) const {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/hash_map.h"
+#include "output/proto/part.h"
 #include "output/settings.h"
 #include "profile/dictionary.h"
 #include "profile/profile.h"
@@ -71,7 +72,9 @@ class ProtoTables {
   };
 
   // Takes the samples of `kinds` that the style's filters keep, and those dropped as [dropped].
-  ProtoTables(const Profile& profile, std::span<const EventKind> kinds, const TextStyle& style);
+  // `part`, if any, must outlive it.
+  ProtoTables(const Profile& profile, std::span<const EventKind> kinds, const TextStyle& style,
+              const ProtoPart* part = nullptr);
 
   // In order of key. A key's stack is for LocationsOf(), and its thread may be kNoThread.
   const std::vector<Profile::Row>& rows() const { return rows_; }
@@ -99,6 +102,8 @@ class ProtoTables {
   };
 
   void AddProgramMapping(const Profile& profile);
+  size_t FramesToKeep(std::span<const FrameId> stack) const;
+  uint32_t SyntheticLocation(const std::string& name);
   uint32_t MappingOf(const prof::Function& function, FrameType type);
   uint32_t FunctionOf(const prof::Function& function);
   std::span<const uint32_t> Locate(Stack source);
@@ -108,6 +113,7 @@ class ProtoTables {
 
   const Definitions& all_;
   const TextStyle style_;
+  const ProtoPart* const part_;
   std::vector<Profile::Row> rows_;
   std::vector<std::string> strings_;
   HashMap<std::string, uint32_t> string_indexes_;

@@ -3,6 +3,7 @@
 //	peer otlp FILE KEY   reads OTLP with the OpenTelemetry collector's package
 //	peer jfr FILE        reads JFR with Grafana's parser
 //	peer record          writes the profiles of Go's own runtime
+//	peer serve           stands in for the backends that profiles are pushed to
 //
 // Files go into the current folder.
 package main
@@ -21,8 +22,10 @@ func run(arguments []string) error {
 		return readJFR(arguments[1])
 	case len(arguments) == 1 && arguments[0] == "record":
 		return record()
+	case len(arguments) == 1 && arguments[0] == "serve":
+		return serve()
 	}
-	return errors.New("usage: peer otlp FILE KEY | peer jfr FILE | peer record")
+	return errors.New("usage: peer otlp FILE KEY | peer jfr FILE | peer record | peer serve")
 }
 
 func main() {
