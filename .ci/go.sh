@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Sourced after scripts/setup.sh: builds the Go programs that the second tier checks our pprof and
-# OTLP files with, and our JFR files too.
+# OTLP files with, our JFR files, and what we push.
 
 GO_PEER=tests/e2e/go
 

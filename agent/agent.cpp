@@ -225,6 +225,8 @@ Status Agent::Begin(std::unique_ptr<Charter> charter, Beginning how) {
   OutputSettings output = charter->OutputFor(getpid());
   std::function<void()> after_probation;
   std::shared_ptr<Pusher> pusher = how.keep_data ? pusher_ : nullptr;
+  // A start that failed may have ended it.
+  if (pusher) pusher->Reopen();
   if (charter->endpoint && !how.keep_data) {
     CountNetworkCallsAsOurs();
     // A forked child leaves earlier runs' windows to its parent.

@@ -180,12 +180,17 @@ void Agent::EndRecording(int64_t wait_ns) noexcept {
   const int64_t deadline_ns = MonotonicNanos() + wait_ns;
   const std::unique_lock lock(mutex_, std::chrono::nanoseconds(wait_ns));
   if (!lock || std::exchange(exited_, true)) return;
+  const bool was_running = running();  // Then its own thread sees to the last push.
   // In a JVM the engines must stop before the VM does.
   if (running() && (in_jvm() || !recording_->IsHelper())) {
     recording_->Stop(deadline_ns, /*at_exit=*/true);
   }
-  // A recording that was running has seen to that.
-  if (pusher_ != nullptr) pusher_->Finish(std::min(deadline_ns, MonotonicNanos() + kLastPushWait));
+  if (pusher_ == nullptr || was_running) return;
+  pusher_->Finish(std::min(deadline_ns, MonotonicNanos() + kLastPushWait));
+  Try([&] {
+    pusher_->WarnOfUnsent();
+    log_.Flush();
+  });
 }
 
 bool Agent::EndOwnThreads() {

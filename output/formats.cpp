@@ -25,7 +25,7 @@ constexpr Format kFormats[] = {
      /*is_text=*/true,
      /*holds_one_event=*/true,
      WriteCollapsed},
-    {"pprof",
+    {kPprofFormat,
      {".pb.gz", ".pprof"},
      /*is_text=*/false,
      /*holds_one_event=*/true,

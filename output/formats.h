@@ -26,6 +26,7 @@ struct Format {
 
 inline constexpr const char* kJfrFormat = "jfr";
 inline constexpr const char* kCollapsedFormat = "collapsed";
+inline constexpr const char* kPprofFormat = "pprof";
 inline constexpr const char* kTextFormat = "text";
 
 // Both ignore letter case. Their errors list the formats that exist.

@@ -70,6 +70,7 @@ class WindowWriter::State {
     if (finished.path.empty()) {
       finished.bytes = ZippedJfrOf(window, memory_limit_ / 4);
       window.was_handed_over_in_memory = true;
+      for (const auto& [event, part] : window.parts) MentionCopy(window, part);
     }
     taker_(std::move(finished));
   }
@@ -182,15 +183,27 @@ class WindowWriter::State {
     return !window.journal && KindOfTarget(window.name->path) == TargetKind::kStream;
   }
 
-  // Empty if it has none, or the next window will replace it.
+  // Whether it is a file that the next window will not replace.
+  bool Lasts(const Window& window, const Window::Part& part) const {
+    return part.file != nullptr && part.file->committed() && !part.file->is_stream() &&
+           window.name &&
+           (!settings_.rotates || window.name->has_time || window.name->has_sequence);
+  }
+
+  // Empty if it has none.
   std::string LastingJfrOf(const Window& window) const {
     const auto part = window.parts.find("");
-    if (settings_.format != kJfrFormat || !window.journal || !window.name ||
-        part == window.parts.end() || part->second.file == nullptr) {
-      return "";
+    const bool has_one =
+        settings_.format == kJfrFormat && part != window.parts.end() && Lasts(window, part->second);
+    return has_one ? part->second.file->path() : "";
+  }
+
+  // Of the formats that `prof push` would send again.
+  void MentionCopy(const Window& window, const Window::Part& part) const {
+    if (Lasts(window, part) &&
+        (settings_.format == kJfrFormat || settings_.format == kPprofFormat)) {
+      taker_({.path = part.file->path(), .start_ns = window.profile.start_ns(), .is_copy = true});
     }
-    const bool lasts = !settings_.rotates || window.name->has_time || window.name->has_sequence;
-    return lasts ? part->second.file->path() : "";
   }
 
   size_t bytes() const {
@@ -289,9 +302,7 @@ class WindowWriter::State {
     return files_.Publish(window, [&](Window::Part& part) {
       if (!std::exchange(part.is_counted, true)) ++counts_.files;
       counts_.last_file = part.file->path();
-      if (window.was_handed_over_in_memory && !LastingJfrOf(window).empty()) {
-        taker_({.path = part.file->path(), .is_repeat = true});
-      }
+      if (window.was_handed_over_in_memory) MentionCopy(window, part);
       retention_.AfterWriting(part.file->path());
     });
   }

@@ -47,7 +47,7 @@ struct FinishedWindow {
   std::string bytes;
   int64_t start_ns = 0;
   bool is_last = false;
-  bool is_repeat = false;  // It came in memory before, while the disk was failing.
+  bool is_copy = false;  // Only says that this file holds a window that comes in memory.
 };
 
 class WindowWriter {

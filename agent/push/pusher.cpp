@@ -20,6 +20,7 @@ namespace {
 constexpr int64_t kLongestDelay = 60 * kSecond;
 // A backlog is worked off with at most a fifth of a core.
 constexpr int64_t kRestPerWork = 4;
+constexpr size_t kMostRemembered = 1024;
 // A request notices its deadline this late.
 constexpr int64_t kTimeToEnd = 100 * kMillisecond;
 
@@ -107,7 +108,7 @@ void Pusher::Start() {
 }
 
 void Pusher::Add(FinishedWindow window) {
-  if (window.is_repeat) return receipts_.Settle(window.path);
+  if (window.is_copy) return NoteCopies(window.start_ns, window.path, /*is_sent=*/false);
   is_latest_in_memory_.store(window.path.empty());
   const bool fits = queue_.Add({.path = std::move(window.path),
                                 .bytes = std::move(window.bytes),
@@ -120,6 +121,27 @@ void Pusher::Add(FinishedWindow window) {
   if (window.is_last) queue_.Hurry();
   Start();
   wakeup_.Signal();
+}
+
+void Pusher::NoteCopies(int64_t start_ns, const std::string& path, bool is_sent) {
+  std::vector<std::string> paths;
+  {
+    const std::lock_guard lock(copies_mutex_);
+    Copies& copies = copies_[start_ns];
+    if (!path.empty()) copies.paths.push_back(path);
+    copies.is_sent |= is_sent;
+    if (copies.is_sent) paths.swap(copies.paths);
+    if (copies_.size() > kMostRemembered) copies_.erase(copies_.begin());
+  }
+  for (const std::string& file : paths) receipts_.Settle(file);
+}
+
+void Pusher::Reopen() {
+  const std::lock_guard lock(start_mutex_);
+  if (deadline_ns_.load() == INT64_MAX || is_running_.load()) return;
+  thread_.Join();
+  has_warned_of_unsent_.store(false);
+  deadline_ns_.store(INT64_MAX);
 }
 
 bool Pusher::Finish(int64_t deadline_ns) noexcept {
@@ -155,13 +177,17 @@ void Pusher::Run() {
     queue_.CountFailure(cause);
     return queue_.Close();
   }
-  if (adopts_) {
+  if (std::exchange(adopts_, false)) {
     for (std::string& path : FindLeftovers(config_, output_, surroundings_, receipts_)) {
       queue_.Add(
           {.path = std::move(path), .due_ns = MonotonicNanos() + delay_ns_, .is_found = true});
     }
   }
-  Uploader uploader(std::move(plan_), queue_, **client, log_);
+  Uploader::Plan plan = plan_;
+  plan.after_sending = [this](const QueuedWindow& window) {
+    if (window.path.empty()) NoteCopies(window.start_ns, "", /*is_sent=*/true);
+  };
+  Uploader uploader(std::move(plan), queue_, **client, log_);
   Serve(uploader);
   SendLast(uploader);
 }

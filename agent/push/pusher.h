@@ -4,8 +4,10 @@
 
 #include <atomic>
 #include <cstdint>
+#include <map>
 #include <mutex>
 #include <string>
+#include <vector>
 
 #include "agent/charter.h"
 #include "base/log.h"
@@ -35,6 +37,8 @@ class Pusher {
   // Sends what it can at once, until a failure or a deadline on the monotonic clock, and ends.
   // False if the thread has not ended by then. Takes no lock and allocates nothing.
   bool Finish(int64_t deadline_ns) noexcept;
+  // After a Finish that has succeeded, takes up the queue again at the next Start.
+  void Reopen();
   // Once, of the windows that are still queued, if any.
   void WarnOfUnsent();
 
@@ -43,20 +47,29 @@ class Pusher {
 
  private:
   void Run();
+  // Gives files their receipts once the same window has been sent from memory.
+  void NoteCopies(int64_t start_ns, const std::string& path, bool is_sent);
   void Serve(Uploader& uploader);
   void SendLast(Uploader& uploader);
   bool IsOutOfTime() const { return MonotonicNanos() >= deadline_ns_.load(); }
+
+  struct Copies {
+    bool is_sent = false;
+    std::vector<std::string> paths;
+  };
 
   const PushConfig config_;
   const Surroundings surroundings_;
   const OutputSettings output_;
   const std::string destination_;
   const Receipts receipts_;
-  const bool adopts_;
+  bool adopts_;
   Log& log_;
-  Uploader::Plan plan_;     // Until the thread takes it.
+  const Uploader::Plan plan_;
   const int64_t delay_ns_;  // Of each window, so that a fleet does not upload in step.
   PushQueue queue_;
+  std::mutex copies_mutex_;
+  std::map<int64_t, Copies> copies_;  // By the window's start.
 
   std::atomic<int64_t> deadline_ns_{INT64_MAX};
   std::atomic<bool> is_running_{false};

@@ -112,21 +112,26 @@ class CurlClient::State {
   State(const State&) = delete;
   State& operator=(const State&) = delete;
   ~State() {
-    if (multi_ != nullptr) library_.run([&] { curl_.multi_cleanup(multi_); });
+    if (multi_ == nullptr) return;
+    // An isolated library is not told when a thread ends.
+    auto* const leave_thread = reinterpret_cast<void (*)()>(library_.find("OPENSSL_thread_stop"));
+    library_.run([&] {
+      curl_.multi_cleanup(multi_);
+      if (leave_thread != nullptr) leave_thread();
+    });
   }
 
   Status Start() {
     if (const char* missing = curl_.Find(library_)) {
       return Failure(absl::StrCat("libcurl lacks ", missing));
     }
+    // The last window is sent while the process exits, so OpenSSL must not clean up then.
+    constexpr uint64_t kNoAtExit = 0x80000;
+    auto* const init_crypto =
+        reinterpret_cast<int (*)(uint64_t, const void*)>(library_.find("OPENSSL_init_crypto"));
     bool is_too_old = false;
     library_.run([&] {
-      // The last window is sent while the process exits, so OpenSSL must not clean up then.
-      constexpr uint64_t kNoAtExit = 0x80000;
-      using InitCrypto = int(uint64_t, const void*);
-      if (auto* init = reinterpret_cast<InitCrypto*>(library_.find("OPENSSL_init_crypto"))) {
-        init(kNoAtExit, nullptr);
-      }
+      if (init_crypto != nullptr) init_crypto(kNoAtExit, nullptr);
       if (curl_.global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) return;
       is_too_old = curl_.version_info(CURLVERSION_FIRST)->version_num < kOldestCurl;
       if (!is_too_old) multi_ = curl_.multi_init();

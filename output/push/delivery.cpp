@@ -57,8 +57,7 @@ Delivery Judge(const HttpReply& reply, const BackendRules& rules) {
   const bool is_otlp = rules.speaks_otlp && absl::StrContains(reply.content_type, "protobuf");
   const OtlpAnswer answer = is_otlp ? ReadOtlpAnswer(reply) : OtlpAnswer{.text = reply.body};
   const bool is_page = absl::StrContains(reply.content_type, "html");
-  Delivery delivery{kRefused, absl::StrCat("HTTP ", reply.status), reply.status,
-                    reply.retry_after_ns};
+  Delivery delivery{kRefused, absl::StrCat("HTTP ", reply.status), reply.retry_after_ns};
   if (reply.status >= 300) {
     if (rules.is_retried(reply.status)) delivery.result = kFailed;
     if (!is_page && !answer.text.empty()) absl::StrAppend(&delivery.reason, ": ", answer.text);
@@ -85,8 +84,7 @@ Delivery Follow(const HttpRequest& request, const Endpoint& endpoint, HttpClient
     if (!keeps_body || !IsSameServer(*next, route.url) || redirects == kMostRedirects) {
       return {Delivery::Result::kRefused,
               absl::StrCat("HTTP ", reply->status, " redirects to ", next->Origin(),
-                           next->path.substr(0, next->path.find('?')), ", which is not followed"),
-              reply->status};
+                           next->path.substr(0, next->path.find('?')), ", which is not followed")};
     }
     route.url.path = next->path;
   }

@@ -15,7 +15,6 @@ struct Delivery {
 
   Result result = Result::kTaken;
   std::string reason;  // One printable line, with no secret.
-  int status = 0;      // 0 if no answer came.
   int64_t retry_after_ns = 0;
 };
 

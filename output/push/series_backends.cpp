@@ -145,11 +145,11 @@ constexpr BackendRules kPyroscopeRules{
     .fit_sample = SeriesOfSample,
     .wrap = WrapForPyroscope};
 
-// Parca takes far more. These sizes keep a request within what proxies allow.
+// Parca takes far more, but slowly. A request that times out while it is stored would count twice.
 constexpr BackendRules kParcaRules{
     .path = "/api/profiles/writeraw",
-    .most_samples = 100000,
-    .most_bytes = 4'000'000,
+    .most_samples = 16000,
+    .most_bytes = 2'000'000,
     .most_frames = SIZE_MAX,
     .is_retried = IsPassingFault,
     .fit_process = [](const Source& source) { return SeriesOfProcess(source, "service"); },

@@ -70,11 +70,13 @@ Status Shipment::Read(Packer& packer, const std::string& fingerprint, Log& log) 
                                        : ReadProfileFile(window_.path, take, log);
   if (!status.ok()) return status;
   if (next.start_ns == 0) return Failure("it does not say when it was recorded");
-  if (seen.batches < (goes_on ? next.until : next.from).batches) {
+  const bool is_shorter = seen.batches < (goes_on ? next.until : next.from).batches;
+  if (is_shorter && !window_.path.empty()) {
     // A dump of the window, whose journal has been sent or is on its way.
     return ErrnoToStatus(EALREADY, "a longer copy of it comes first");
   }
-  if (before.samples != next.from.samples || (goes_on && taken.samples != next.until.samples)) {
+  if (is_shorter || before.samples != next.from.samples ||
+      (goes_on && taken.samples != next.until.samples)) {
     return Failure("it has changed since it was sent");
   }
   next.until = taken;

@@ -16,7 +16,7 @@ constexpr int64_t kFirstBackoff = kSecond;
 constexpr int64_t kLongestBackoff = 30 * kSecond;
 constexpr int64_t kWaitForOtherSender = 2 * kSecond;
 constexpr int64_t kQuietPeriod = 600 * kSecond;
-// After so many answers of 500, the fault may lie with the window, and others get their turn.
+// After so many failures, the fault may lie with the window, and others get their turn.
 constexpr int kFailuresToYield = 4;
 constexpr size_t kMostUnsavedReceipts = 1024;
 // A sweep comes after this part of a folder's names, which keeps the work for each constant.
@@ -127,7 +127,7 @@ void Uploader::BackOff(const Delivery& delivery) {
     log_.Warn(absl::StrCat("cannot push to ", plan_.endpoint.Name(), ": ", delivery.reason,
                            "; windows wait until it works again"));
   }
-  if (delivery.status == 500 && failures_in_a_row_ % kFailuresToYield == 0) PutBack(0);
+  if (failures_in_a_row_ % kFailuresToYield == 0) PutBack();
 }
 
 // From the second failure on, only once it has worked for a while, so that a server that fails
@@ -164,6 +164,8 @@ void Uploader::End(PushQueue::Fate fate, const std::string& reason) {
     log_.Warn(absl::StrCat(shipment_->Name(), " is set aside, and not pushed whole to ",
                            plan_.endpoint.Name(), ": ", reason));
   }
+  if (fate == PushQueue::Fate::kSent && plan_.after_sending)
+    plan_.after_sending(shipment_->window());
   queue_.Finish(fate, reason);
   const std::string path = shipment_->window().path;
   shipment_.reset();
@@ -171,9 +173,8 @@ void Uploader::End(PushQueue::Fate fate, const std::string& reason) {
   if (!path.empty()) SweepIfDue(FolderOf(path));
 }
 
-void Uploader::PutBack(int64_t due_ns) {
+void Uploader::PutBack() {
   if (!shipment_) return;
-  shipment_->window().due_ns = due_ns;
   queue_.PutBack(std::move(shipment_->window()));
   shipment_.reset();
   receipt_file_.reset();

@@ -30,6 +30,7 @@ class Uploader {
     bool warns_of_each = false;  // Refusal; otherwise one is reported in ten minutes.
     uint64_t seed = 0;
     std::function<int64_t()> clock;
+    std::function<void(const QueuedWindow&)> after_sending;  // Optional.
   };
 
   // All three must outlive it.
@@ -48,7 +49,7 @@ class Uploader {
   void ReportRecovery();
   void SaveReceipt();
   void End(PushQueue::Fate fate, const std::string& reason = "");
-  void PutBack(int64_t due_ns);
+  void PutBack();
   void SweepIfDue(const std::string& folder);
 
   Plan plan_;

@@ -133,13 +133,15 @@ TEST_CASE("a backend that never answers costs the host no sample, and its exit o
                Direct(Preloaded(PushTo(kPyroscope, port.Url()) + ",pushbacklog=2,pushtimeout=10m",
                                 {Workload("puppet")})));
   Work(host, "first");
-  AwaitStatus(folder, host, " 3 queued, 0 refused, 1");
+  host.Await("a drop", [&] { return absl::StrContains(host.err(), "the oldest are dropped"); });
   Work(host, "second");
   CHECK_THAT(Ask(folder, "metrics", host),
-             HasText("libprof_push_sent_total 0\n") && HasText("libprof_push_queued 3\n"));
+             HasText("libprof_push_sent_total 0\n") && !HasText("libprof_push_dropped_total 0") &&
+                 (HasText("libprof_push_queued 2\n") || HasText("libprof_push_queued 3\n")));
+  if (GENERATE(true, false)) Ask(folder, "stop", host);
   const Outcome outcome = host.Finish();
   CHECK(outcome.status == 0);
-  CHECK_THAT(outcome.err, HasText("the oldest are dropped") && HasText("windows were not pushed"));
+  CHECK_THAT(outcome.err, HasText("windows were not pushed"));
   const Stacks stored = Convert(folder, {}, "profiles");
   CHECK(stored.With("First").total() + stored.With("Second").total() >= 36);
 }
@@ -287,9 +289,11 @@ TEST_CASE("a JVM's events arrive as the types that each backend knows, with thei
 TEST_CASE("a window over the limits is split and trimmed, and its totals hold", "[.][readers]") {
   const TempFolder folder;
   const StrictServer server;
-  REQUIRE(Run(folder, Preloaded("start,event=cpu,alloc=4k,memlimit=1g,file=profiles/wide.jfr",
-                                {Workload("endless_stacks"), "2"}))
-              .status == 0);
+  REQUIRE(
+      Run(folder,
+          Preloaded("start,event=cpu,alloc=1k,jstackdepth=40,memlimit=1g,file=profiles/wide.jfr",
+                    {Workload("endless_stacks"), "3"}))
+          .status == 0);
   RunWorkload(folder,
               Preloaded("start,file=profiles/deep.jfr", {Workload("deep_stack"), "0.3", "1500"}));
   const Stacks allocations = Convert(folder, {"-e", "alloc", "--total"}, "profiles/wide.jfr");
@@ -336,7 +340,7 @@ TEST_CASE("after a kill, the next run sends what is left, and nothing twice", "[
              HasText(" 0 requests"));
 }
 
-TEST_CASE("a sidecar follows a folder, through a dump and to its service's sudden end",
+TEST_CASE("a sidecar follows a folder, through an exec and to its service's sudden end",
           "[.][readers]") {
   const TempFolder folder;
   const StrictServer server;
@@ -348,7 +352,6 @@ TEST_CASE("a sidecar follows a folder, through a dump and to its service's sudde
                Preloaded("start,listen,loop=1h,file=profiles/%p-%t.jfr", {Workload("puppet")}));
   Work(host, "first");
   AwaitStatus(folder, host, "running for 1");
-  // An exec finishes the window's file, whose journal then goes on.
   Work(host, "first");
   host.SendLine("exec");
   server.Await("took");
@@ -392,6 +395,29 @@ TEST_CASE("with no folder to write to, or a disk that fills, windows go from mem
   }
   CHECK_THAT(outcome.err, HasText("File too large"));
   CHECK(Run(folder, Direct({kProf, "push", "profiles", "pyroscope+" + server.Url()})).status == 0);
+  server.CheckHasAllOf(kPyroscope, folder);
+}
+
+TEST_CASE("pprof files are not sent twice, nor anything lost to a start that fails",
+          "[.][readers]") {
+  const TempFolder folder;
+  const StrictServer server;
+  Process host(folder,
+               Direct(Preloaded(PushTo(kPyroscope, server.Url()) + ",file=profiles/%n.pb.gz",
+                                {Workload("puppet")})));
+  Work(host, "first");
+  server.Await("took");
+  Ask(folder, "stop", host);
+  CHECK(
+      Run(folder, {kProf, "start", "-e", "no_such_function", std::to_string(host.pid())}).status !=
+      0);
+  Ask(folder, "resume", host);
+  Work(host, "second");
+  host.Await("the samples",
+             [&] { return server.Taken(kPyroscope, kPyroscope.cpu).With("Second").total() > 0; });
+  CHECK(host.Finish().status == 0);
+  CHECK_THAT(Run(folder, Direct({kProf, "push", "profiles", "pyroscope+" + server.Url()})).out,
+             HasText(" 0 requests"));
   server.CheckHasAllOf(kPyroscope, folder);
 }
 

@@ -174,9 +174,9 @@ TEST_CASE("a web page is no success, and a redirect is followed only within the 
         "HTTP 307 redirects to http://backend.test:81/x, which is not followed");
 }
 
-TEST_CASE("a window that always fails with 500 does not hold up the others") {
+TEST_CASE("a window that always fails does not hold up the others") {
   PushRig rig;
-  rig.backend.script = {{500}, {500}, {500}, {500}};
+  rig.backend.script = {{500}, {0}, {500}, {0}};
   for (const char* name : {"odd", "fine"}) rig.Finish(rig.maker.Fresh(name));
   while (rig.backend.messages.empty()) rig.now_ns = std::max(rig.now_ns, rig.uploader->Step());
   CHECK(rig.Taken() == "fine 1\n");
