@@ -1,4 +1,4 @@
-"""Measures what libprof costs, beside async-profiler and a baseline."""
+"""Measures what libprof costs, beside other profilers and a baseline."""
 
 import argparse
 import os
@@ -7,12 +7,14 @@ import re
 import shutil
 import sys
 import tempfile
+from contextlib import ExitStack
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from bench.commands import BenchError, run
 from bench.contenders import ROOT, build_libprof, fetch_peer
-from bench.lab import Lab, Profiler
+from bench.lab import Lab
+from bench.profilers import Profiler
 from bench.results import describe, measure
 from bench.row import Row
 from bench.rows import ROWS
@@ -63,11 +65,12 @@ def _run_row(row: Row, lab: Lab, libprof: Profiler, peer: Profiler, rounds: int)
     """Returns whether the row has figures, which may still miss their targets."""
     print(f"\n{row.name}: {row.summary} (rounds: {rounds})", flush=True)
     try:
-        results = measure(row, lab, libprof, peer, rounds)
+        with lab.cleanups:
+            results = measure(row, lab, libprof, peer, rounds)
     except BenchError as error:
         print(f"  INVALID: {error}")
         return False
-    names = (row.baseline, libprof.name, peer.name)
+    names = (row.baseline, libprof.name, peer.name, *(other.name for other in row.others))
     for metric in row.metrics:
         print(*describe(metric, results[metric.name], names), sep="\n")
     return True
@@ -82,7 +85,7 @@ def _main() -> bool:
     libprof = build_libprof(build)
     print(_describe_machine(jdk))
     with tempfile.TemporaryDirectory(prefix="libprof-bench-") as scratch:
-        lab = Lab(build / "bench", jdk, Path(scratch))
+        lab = Lab(build / "bench", jdk, Path(scratch), ExitStack())
         valid = [
             _run_row(row, lab, libprof, peer, arguments.rounds or row.rounds)
             for row in _select(arguments.rows)

@@ -6,9 +6,10 @@ import zipfile
 from pathlib import Path
 
 from bench.commands import run
-from bench.lab import Profiler
+from bench.profilers import Profiler
 
 ROOT = Path(__file__).resolve().parent.parent
+_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "libprof"
 _PEER_VERSION = "4.6"
 _CONVERTER_VERSION = "4.5"
 _PEER_LIBRARY_IN_JAR = "linux-x64/libasyncProfiler.so"
@@ -45,22 +46,31 @@ def fetch_peer_converter() -> Path:
 
 def _fetch(artifact: str, version: str) -> Path:
     """Returns the jar of one of the peer's Maven artifacts."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "libprof"
-    jar = cache / f"async-profiler-{version}" / f"{artifact}.jar"
+    jar = _CACHE / f"async-profiler-{version}" / f"{artifact}.jar"
     if jar.exists():
         return jar
     jar.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=jar.parent) as name:
         folder = Path(name)
-        run(
-            "mvn",
-            "--batch-mode",
-            "--quiet",
-            "--strict-checksums",
-            "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy",
-            f"-Dartifact=tools.profiler:{artifact}:{version}",
-            f"-DoutputDirectory={folder}",
-            f"-Dmaven.repo.local={cache / 'maven'}",
-            folder=folder,
-        )
+        _maven("copy", f"-Dartifact=tools.profiler:{artifact}:{version}", folder)
         return next(folder.glob("*.jar")).rename(jar)
+
+
+def fetch_spring_boot(folder: Path) -> None:
+    """Puts its jars there."""
+    folder.mkdir()
+    _maven("copy-dependencies", f"--file={ROOT / 'tests/services/pom.xml'}", folder)
+
+
+def _maven(goal: str, what: str, folder: Path) -> None:
+    run(
+        "mvn",
+        "--batch-mode",
+        "--quiet",
+        "--strict-checksums",
+        f"org.apache.maven.plugins:maven-dependency-plugin:3.6.1:{goal}",
+        what,
+        f"-DoutputDirectory={folder}",
+        f"-Dmaven.repo.local={_CACHE / 'maven'}",
+        folder=folder,
+    )

@@ -1,21 +1,13 @@
 """Runs the benchmark's programs, with or without a profiler."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.commands import BenchError, run
+from bench.commands import Background, BenchError, run
+from bench.profilers import Profiler
 
 _RUN_TIMEOUT_SECONDS = 120
-
-
-@dataclass(frozen=True)
-class Profiler:
-    name: str
-    library: Path
-    options_variable: str
-    # What this profiler needs to give whole stacks, and to fail loudly if it cannot start.
-    native_options: tuple[str, ...] = ()
-    java_options: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -31,6 +23,12 @@ class Lab:
     programs: Path
     jdk: Path
     scratch: Path
+    # Ends what a row has left running.
+    cleanups: ExitStack
+
+    @property
+    def prof(self) -> Path:
+        return self.programs.parent / "prof"
 
     def fresh_file(self, suffix: str) -> Path:
         """A place for a profile, where an earlier run's cannot be mistaken for it."""
@@ -39,13 +37,17 @@ class Lab:
         return path
 
     def run(
-        self, program: Program, *arguments: float, profiler: Profiler | None, options: str
+        self, program: Program, *arguments: float | str, profiler: Profiler | None, options: str
     ) -> dict[str, float]:
         """Returns the NAME=VALUE pairs that the program and programs/stopwatch.c reported."""
-        launch = self._java if program.is_java else self._native
+        if program.is_java:
+            command = self.java(program.name, profiler.java_flags(options) if profiler else [])
+        else:
+            variables = profiler.variables(options) if profiler else []
+            command = [*variables, str(self.programs / program.name)]
         output = run(
             self.programs / "stopwatch",
-            *launch(program.name, profiler, f"start,quiet,{options}"),
+            *command,
             *map(str, arguments),
             folder=self.scratch,
             timeout=_RUN_TIMEOUT_SECONDS,
@@ -56,20 +58,9 @@ class Lab:
         pairs = (pair.split("=") for report in reports for pair in report)
         return {name: float(value) for name, value in pairs}
 
-    def _native(self, name: str, profiler: Profiler | None, options: str) -> list[str]:
-        command = [str(self.programs / name)]
-        if profiler:
-            options = ",".join((options, *profiler.native_options))
-            command[:0] = [
-                f"LD_PRELOAD={profiler.library}",
-                f"{profiler.options_variable}={options}",
-            ]
-        return command
+    def java(self, main_class: str, flags: list[str], class_path: str = "") -> list[str]:
+        own = f"{self.programs / 'programs.jar'}:{self.programs.parent / 'prof.jar'}"
+        return [str(self.jdk / "bin/java"), *flags, "-cp", class_path or own, main_class]
 
-    def _java(self, name: str, profiler: Profiler | None, options: str) -> list[str]:
-        class_path = f"{self.programs / 'programs.jar'}:{self.programs.parent / 'prof.jar'}"
-        command = [str(self.jdk / "bin/java"), "-cp", class_path, name]
-        if profiler:
-            options = ",".join((options, *profiler.java_options))
-            command.insert(1, f"-agentpath:{profiler.library}={options}")
-        return command
+    def start(self, *command: str | Path) -> Background:
+        return self.cleanups.enter_context(Background(command, self.scratch))

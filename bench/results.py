@@ -6,7 +6,8 @@ from math import isnan, nan
 from statistics import median, quantiles
 
 from bench.commands import BenchError
-from bench.lab import Lab, Profiler
+from bench.lab import Lab
+from bench.profilers import Profiler
 from bench.row import Figures, Metric, Row
 
 # For each metric's name, the figures of each round.
@@ -15,9 +16,10 @@ Results = Mapping[str, Sequence[Figures]]
 
 def measure(row: Row, lab: Lab, libprof: Profiler, peer: Profiler, rounds: int) -> Results:
     """Each round runs every contender once, and a different one goes first each time."""
-    names = (row.baseline, libprof.name, peer.name)[: 3 if row.has_peer else 2]
+    contenders = [None, libprof, *([peer] if row.has_peer else []), *row.others]
+    names = [profiler.name if profiler else row.baseline for profiler in contenders]
     trials = {}
-    for name, profiler in zip(names, (None, libprof, peer), strict=False):
+    for name, profiler in zip(names, contenders, strict=True):
         with _blame(name):
             trials[name] = row.prepare(lab, profiler)
 
@@ -28,18 +30,29 @@ def measure(row: Row, lab: Lab, libprof: Profiler, peer: Profiler, rounds: int) 
         for name in names[first:] + names[:first]:
             with _blame(name):
                 values[name] = trials[name]()
-        for metric, figures in results.items():
-            measured = [values[name][metric] for name in names] + [nan]
-            figures.append(Figures(*measured[:3]))
+        for metric in row.metrics:
+            measured = [_value(metric, values[name], values[row.baseline]) for name in names]
+            results[metric.name].append(_figures(measured if row.has_peer else [*measured, nan]))
     return results
+
+
+def _value(metric: Metric, own: Mapping[str, float], baseline: Mapping[str, float]) -> float:
+    return metric.derive(own, baseline) if metric.derive else own[metric.name]
+
+
+def _figures(values: Sequence[float]) -> Figures:
+    baseline, libprof, peer, *others = values
+    return Figures(baseline, libprof, peer, tuple(others))
 
 
 def describe(metric: Metric, rounds: Sequence[Figures], names: Sequence[str]) -> Iterator[str]:
     """Yields the lines for one metric. The names are the contenders', in the order of Figures."""
-    columns: list[Sequence[float]] = list(zip(*rounds, strict=True))
-    medians = Figures(*(median(column) for column in columns))
+    rows = [(f.baseline, f.libprof, f.peer, *f.others) for f in rounds]
+    columns: list[Sequence[float]] = list(zip(*rows, strict=True))
+    middles = [median(column) for column in columns]
+    medians = _figures(middles)
     yield f"  {f'{metric.name}, {metric.unit}':<36}{'median':>9}  quartiles"
-    for name, middle, column in zip(names, medians, columns, strict=True):
+    for name, middle, column in zip(names, middles, columns, strict=True):
         if not isnan(middle):
             yield f"    {name:<34}{middle:9.2f}  {_quartiles(column)}"
     if isnan(medians.peer):

@@ -4,7 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from bench.lab import Lab, Profiler
+from bench.lab import Lab
+from bench.profilers import Profiler
+
+# Rows with threads, depth or classes run at these multiples of them.
+SCALES = (1, 10)
 
 # Makes one checked run, and returns a value for each of the row's metrics, by name.
 Trial = Callable[[], Mapping[str, float]]
@@ -16,6 +20,7 @@ class Figures(NamedTuple):
     baseline: float
     libprof: float
     peer: float
+    others: tuple[float, ...] = ()  # Of Row.others.
 
     @property
     def added(self) -> float:
@@ -37,6 +42,8 @@ class Metric:
     name: str
     unit: str
     targets: tuple[Target, ...] = ()
+    # Works it out from a contender's values and the baseline's, if no trial gives it.
+    derive: Callable[[Mapping[str, float], Mapping[str, float]], float] | None = None
 
 
 @dataclass(frozen=True)
@@ -50,9 +57,20 @@ class Row:
     rounds: int
     # False if the peer has nothing like it. Its figures are then NaN.
     has_peer: bool = True
+    # Further profilers that can do the same.
+    others: tuple[Profiler, ...] = ()
 
 
 NO_WORSE_THAN_PEER = Target("no worse than the peer", lambda f: f.libprof <= f.peer)
+LESS_THAN_EACH_PEER = Target("less than each peer", lambda f: f.libprof < min(f.peer, *f.others))
+
+
+def under(limit: float, unit: str) -> Target:
+    return Target(f"under {limit:g} {unit}", lambda f: f.libprof < limit)
+
+
+def scaled_name(name: str, scale: int) -> str:
+    return name if scale == 1 else f"{name}-x{scale}"
 
 
 def adds_at_most(limit: float, unit: str) -> Target:

@@ -1,12 +1,27 @@
 """Every row of the benchmark, in the order in which they run."""
 
-from bench.rows import convert, labels, malloc, pause, report, serve, startup, wall
+from bench.rows import (
+    convert,
+    hooks,
+    javac,
+    labels,
+    pause,
+    report,
+    serve,
+    services,
+    stalls,
+    startup,
+    wall,
+)
 
 ROWS = (
     *pause.ROWS,
-    *startup.ROWS,
-    *malloc.ROWS,
+    *javac.ROWS,
+    *hooks.ROWS,
     *wall.ROWS,
+    *startup.ROWS,
+    *stalls.ROWS,
+    *services.ROWS,
     *labels.ROWS,
     *convert.ROWS,
     *report.ROWS,

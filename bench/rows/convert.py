@@ -7,7 +7,8 @@ from pathlib import Path
 
 from bench.commands import BenchError, run
 from bench.contenders import fetch_peer_converter
-from bench.lab import Lab, Profiler, Program
+from bench.lab import Lab, Program
+from bench.profilers import Profiler
 from bench.row import Metric, Row, Target, Trial
 from bench.samples import count_collapsed, count_jfr, require_count
 
@@ -52,7 +53,7 @@ def _prepare(
     inputs = _Inputs(lab, program)
     output = lab.scratch / "converted.collapsed"
     folder = inputs.all if profiler else inputs.tenth
-    command: list[str | Path] = [lab.programs.parent / "prof", "convert", folder, "-f", output]
+    command: list[str | Path] = [lab.prof, "convert", folder, "-f", output]
     if profiler and profiler.name == "libprof":
         options = f"event=cpu-clock,interval={rate},loop=5s,file={inputs.recording}/%n.jfr"
         lab.run(program, *arguments, profiler=profiler, options=options)

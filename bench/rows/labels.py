@@ -3,7 +3,8 @@
 from functools import partial
 
 from bench.commands import BenchError
-from bench.lab import Lab, Profiler, Program
+from bench.lab import Lab, Program
+from bench.profilers import Profiler
 from bench.row import Metric, Row, Trial, adds_at_most
 
 _CHANGE = Metric("a change of label", "ns", (adds_at_most(30, "ns"),))

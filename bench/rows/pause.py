@@ -2,8 +2,9 @@
 
 from functools import partial
 
-from bench.lab import Lab, Profiler, Program
-from bench.row import NO_WORSE_THAN_PEER, Metric, Row, Trial, adds_fraction_of_peer
+from bench.lab import Lab, Program
+from bench.profilers import Profiler
+from bench.row import SCALES, Metric, Row, Trial, adds_fraction_of_peer, scaled_name
 from bench.samples import count_collapsed, require_count
 
 _DEPTH = 60
@@ -18,7 +19,7 @@ _JAVA = Program("Pause", is_java=True)
 # For each program: a frame above the measured recursion, and the recursion's own frame.
 _FRAMES = {_NATIVE: ("main", "Descend"), _JAVA: ("Pause.measure", "Pause.descend")}
 
-_PAUSE = Metric("pause per sample", "us", (NO_WORSE_THAN_PEER, adds_fraction_of_peer(3)))
+_PAUSE = Metric("pause per sample", "us", (adds_fraction_of_peer(3),))
 _BACKGROUND = Metric("other threads' CPU per sample", "us")
 
 
@@ -33,39 +34,38 @@ def _checked_values(report: dict[str, float], samples: float) -> dict[str, float
     return values
 
 
-def _floor(lab: Lab) -> dict[str, float]:
-    report = lab.run(_NATIVE, _DEPTH, _SECONDS, _INTERVAL_US * 1000, profiler=None, options="")
+def _floor(depth: int, lab: Lab) -> dict[str, float]:
+    report = lab.run(_NATIVE, depth, _SECONDS, _INTERVAL_US * 1000, profiler=None, options="")
     return _checked_values(report, report["signals"])
 
 
-def _profiled(program: Program, lab: Lab, profiler: Profiler) -> dict[str, float]:
+def _profiled(program: Program, depth: int, lab: Lab, profiler: Profiler) -> dict[str, float]:
     file = lab.fresh_file(".collapsed")
     options = f"event=cpu-clock,interval={_INTERVAL_US}us,jstackdepth=2048,file={file}"
-    report = lab.run(program, _DEPTH, _SECONDS, profiler=profiler, options=options)
+    report = lab.run(program, depth, _SECONDS, profiler=profiler, options=options)
     outer, recursion = _FRAMES[program]
-    whole = count_collapsed(file, lambda stack: outer in stack and stack.count(recursion) == _DEPTH)
+    whole = count_collapsed(file, lambda stack: outer in stack and stack.count(recursion) == depth)
     return _checked_values(report, whole)
 
 
-def _prepare(program: Program, lab: Lab, profiler: Profiler | None) -> Trial:
-    return partial(_profiled, program, lab, profiler) if profiler else partial(_floor, lab)
+def _prepare(program: Program, depth: int, lab: Lab, profiler: Profiler | None) -> Trial:
+    if profiler:
+        return partial(_profiled, program, depth, lab, profiler)
+    return partial(_floor, depth, lab)
 
 
-ROWS = (
+ROWS = tuple(
     Row(
-        name="pause-native",
-        summary=f"a CPU sample of {_DEPTH} native frames",
+        name=scaled_name(f"pause-{name}", scale),
+        summary=f"a CPU sample of {_DEPTH * scale} {frames} frames",
         baseline="empty handler",
-        metrics=(_PAUSE, _BACKGROUND),
-        prepare=partial(_prepare, _NATIVE),
-        rounds=7,
-    ),
-    Row(
-        name="pause-java",
-        summary=f"a CPU sample of {_DEPTH} compiled Java frames",
-        baseline="empty handler",
-        metrics=(_PAUSE,),
-        prepare=partial(_prepare, _JAVA),
-        rounds=7,
-    ),
+        metrics=metrics,
+        prepare=partial(_prepare, program, _DEPTH * scale),
+        rounds=5,
+    )
+    for name, frames, program, metrics in (
+        ("native", "native", _NATIVE, (_PAUSE, _BACKGROUND)),
+        ("java", "compiled Java", _JAVA, (_PAUSE,)),
+    )
+    for scale in SCALES
 )

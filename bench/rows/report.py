@@ -5,7 +5,8 @@ from pathlib import Path
 
 from bench.commands import BenchError, run
 from bench.contenders import ROOT, fetch_peer_converter
-from bench.lab import Lab, Profiler
+from bench.lab import Lab
+from bench.profilers import Profiler
 from bench.row import Metric, Row, Target, Trial
 
 _SIZE = "size of the file"

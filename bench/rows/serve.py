@@ -10,7 +10,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from bench.commands import BenchError, run
-from bench.lab import Lab, Profiler
+from bench.lab import Lab
+from bench.profilers import Profiler
 from bench.row import Metric, Row, Target, Trial
 
 _FILES = 8640
@@ -57,7 +58,7 @@ def _ranges(day: Range) -> tuple[Range, Range, Range]:
 def _convert(lab: Lab, folder: Path, day: Range) -> dict[str, float]:
     def write(span: Range) -> tuple[float, float]:
         start, end = (datetime.fromtimestamp(ms / 1000, timezone.utc).isoformat() for ms in span)
-        prof = (lab.programs / "stopwatch", lab.programs.parent / "prof", "convert", folder)
+        prof = (lab.programs / "stopwatch", lab.prof, "convert", folder)
         output = run(*prof, "--from", start, "--to", end, "-f", lab.fresh_file(".html"))
         facts = dict(pair.split("=") for pair in output.split()[1:])
         return float(facts["elapsed_ms"]), float(facts["peak_rss_kib"]) / 1024
@@ -87,7 +88,7 @@ def _get(url: str, route: str, span: Range | None = None) -> bool:
 
 def _serve(lab: Lab, folder: Path, day: Range) -> dict[str, float]:
     latest, middle, nearby = _ranges(day)
-    command = [str(lab.programs.parent / "prof"), "serve", str(folder), "--port", "0"]
+    command = [str(lab.prof), "serve", str(folder), "--port", "0"]
     began = time.monotonic()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:

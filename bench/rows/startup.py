@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from bench.lab import Lab, Profiler, Program
+from bench.lab import Lab, Program
+from bench.profilers import FLIGHT_RECORDER, GPERFTOOLS, Profiler
 from bench.row import Metric, Row, Trial, adds_at_most, adds_fraction_of_peer
 from bench.samples import count_jfr, require_count
 
@@ -25,7 +26,10 @@ def _prepare(program: Program, more: str, lab: Lab, profiler: Profiler | None) -
     # A timed run may be too short for a sample, so this one shows that the command line profiles.
     # It also fills the page cache.
     launch(_CONTROL_CPU_MS / 1000)
-    if profiler:
+    if profiler is GPERFTOOLS or profiler is FLIGHT_RECORDER:
+        # The first has a format of its own, and the second samples only Java code.
+        require_count("bytes in the control run", file.stat().st_size if file.exists() else 0, 1)
+    elif profiler:
         samples = count_jfr(file, lab.jdk)
         require_count("samples in the control run", samples, _MIN_CONTROL_SAMPLES)
     return launch
@@ -39,6 +43,7 @@ ROWS = (
         metrics=(Metric(_TIME, "ms", (adds_at_most(3, "ms"),)), Metric(_MEMORY, "MiB")),
         prepare=partial(_prepare, Program("hello"), ""),
         rounds=31,
+        others=(GPERFTOOLS,),
     ),
     Row(
         name="startup-helper",
@@ -57,6 +62,7 @@ ROWS = (
             Metric(_MEMORY, "MiB", (adds_fraction_of_peer(2),)),
         ),
         prepare=partial(_prepare, Program("Hello", is_java=True), ""),
-        rounds=31,
+        rounds=15,
+        others=(FLIGHT_RECORDER,),
     ),
 )

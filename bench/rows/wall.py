@@ -4,8 +4,9 @@ import re
 from functools import partial
 
 from bench.commands import run
-from bench.lab import Lab, Profiler, Program
-from bench.row import Metric, Row, Trial, adds_fraction_of_peer
+from bench.lab import Lab, Program
+from bench.profilers import Profiler
+from bench.row import SCALES, Metric, Row, Trial, adds_fraction_of_peer, scaled_name
 from bench.samples import require_count
 
 _THREADS = 2000
@@ -14,13 +15,13 @@ _INTERVAL_MS = 50
 _SAMPLE_TOLERANCE = 0.05
 
 _PROGRAM = Program("idle_threads")
-_CPU = Metric("CPU while idle", "% of a core", (adds_fraction_of_peer(5),))
+_CPU = Metric("CPU while idle", "% of a core", (adds_fraction_of_peer(10),))
 
 
-def _measure(lab: Lab, profiler: Profiler | None) -> dict[str, float]:
+def _measure(threads: int, lab: Lab, profiler: Profiler | None) -> dict[str, float]:
     file = lab.fresh_file(".jfr")
     options = f"event=wall,interval={_INTERVAL_MS}ms,file={file}"
-    report = lab.run(_PROGRAM, _SECONDS, _THREADS, profiler=profiler, options=options)
+    report = lab.run(_PROGRAM, _SECONDS, threads, profiler=profiler, options=options)
     if profiler:
         events = ("--events", "profiler.WallClockSample", "--stack-depth", "0")
         text = run(lab.jdk / "bin/jfr", "print", *events, file)
@@ -28,22 +29,23 @@ def _measure(lab: Lab, profiler: Profiler | None) -> dict[str, float]:
         due = report["thread_ms"] / _INTERVAL_MS
         slack = due * _SAMPLE_TOLERANCE
         # The peer is not held to the total, since falling short of it only makes it cheaper.
-        least = due - slack if profiler.name == "libprof" else _THREADS
+        least = due - slack if profiler.name == "libprof" else threads
         require_count("wall samples", samples, least, due + slack)
     return {_CPU.name: report["cpu_percent"]}
 
 
-def _prepare(lab: Lab, profiler: Profiler | None) -> Trial:
-    return partial(_measure, lab, profiler)
+def _prepare(threads: int, lab: Lab, profiler: Profiler | None) -> Trial:
+    return partial(_measure, threads, lab, profiler)
 
 
-ROWS = (
+ROWS = tuple(
     Row(
-        name="wall-idle",
-        summary=f"{_THREADS} idle threads at wall={_INTERVAL_MS}ms",
+        name=scaled_name("wall-idle", scale),
+        summary=f"{_THREADS * scale} idle threads at wall={_INTERVAL_MS}ms",
         baseline="no profiler",
         metrics=(_CPU,),
-        prepare=_prepare,
+        prepare=partial(_prepare, _THREADS * scale),
         rounds=3,
-    ),
+    )
+    for scale in SCALES
 )

@@ -16,14 +16,16 @@ public class Compile {
           + ".sorted(Comparator.comparing(String::length)).collect("
           + "Collectors.groupingBy(String::length, TreeMap::new, Collectors.toList())); }%n";
 
-  public static void main(String[] args) throws IOException {
+  static Path writeSource() throws IOException {
     StringBuilder source = new StringBuilder("import java.util.*; import java.util.stream.*;\n");
     source.append("class Big {\n");
     for (int i = 0; i < 20; i++) source.append(String.format(METHOD, i));
     source.append("}\n");
-    Path file = Paths.get("Big.java");
-    Files.write(file, source.toString().getBytes(StandardCharsets.UTF_8));
+    return Files.write(Paths.get("Big.java"), source.toString().getBytes(StandardCharsets.UTF_8));
+  }
 
+  public static void main(String[] args) throws IOException {
+    Path file = writeSource();
     int status;
     do {
       status = ToolProvider.getSystemJavaCompiler().run(null, null, null, file.toString());

@@ -6,7 +6,7 @@
 
 #include "tests/workloads/workload.h"
 
-enum { kMostThreads = 10000 };
+enum { kMostThreads = 20000 };
 
 static struct Thread {
   pthread_t handle;
