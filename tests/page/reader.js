@@ -109,6 +109,11 @@ export class Reader {
     await mouse.up();
   }
 
+  /** From the page itself: the driver hears of a new address a little later. */
+  fragment() {
+    return this.page.evaluate('location.hash.slice(1)').then(String);
+  }
+
   /**
    * Each row's function, and its two exact amounts in the order of the columns.
    * @type {(label: string) => Promise<[string, number, number][]>}

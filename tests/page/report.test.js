@@ -295,7 +295,7 @@ test('the keyboard does it all, and the address keeps it', async () => {
   await page.focus('.flame');
   await reader.keys('ArrowUp', 'ArrowUp', 'ArrowUp', 'ArrowRight', 'Enter', 't');
   await reader.sees('.selection', /^Legacy.encode 200 ms/);
-  await open('shop', new URL(page.url()).hash.slice(1));
+  await open('shop', await reader.fragment());
   await reader.sees('.selection', /^Legacy.encode 200 ms/);
   assert.equal(await page.getAttribute('html', 'data-theme'), 'dark');
   await reader.keys(']', '2', '?');

@@ -50,8 +50,10 @@ async function record() {
 
 /** @param {string[]} flags */
 async function assertTableEqualsTop(...flags) {
+  const top = prof('top', profiles, '--json', '--limit', '0', ...flags);
+  assert.equal(top.status, 0, top.stderr);
   /** @type {{name: string, self: {weight: number}, total: {weight: number}}[]} */
-  const rows = JSON.parse(prof('top', profiles, '--json', '--limit', '0', ...flags).stdout).events[0].rows;
+  const rows = JSON.parse(top.stdout).events[0].rows;
   await settle();
   while (await page.isVisible('button.more')) await page.dispatchEvent('button.more', 'click');
   assert.deepEqual((await reader.rows('Functions')).sort(),
@@ -59,7 +61,7 @@ async function assertTableEqualsTop(...flags) {
 }
 
 /** @param {string} name */
-const rangeInAddress = (name) => new URLSearchParams(new URL(page.url()).hash.slice(1)).get(name) ?? '';
+const rangeInAddress = async (name) => new URLSearchParams(await reader.fragment()).get(name) ?? '';
 
 test('a served page waits for the first window, and then follows', async () => {
   await page.goto(url);
@@ -73,7 +75,7 @@ test('new windows reach the timeline, but not the stacks that are being studied'
   await reader.click(1, 0.02);
   await page.mouse.move(0, 0);
   await settle();
-  const seen = async () => [page.url(), await reader.text('.selection'), await reader.text('.stretch')];
+  const seen = async () => [await reader.fragment(), await reader.text('.selection'), await reader.text('.stretch')];
   const before = await seen();
   await record();
   assert.deepEqual(await seen(), before);
@@ -87,7 +89,7 @@ test('new windows reach the timeline, but not the stacks that are being studied'
 
 test('a served range has the numbers of prof top, and two compare', async () => {
   await reader.drag([0.02, 10], [0.3, 10]);
-  const [from, to] = rangeInAddress('a').split('-').map((ms) => new Date(Number(ms)).toISOString());
+  const [from, to] = (await rangeInAddress('a')).split('-').map((ms) => new Date(Number(ms)).toISOString());
   await assertTableEqualsTop('--from', from, '--to', to);
   await reader.press('Magnify');
   await settle();
@@ -100,7 +102,7 @@ test('a served range has the numbers of prof top, and two compare', async () => 
   await settle();
   await reader.press('Flame graph');
   await settle();
-  assert.notEqual(rangeInAddress('b'), '');
+  assert.notEqual(await rangeInAddress('b'), '');
   await reader.sees('.findings', /Largest changes/);
 });
 
