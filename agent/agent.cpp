@@ -357,6 +357,7 @@ AgentState Agent::ReadState() {
   state.options = recording_->config().text;
   state.engines = recording_->engines();
   state.counts = recording_->counts();
+  state.budget = recording_->config().budget;
   state.memory_limit = recording_->config().memory_limit;
   state.buffer_bytes = MemoryShares(recording_->config()).sample_buffer;
   state.backlog_bytes = writer_->waiting_bytes();

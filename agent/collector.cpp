@@ -39,6 +39,7 @@ void Collector::Add(const StoredSample& stored) {
   const RawSample& raw = stored.sample;
   Tally& tally = open_.tallies[static_cast<size_t>(raw.kind)];
   tally.taken += raw.count;
+  ++records_[static_cast<size_t>(raw.kind)];
   stack_.clear();
   Work work = raw.work.value_or(Work{});
   if (bytes() > limits_.bytes) {

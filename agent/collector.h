@@ -53,6 +53,8 @@ class Collector {
   void RestartIds();
 
   const Tallies& open_tallies() const { return open_.tallies; }
+  // How many samples of each kind it has had, whatever their counts.
+  const std::array<uint64_t, kEventKindCount>& records() const { return records_; }
   uint64_t dropped_spans() const { return dropped_spans_; }
   size_t bytes() const;
 
@@ -81,6 +83,7 @@ class Collector {
   HashMap<ThreadKey, ThreadId> unnamed_index_;
   ThreadContext last_context_;
   LabelsId last_labels_ = kNoLabels;
+  std::array<uint64_t, kEventKindCount> records_{};
   uint64_t dropped_spans_ = 0;
   size_t open_bytes_ = 0;        // Of its samples and its new stacks.
   int64_t epoch_offset_ns_ = 0;  // Fixed for a window, so that its times never jump.

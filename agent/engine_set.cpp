@@ -13,6 +13,7 @@
 #include "engines/cpu/cpu_engine.h"
 #include "engines/lock/java_lock_engine.h"
 #include "engines/lock/native_lock_engine.h"
+#include "engines/signal_price.h"
 #include "engines/wall/wall_engine.h"
 
 namespace prof {
@@ -109,10 +110,11 @@ std::string DescribeOne(const EngineInfo& engine) {
 
 EngineSet::EngineSet(const Parts& parts, int signal)
     : context_{parts.threads, parts.modules, parts.jvm, parts.recorder, viewer_,
-               parts.tickets, parts.monitor, parts.log, parts.seed},
+               parts.tickets, parts.monitor, parts.log, parts.seed,     parts.costs},
       viewer_(context_, signal) {}
 
 Status EngineSet::Make(const Config& config, bool in_jvm) {
+  has_budget_ = config.budget > 0;
   strict_ = config.strict;
   live_ = config.live;
   const Request request{config, in_jvm};
@@ -150,19 +152,44 @@ Status EngineSet::Verdict() const {
   return Failure(absl::StrJoin(causes, "; "));
 }
 
+void EngineSet::ForEachStarted(absl::FunctionRef<void(Engine&)> work) {
+  // Only a budget needs to know whose cost it is.
+  const auto read_clock = [&] { return has_budget_ ? ReadClock(CLOCK_THREAD_CPUTIME_ID) : 0; };
+  int64_t cpu_ns = read_clock();
+  for (Member& member : members_) {
+    if (!member.started) continue;
+    const uint32_t wanted =
+        std::max(wanted_slowdowns_[static_cast<size_t>(member.kind)].load(), 1U);
+    if (std::exchange(member.slowdown, wanted) != wanted) member.engine->SlowDown(wanted);
+    work(*member.engine);
+    const int64_t before_ns = std::exchange(cpu_ns, read_clock());
+    context_.costs.Of(member.kind).monitor_ns.fetch_add(cpu_ns - before_ns);
+  }
+}
+
+void EngineSet::SlowDown(const Slowdowns& slowdowns) {
+  for (size_t kind = 0; kind < kEventKindCount; ++kind)
+    wanted_slowdowns_[kind].store(slowdowns[kind]);
+}
+
+Slowdowns EngineSet::most_slowdowns() const {
+  Slowdowns most{};
+  for (const Member& member : members_) {
+    if (member.status.ok()) most[static_cast<size_t>(member.kind)] = member.engine->most_slowdown();
+  }
+  return most;
+}
+
 int64_t EngineSet::Tend(int64_t now_ns) {
   int64_t next_ns = INT64_MAX;
-  for (const Member& member : members_) {
-    if (member.started) next_ns = std::min(next_ns, member.engine->Tend(now_ns));
-  }
+  ForEachStarted([&](Engine& engine) { next_ns = std::min(next_ns, engine.Tend(now_ns)); });
   return std::min(next_ns, viewer_.Tend(now_ns));
 }
 
 void EngineSet::Flush(int64_t now_ns) {
-  for (const Member& member : members_) {
-    if (member.started) member.engine->Flush(now_ns);
-  }
+  ForEachStarted([&](Engine& engine) { engine.Flush(now_ns); });
   viewer_.Flush();
+  if (const int signo = context_.costs.last_signal()) MeasurePlainSignal(signo);
 }
 
 void EngineSet::Stop() {

@@ -2,11 +2,14 @@
 // go on. Context: never in a signal handler; see Engine for which thread calls what.
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <bitset>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "agent/budget.h"
 #include "control/config.h"
 #include "engines/engine.h"
 #include "engines/probe/thread_viewer.h"
@@ -24,6 +27,7 @@ class EngineSet {
     Wakeup& monitor;
     Log& log;
     uint64_t seed;
+    CostMeter& costs;
   };
 
   EngineSet(const Parts& parts, int signal);
@@ -37,6 +41,10 @@ class EngineSet {
   // Idempotent.
   void Stop();
 
+  // Any thread. It takes effect with the next Tend() or Flush().
+  void SlowDown(const Slowdowns& slowdowns);
+  Slowdowns most_slowdowns() const;
+
   // Of those that failed too, with no name and the cause as their note.
   std::vector<EngineInfo> infos() const;
 
@@ -47,13 +55,18 @@ class EngineSet {
     std::unique_ptr<Engine> engine;
     Status status;
     bool started = false;
+    uint32_t slowdown = 1;
   };
 
   Status Verdict() const;
+  // On the monitor thread, for each engine that runs, and at its cost.
+  void ForEachStarted(absl::FunctionRef<void(Engine&)> work);
 
   const EngineContext context_;
   ThreadViewer viewer_;
   std::vector<Member> members_;
+  std::array<std::atomic<uint32_t>, kEventKindCount> wanted_slowdowns_{};
+  bool has_budget_ = false;
   bool strict_ = false;
   bool live_ = false;
   bool viewer_stopped_ = false;

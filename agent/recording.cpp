@@ -56,7 +56,7 @@ Recording::Recording(Plan plan, Host& host, AgentLog& log)
                  start_, config().live ? &live_ : nullptr),
       monitor_(host.threads, log),
       engines_({host.threads, host.modules, host.jvm, recorder_, tickets_, monitor_.wakeup(), log,
-                static_cast<uint64_t>(start_.epoch_ns) ^ plan_.source.pid},
+                static_cast<uint64_t>(start_.epoch_ns) ^ plan_.source.pid, meter_},
                config().signal) {}
 
 Status Recording::Start(WriterThread& writer) {
@@ -146,9 +146,13 @@ void Recording::Run() {
     const bool is_asked =
         flushes > flushes_done_.load() || taps_.next_change_ns() <= now.monotonic_ns;
     const bool closes_batch = rotates || is_asked || now.monotonic_ns >= next_batch_ns;
-    if (closes_batch) monitor_.Flush();
+    if (closes_batch) {
+      costs_.Update(collector_.records());  // First, so that the engines' next round has its rates.
+      monitor_.Flush();
+    }
     Collect();
     if (closes_batch || collector_.WantsBatchTaken()) {
+      if (!closes_batch) costs_.Update(collector_.records());
       CloseBatch(now, rotates, is_asked);
       if (is_asked && checkpoint_wanted_.exchange(false)) {
         writer_->Publish();
@@ -189,6 +193,7 @@ void Recording::Finish() {
   const bool is_unwanted = too_young && !IsWantedThoughYoung();
   if (is_unwanted && taps_.empty()) return;
   Collect();
+  costs_.Update(collector_.records());
   EmitBatch(end, /*is_last=*/true);
   EmitSnapshot();
   taps_.End(end.monotonic_ns,
@@ -265,6 +270,7 @@ bool Recording::EmitBatch(Moment now, bool is_last) {
     return false;
   }
   Batch batch = collector_.TakeBatch(now, CurrentSource());
+  batch.cost = costs_.TakeCost();
   for (size_t kind = 0; kind < kEventKindCount; ++kind) emitted_[kind] += batch.tallies[kind];
   UpdateCounts();
   taps_.Feed(batch);
@@ -286,6 +292,8 @@ void Recording::UpdateCounts(const std::array<uint64_t, kEventKindCount>& droppe
     counts_.tallies[kind] += collector_.open_tallies()[kind];
     counts_.dropped_for_disk[kind] += dropped_for_disk[kind];
   }
+  counts_.cost = costs_.total();
+  counts_.slowdowns = costs_.slowdowns();
   counts_.dropped_spans = collector_.dropped_spans();
   counts_.collector_bytes = collector_.bytes();
   counts_.symbol_bytes = namer_.symbol_bytes();

@@ -12,6 +12,7 @@
 
 #include "agent/agent_log.h"
 #include "agent/collector.h"
+#include "agent/cost_keeper.h"
 #include "agent/engine_set.h"
 #include "agent/host.h"
 #include "agent/monitor.h"
@@ -112,7 +113,9 @@ class Recording {
   LiveSet live_;
   Collector collector_;
   Monitor monitor_;
+  CostMeter meter_;
   EngineSet engines_;
+  CostKeeper costs_{config().budget, meter_, engines_, log_};
 
   std::atomic<uint64_t> flushes_wanted_{0};
   std::atomic<uint64_t> flushes_done_{0};

@@ -5,6 +5,7 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "agent/engine_set.h"
@@ -12,6 +13,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "control/option_table.h"
+#include "output/cost_text.h"
 
 namespace prof {
 namespace {
@@ -84,12 +86,40 @@ std::string Object(const Members& members) {
 std::string Number(uint64_t value) { return absl::StrCat(value); }
 std::string Boolean(bool value) { return value ? "true" : "false"; }
 
+uint32_t SlowdownOf(const EngineInfo& engine, const AgentState& state) {
+  return std::max(state.counts.slowdowns[static_cast<size_t>(engine.kind)], 1U);
+}
+
+std::string CostAsText(const AgentState& state) {
+  if (!state.counts.cost.is_known()) return "";
+  std::string text = absl::StrCat("cost: ", DescribeCost(state.counts.cost), "\n");
+  if (state.budget == 0) return text;
+  std::vector<std::string> rates;
+  for (const EngineInfo& engine : state.engines) {
+    if (const uint32_t factor = SlowdownOf(engine, state); factor > 1)
+      rates.push_back(absl::StrCat(SpecOf(engine.kind).name, " at 1/", factor));
+  }
+  return absl::StrCat(text, "budget: ", Percentage(state.budget), "; now ",
+                      rates.empty() ? "at full rates" : absl::StrJoin(rates, ", "), "\n");
+}
+
+std::string CostAsJson(const AgentState& state) {
+  const Cost& cost = state.counts.cost;
+  Members parts;
+  for (const CostPart& part : kCostParts) parts.emplace_back(part.name, Number(cost.*part.ns));
+  return Object({{"share", WithDecimals(cost.ShareOf(cost.total_ns()), 6)},
+                 {"budget", state.budget == 0 ? "null" : WithDecimals(state.budget, 6)},
+                 {"nanoseconds", Object(parts)},
+                 {"basis_nanoseconds", Number(cost.basis_ns)}});
+}
+
 std::string EnginesAsJson(const AgentState& state) {
-  const auto add = [](std::string* text, const EngineInfo& engine) {
+  const auto add = [&](std::string* text, const EngineInfo& engine) {
     *text += Object({{"event", Quoted(SpecOf(engine.kind).name)},
                      {"engine", engine.name.empty() ? "null" : Quoted(engine.name)},
                      {"interval", Number(engine.interval)},
                      {"unit", Quoted(NameOf(SpecOf(engine.kind).unit))},
+                     {"slowdown", Number(SlowdownOf(engine, state))},
                      {"live", Boolean(engine.live)},
                      {"note", Quoted(engine.note)}});
   };
@@ -133,7 +163,7 @@ class Exposition {
     absl::StrAppend(&text_, "# HELP ", name_, " ", help, "\n# TYPE ", name_, " ", type, "\n");
   }
   void Value(const absl::AlphaNum& value) { absl::StrAppend(&text_, name_, " ", value, "\n"); }
-  void Value(absl::string_view labels, uint64_t value) {
+  void Value(absl::string_view labels, const absl::AlphaNum& value) {
     absl::StrAppend(&text_, name_, "{", labels, "} ", value, "\n");
   }
   std::string Take() && { return std::move(text_); }
@@ -160,6 +190,24 @@ void ExposeSamples(const std::vector<EventCounts>& events, Exposition& out) {
   out.Family("samples_incomplete_total", "counter", "Samples kept without their whole stack.");
   each("broken", [](const EventCounts& event) { return event.tally.broken; });
   each("overflow", [](const EventCounts& event) { return event.tally.overflowed; });
+}
+
+void ExposeCost(const AgentState& state, Exposition& out) {
+  const Cost& cost = state.counts.cost;
+  const auto seconds = [](uint64_t nanos) {
+    return WithDecimals(static_cast<double>(nanos) / kSecond, 6);
+  };
+  out.Family("cost_seconds_total", "counter", "CPU time that the profiler has used.");
+  for (const CostPart& part : kCostParts)
+    out.Value("part=" + Quoted(part.name), seconds(cost.*part.ns));
+  out.Family("cost_basis_seconds_total", "counter",
+             "The process's CPU time, or the elapsed time while that is more.");
+  out.Value(seconds(cost.basis_ns));
+  out.Family("budget_ratio", "gauge", "The value of budget; 0 for none.");
+  out.Value(WithDecimals(state.budget, 6));
+  out.Family("slowdown", "gauge", "What the budget divides the rate by now.");
+  for (const EngineInfo& engine : state.engines)
+    out.Value("event=" + Quoted(SpecOf(engine.kind).name), SlowdownOf(engine, state));
 }
 
 void ExposePush(const PushCounts& push, Exposition& out) {
@@ -192,6 +240,7 @@ std::string StatusText(const AgentState& state) {
                     event.tally.dropped, " dropped", DropReasons(event), ", ", event.tally.broken,
                     " broken, ", event.tally.overflowed, " overflow\n");
   }
+  text += CostAsText(state);
   size_t capped_bytes = 0;
   for (const auto& [part, bytes] : MemoryOf(state)) capped_bytes += bytes;
   capped_bytes -= state.counts.symbol_bytes;
@@ -244,6 +293,7 @@ std::string StatusJson(const AgentState& state) {
                  {"options", Quoted(state.options)},
                  {"engines", EnginesAsJson(state)},
                  {"samples", Object(samples)},
+                 {"cost", CostAsJson(state)},
                  {"memory_bytes", Object(memory)},
                  {"files", Object(files)},
                  {"push", PushAsJson(state)},
@@ -261,6 +311,7 @@ std::string MetricsText(const AgentState& state) {
   out.Family("recording_seconds", "gauge", "How long the running recording has run.");
   out.Value(SecondsOf(state.elapsed_ns));
   ExposeSamples(CountsOf(state), out);
+  ExposeCost(state, out);
   out.Family("memory_bytes", "gauge", "Memory in use, roughly. The limit does not cover symbols.");
   for (const auto& [part, bytes] : MemoryOf(state)) out.Value("part=" + Quoted(part), bytes);
   out.Family("memory_limit_bytes", "gauge", "The value of memlimit.");

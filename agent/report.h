@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/budget.h"
 #include "output/push/queue.h"
 #include "output/window_writer.h"
 #include "profile/batch.h"
@@ -21,6 +22,8 @@ struct RecordingCounts {
   Tallies tallies{};
   // Of the dropped samples, by kind, those that the disk had no time for.
   std::array<uint64_t, kEventKindCount> dropped_for_disk{};
+  Cost cost;
+  Slowdowns slowdowns{};  // Those in force.
   uint64_t dropped_spans = 0;
   size_t collector_bytes = 0;
   size_t symbol_bytes = 0;  // Which `memlimit` does not cap.
@@ -34,6 +37,7 @@ struct AgentState {
   std::string options;
   std::vector<EngineInfo> engines;
   RecordingCounts counts;
+  double budget = 0;
   size_t memory_limit = 0;
   size_t buffer_bytes = 0;
   size_t backlog_bytes = 0;

@@ -48,7 +48,8 @@ class ThreadDump {
         walker_(host.modules, host.jvm, WalkSettingsFor(config), log),
         context_{host.threads, host.modules, host.jvm,
                  recorder_,    viewer_,      tickets_,
-                 wakeup_,      log,          static_cast<uint64_t>(EpochNanos())},
+                 wakeup_,      log,          static_cast<uint64_t>(EpochNanos()),
+                 costs_},
         viewer_(context_, config.signal, StackCatcher::kForDump) {}
 
   std::string Take() {
@@ -198,6 +199,7 @@ class ThreadDump {
   Host& host_;
   // What a viewer needs in order to look. Nothing is recorded.
   Wakeup wakeup_;
+  CostMeter costs_;
   SampleBuffer buffer_{0, 0, wakeup_};
   StackWalker walker_;
   SampleRecorder recorder_{buffer_, walker_, host_.threads};

@@ -1,6 +1,7 @@
 # The programs that bench/run measures. They share the test workloads' helpers and build settings.
 
 add_custom_target(bench_programs)
+add_dependencies(bench_programs workload_storms)
 
 file(GLOB c_files CONFIGURE_DEPENDS programs/*.c)
 foreach(file IN LISTS c_files)

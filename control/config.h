@@ -150,6 +150,7 @@ struct Config {
   std::optional<Deadline> loop;
   std::optional<Deadline> timeout;
   uint64_t memory_limit = uint64_t{64} << 20;
+  double budget = 0;  // A share of the CPU time; 0 for none.
 
   // A stack deeper than max_depth keeps its top kept_depth frames.
   uint32_t max_depth = 2048;

@@ -6,6 +6,7 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
 
 #include "base/text.h"
 #include "base/units.h"
@@ -238,6 +239,18 @@ Applied AddEveryEvent(absl::string_view value, Draft& draft) {
   draft.config.live = true;
   const Applied added = AddEvents("cpu+wall+alloc+lock+nativemem+nativelock", draft);
   return added.ok() ? "" : added;
+}
+
+Applied SetBudget(absl::string_view value, Draft& draft) {
+  constexpr double kLeastPercent = 0.1;
+  // The sign is required, since 0.01 might be meant as 1%.
+  const bool has_sign = absl::ConsumeSuffix(&value, "%");
+  double percent = 0;
+  const bool is_number = absl::SimpleAtod(value, &percent);
+  if (!is_number || (percent != 0 && !(has_sign && percent >= kLeastPercent && percent <= 100)))
+    return Failure("must be a percentage from 0.1% to 100%, such as 1%, or 0 for none");
+  draft.config.budget = percent / 100;
+  return percent == 0 ? "0" : absl::StrCat(percent, "%");
 }
 
 Applied AddThreadFilter(absl::string_view value, Draft& draft) {

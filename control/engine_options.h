@@ -20,6 +20,7 @@ Applied AddEventWithRate(absl::string_view event, absl::string_view value, Draft
 // interval=RATE, for draft.interval_event.
 Applied SetInterval(absl::string_view value, Draft& draft);
 Applied AddEveryEvent(absl::string_view value, Draft& draft);
+Applied SetBudget(absl::string_view value, Draft& draft);
 Applied AddThreadFilter(absl::string_view value, Draft& draft);
 
 // The event whose rate `interval` is: the first that `event=` names, else cpu.

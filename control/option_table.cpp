@@ -335,6 +335,10 @@ constexpr OptionSpec kOptions[] = {
      "Leave the forked children of a native process unprofiled"},
     {kSampling, "memlimit", "=SIZE", SetMemoryLimit,
      "The most memory for the profiler to use, symbol tables aside; at least 16m", "64m"},
+    {kSampling, "budget", "=PERCENT", SetBudget,
+     "Lower the rates while the profiler costs more than this share of the CPU time; from 0.1% to "
+     "100%",
+     "0"},
 
     {kTiming, "loop", "=WHEN", SetDeadline<&Config::loop, kShortestLoop>,
      "Finish a file and begin the next after each such duration, at least 10ms, or daily at "

@@ -16,7 +16,14 @@ namespace prof {
 
 // Marks our signals among the host's, and says whose they are.
 struct SignalCookie {
-  enum Owner : uint16_t { kThreadCpu = 1, kProcessCpu, kProbe, kCounter, kCounterTrial };
+  enum Owner : uint16_t {
+    kThreadCpu = 1,
+    kProcessCpu,
+    kProbe,
+    kCounter,
+    kCounterTrial,
+    kPriceTrial
+  };
 
   static std::optional<SignalCookie> Decode(uint64_t bits) noexcept;
   // Empty unless one of our timers sent the signal.

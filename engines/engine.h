@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/status.h"
 #include "base/wakeup.h"
+#include "engines/cost_meter.h"
 #include "engines/sample_recorder.h"
 #include "host/jvm.h"
 #include "host/thread_registry.h"
@@ -28,7 +29,13 @@ struct EngineContext {
   Wakeup& monitor;  // Signal it to have Tend() called soon.
   Log& log;
   uint64_t seed;
+  CostMeter& costs;
 };
+
+// Beyond these, an engine that samples time would all but stop; and one that samples bytes or waits
+// would, even if its interval is tiny.
+inline constexpr uint32_t kMostTimeSlowdown = 1 << 10;
+inline constexpr uint32_t kMostEventSlowdown = 1 << 20;
 
 // Made on a thread with private descriptors, and so without calling the JVM.
 class Engine {
@@ -49,6 +56,11 @@ class Engine {
   // On the monitor thread, just before each batch closes: records whatever has been held back, so
   // that it counts in the window in which it happened.
   virtual void Flush(int64_t /*now_ns*/) {}
+
+  // Any thread. The most that SlowDown() takes, a power of two; 1 if the rate cannot change.
+  virtual uint32_t most_slowdown() const { return 1; }
+  // On the monitor thread: from now on takes 1/`factor` of the samples, which weigh that much more.
+  virtual void SlowDown(uint32_t /*factor*/) {}
 
   // On a thread that may call the JVM, after the last Tend() and Flush(), and only if
   // Start() succeeded. On return the engine records nothing more, and returns no tickets.

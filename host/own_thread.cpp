@@ -14,6 +14,7 @@
 #include <mutex>
 #include <vector>
 
+#include "base/clock.h"
 #include "base/thread_local.h"
 #include "host/confinement.h"
 #include "host/fork.h"
@@ -37,6 +38,9 @@ PROF_WIPED_AT_FORK std::mutex tids_mutex;
 // pthread_create fills in a handle before the thread runs. Free ones are zero.
 PROF_WIPED_AT_FORK std::array<pthread_t, 256> handles{};
 PROF_WIPED_AT_FORK std::vector<pid_t>* own_tids = nullptr;
+
+PROF_WIPED_AT_FORK std::array<pid_t, handles.size()> running_tids{};  // By handle.
+PROF_WIPED_AT_FORK int64_t ended_cpu_ns = 0;
 
 // Under the mutex.
 std::vector<pid_t>& OwnTids() {
@@ -85,6 +89,9 @@ void* OwnThread::Main(void* self) {
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     // Out of memory. Losing this thread is better than ending the host.
   }
+  const std::lock_guard lock(tids_mutex);
+  running_tids[thread.handle_ - handles.data()] = 0;
+  ended_cpu_ns += ReadClock(CLOCK_THREAD_CPUTIME_ID);
   return nullptr;
 }
 
@@ -117,6 +124,7 @@ Status OwnThread::Start(const char* name, Descriptors descriptors, std::function
 
   tid_ = TidOf(*handle_);
   OwnTids().push_back(tid_);
+  running_tids[handle_ - handles.data()] = tid_;
   return OkStatus();
 }
 
@@ -171,6 +179,15 @@ size_t OwnThreadCount() {
 std::vector<pid_t> ListOwnThreads() {
   const std::lock_guard lock(tids_mutex);
   return OwnTids();
+}
+
+int64_t OwnThreadsCpuNanos() {
+  const std::lock_guard lock(tids_mutex);
+  int64_t sum_ns = ended_cpu_ns;
+  for (const pid_t tid : running_tids) {
+    if (tid > 0) sum_ns += std::max<int64_t>(ReadClock(ThreadCpuClock(tid)), 0);
+  }
+  return sum_ns;
 }
 
 bool OnOwnThread() noexcept { return is_own; }

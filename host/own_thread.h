@@ -59,6 +59,8 @@ bool WithDescriptorsToRead(absl::FunctionRef<void()> work);
 bool IsOwnThread(pid_t tid);
 size_t OwnThreadCount();
 std::vector<pid_t> ListOwnThreads();
+// The CPU time that they have used, with those that have ended.
+int64_t OwnThreadsCpuNanos();
 
 // The same for the calling thread, and whether its descriptors are not the host's.
 bool OnOwnThread() noexcept;

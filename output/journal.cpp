@@ -65,6 +65,7 @@ void Journal::Skip(const Batch& batch) {
   }
   skipped_->source = batch.source;
   skipped_->end_ns = batch.end_ns;
+  skipped_->cost += batch.cost;
   AddDefinitions(skipped_->added, batch.added);
   AddTallies(skipped_->tallies, AllDropped(StakeOf(batch)));
 }

@@ -61,6 +61,7 @@ Profile CopyOfTotals(const Profile& profile) {
       if (IsSnapshotKind(static_cast<EventKind>(kind)) == is_snapshot)
         batch.tallies[kind] = process.tallies[kind];
     }
+    if (!is_snapshot) batch.cost = process.cost;
     copy.Add(batch);
   };
   add(/*is_snapshot=*/false, profile.start_ns(), profile.end_ns());

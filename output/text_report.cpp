@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "output/cost_text.h"
 #include "output/event_views.h"
 #include "output/function_totals.h"
 #include "output/spelled_stacks.h"
@@ -155,6 +156,8 @@ void WriteTextReport(const Profile& profile, const TextStyle& style, ByteSink si
   // Lines are short, and a file's sink makes a system call for each piece.
   std::string text = DescribeOrigin(profile);
   if (!text.empty()) text = absl::StrCat("Profile: ", text, "\n");
+  if (const Cost cost = profile.TotalCost(); cost.is_known())
+    absl::StrAppend(&text, "Cost: ", DescribeCost(cost), "\n");
   const auto gather = [&](absl::string_view piece) {
     absl::StrAppend(&text, piece);
     if (text.size() >= kSinkPieceBytes) sink(std::exchange(text, {}));

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "profile/cost.h"
 #include "profile/definitions.h"
 #include "profile/event.h"
 
@@ -90,6 +91,7 @@ struct Batch {
   std::vector<Sample> samples;  // In no particular order.
   Tallies tallies{};            // For this batch alone.
   std::vector<Span> spans;
+  Cost cost;  // For this batch alone.
 };
 
 }  // namespace prof

@@ -351,6 +351,7 @@ void Profile::Add(const Batch& batch) {
   for (size_t kind = 0; kind < kEventKindCount; ++kind) {
     tables.processes[process].tallies[kind] += batch.tallies[kind];
   }
+  tables.processes[process].cost += batch.cost;
 
   if (batch.restarts_ids) tables.ids.Restart();
   const size_t for_amounts = std::min(limit, BucketBytes(tables.amounts));
@@ -379,6 +380,12 @@ const std::vector<EngineInfo>& Profile::engines() const { return tables_->engine
 Tally Profile::TallyOf(EventKind kind) const {
   Tally sum;
   for (const Process& process : processes()) sum += process.tallies[static_cast<size_t>(kind)];
+  return sum;
+}
+
+Cost Profile::TotalCost() const {
+  Cost sum;
+  for (const Process& process : processes()) sum += process.cost;
   return sum;
 }
 

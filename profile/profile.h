@@ -49,6 +49,7 @@ class Profile {
     std::shared_ptr<const Source> source;  // The latest that was seen.
     Tallies tallies{};
     std::optional<int64_t> snapshot_ns;  // When the live samples were live, since the epoch.
+    Cost cost;
   };
 
   // Tables grow by doubling, so the step that crosses `memory_limit` may end well above it.
@@ -72,6 +73,7 @@ class Profile {
   const std::vector<EngineInfo>& engines() const;
   // Of all processes together.
   Tally TallyOf(EventKind kind) const;
+  Cost TotalCost() const;
 
   // Null unless the time axis is kept.
   const Timeline* timeline() const;

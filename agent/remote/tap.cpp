@@ -56,6 +56,7 @@ void Tap::Skip(const Batch& batch) {
   if (!skipped_) skipped_ = Batch{.start_ns = batch.start_ns, .restarts_ids = true};
   skipped_->source = batch.source;
   skipped_->end_ns = batch.end_ns;
+  skipped_->cost += batch.cost;
   for (size_t kind = 0; kind < kEventKindCount; ++kind) {
     const Tally& tally = batch.tallies[kind];
     skipped_->tallies[kind] +=

@@ -1,6 +1,7 @@
 """Every row of the benchmark, in the order in which they run."""
 
 from bench.rows import (
+    budget,
     convert,
     hooks,
     javac,
@@ -22,6 +23,7 @@ ROWS = (
     *startup.ROWS,
     *stalls.ROWS,
     *services.ROWS,
+    *budget.ROWS,
     *labels.ROWS,
     *convert.ROWS,
     *report.ROWS,

@@ -9,7 +9,7 @@ from bench.profilers import FLIGHT_RECORDER, JAVA_ENGINES, Profiler
 from bench.row import NO_WORSE_THAN_PEER, SCALES, Metric, Row, Target, Trial, scaled_name
 from bench.samples import count_jfr, require_count
 
-_COMPILATIONS = 20
+_COMPILATIONS = 10
 # So many samples that their cost stands out from the compilers' changing appetite.
 _INTERVAL_US = 200
 # Of javac's own stacks, roughly.

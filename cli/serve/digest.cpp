@@ -82,7 +82,8 @@ Digest Sum::ToDigest() const {
     digest.batches.push_back({.source = process.source,
                               .start_ns = profile_.start_ns(),
                               .end_ns = profile_.end_ns(),
-                              .tallies = process.tallies});
+                              .tallies = process.tallies,
+                              .cost = process.cost});
   }
   if (!digest.batches.empty()) {
     digest.batches.front().restarts_ids = true;

@@ -54,6 +54,7 @@ std::pair<uint32_t, bool> Outline::Meet(const Profile::Process& process) {
   const uint32_t number = entry->second;
   Profile::Process& own = processes_[number];
   own.source = process.source;
+  own.cost += process.cost;
   const bool is_latest = process.snapshot_ns && process.snapshot_ns >= own.snapshot_ns;
   for (size_t kind = 0; kind < kEventKindCount; ++kind) {
     if (!IsSnapshotKind(static_cast<EventKind>(kind))) {
@@ -99,8 +100,9 @@ void Outline::Add(Batch& batch) {
   Append(batch.added.labels, stream_.labels);
 
   if (batch.start_ns > 0) Cover({batch.start_ns, batch.end_ns});
-  const auto [process, is_latest] = Meet(
-      {batch.source, batch.tallies, batch.is_snapshot ? batch.end_ns : std::optional<int64_t>()});
+  const auto [process, is_latest] =
+      Meet({batch.source, batch.tallies,
+            batch.is_snapshot ? batch.end_ns : std::optional<int64_t>(), batch.cost});
   if (batch.is_snapshot && !is_latest) return;
   // Totals stand at the middle of their time, by which a range takes or leaves them.
   const bool is_timed = !IsAggregated(batch);
@@ -178,7 +180,8 @@ Profile Outline::Descriptions() const {
     profile.Add({.source = process.source,
                  .end_ns = process.snapshot_ns.value_or(0),
                  .is_snapshot = process.snapshot_ns.has_value(),
-                 .tallies = process.tallies});
+                 .tallies = process.tallies,
+                 .cost = process.cost});
   }
   return profile;
 }

@@ -72,6 +72,11 @@ class JavaAllocEngine final : public Engine {
     if (is_sampling_) sampler_->Flush();
   }
 
+  uint32_t most_slowdown() const override { return is_sampling_ ? kMostEventSlowdown : 1; }
+  void SlowDown(uint32_t factor) override {
+    if (is_sampling_) sampler_->SlowDown(factor);
+  }
+
   void Stop() override {
     waiting.Withdraw();
     is_sampling_ = false;

@@ -6,10 +6,12 @@
 #include <optional>
 #include <string>
 
+#include "base/mapped_array.h"
 #include "base/published.h"
 #include "base/saved_errno.h"
 #include "base/text.h"
 #include "base/thread_local.h"
+#include "engines/alloc/byte_countdown.h"
 #include "engines/alloc/java_live_objects.h"
 #include "engines/alloc/java_sampler.h"
 #include "host/jvm_memory.h"
@@ -41,7 +43,7 @@ std::string NameOf(jvmtiEnv& jvmti, jclass type) {
   return ClassName(ToValidUtf8(name));
 }
 
-class JvmtiSampler final : public JavaSampler {
+class JvmtiSampler final : public JavaSampler, private ThreadObserver {
  public:
   JvmtiSampler(const JavaAllocSettings& settings, const EngineContext& context, jvmtiEnv& jvmti)
       : settings_(settings), context_(context), jvmti_(jvmti) {
@@ -51,13 +53,14 @@ class JvmtiSampler final : public JavaSampler {
 
   ~JvmtiSampler() override {
     if (!has_capabilities_) return;
+    running.Withdraw();  // First, since a sample may set the interval.
+    context_.threads.RemoveObserver(*this);
     context_.jvm.WithJni([this](jvmtiEnv&, JNIEnv&) {
       SetEvents(JVMTI_DISABLE);
       // The interval belongs to the whole VM, and the next agent may rely on the default.
       jvmti_.SetHeapSamplingInterval(kVmDefaultInterval);
       jvmti_.RelinquishCapabilities(&capabilities_);
     });
-    running.Withdraw();
   }
 
   Status Start() {
@@ -72,6 +75,7 @@ class JvmtiSampler final : public JavaSampler {
       Status started = live_.emplace(context_.jvm, context_.tickets, pauses).Start();
       if (!started.ok()) return started;
     }
+    if (has_capabilities_) context_.threads.AddObserver(*this);
     running.Publish(this);
     const jvmtiEventCallbacks callbacks = Callbacks();
     const auto interval = static_cast<jint>(settings_.interval_bytes);
@@ -113,8 +117,27 @@ class JvmtiSampler final : public JavaSampler {
     return jvmti_.SetEventNotificationMode(mode, JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, nullptr);
   }
 
+  void OnThreadStart(ThreadRecord& thread) override { drawn_with_[thread.index].store(interval_); }
+  void OnThreadEnd(ThreadRecord& /*thread*/) override {}
+
+  // The interval by which this sample was chosen. The VM draws a thread's gap when the thread
+  // starts, and then just before each callback, so a change reaches it one sample late.
+  uint64_t TakeInterval() {
+    const uint64_t in_vm = interval_.load();
+    const ThreadRecord* const thread = context_.threads.Current();
+    const uint64_t drawn = thread == nullptr ? in_vm : drawn_with_[thread->index].exchange(in_vm);
+    const uint64_t wanted = LoweredInterval(settings_.interval_bytes, slowdown());
+    if (wanted != in_vm && !is_setting_.exchange(true)) {
+      jvmti_.SetHeapSamplingInterval(static_cast<jint>(wanted));
+      interval_.store(wanted);
+      is_setting_.store(false);
+    }
+    return drawn;
+  }
+
   void OnSample(JNIEnv& jni, jobject object, jclass type, uint64_t size) {
-    const RawSample sample{.weight = WeightOf(size, settings_.interval_bytes),
+    const auto spell = context_.costs.InHook(EventKind::kAlloc);
+    const RawSample sample{.weight = WeightOf(size, TakeInterval()),
                            .size = size,
                            .ticket = live_ ? live_->Add(jvmti_, jni, object, size) : kNoTicket,
                            .kind = EventKind::kAlloc};
@@ -126,6 +149,9 @@ class JvmtiSampler final : public JavaSampler {
   jvmtiEnv& jvmti_;
   jvmtiCapabilities capabilities_{};
   bool has_capabilities_ = false;
+  std::atomic<uint64_t> interval_{settings_.interval_bytes};  // The VM's.
+  std::atomic<bool> is_setting_{false};
+  MappedArray<std::atomic<uint64_t>> drawn_with_{ThreadRegistry::kCapacity};  // By thread index.
   std::optional<JavaLiveObjects> live_;
 };
 

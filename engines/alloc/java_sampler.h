@@ -4,6 +4,7 @@
 
 #include <jvmti.h>
 
+#include <atomic>
 #include <memory>
 
 #include "base/status.h"
@@ -19,6 +20,14 @@ class JavaSampler {
 
   // On the monitor thread: brings the tickets up to date, if that can be done quickly.
   virtual void Flush() {}
+
+  void SlowDown(uint32_t factor) { slowdown_.store(factor); }
+
+ protected:
+  uint32_t slowdown() const noexcept { return slowdown_.load(std::memory_order_relaxed); }
+
+ private:
+  std::atomic<uint32_t> slowdown_{1};
 };
 
 // Both run on a Java thread. `jvmti` is theirs alone, and is left with no capabilities.

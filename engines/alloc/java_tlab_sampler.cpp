@@ -7,6 +7,7 @@
 #include "base/published.h"
 #include "base/random.h"
 #include "base/safe_memory.h"
+#include "engines/alloc/byte_countdown.h"
 #include "engines/alloc/java_sampler.h"
 #include "host/own_thread.h"
 #include "host/tlab_hooks.h"
@@ -21,16 +22,21 @@ constinit Published<TlabSampler> running;
 class TlabSampler final : public JavaSampler {
  public:
   TlabSampler(uint64_t interval, const EngineContext& context, const VmLayout& vm)
-      : interval_(interval), recorder_(context.recorder), vm_(vm), next_seed_(context.seed) {
+      : interval_(interval),
+        recorder_(context.recorder),
+        costs_(context.costs),
+        vm_(vm),
+        next_seed_(context.seed) {
     running.Publish(this);
   }
   ~TlabSampler() override { running.Withdraw(); }
 
   void OnAllocation(uintptr_t klass, uint64_t object_bytes, uint64_t taken_bytes) noexcept {
     // What is smaller than the interval is kept in proportion, and then stands for all of it.
-    const uint64_t weight = std::max(taken_bytes, interval_);
+    const uint64_t weight = std::max(taken_bytes, LoweredInterval(interval_, slowdown()));
     if (weight == 0 || Random(next_seed_++).Next() % weight >= taken_bytes) return;
 
+    const auto spell = costs_.InHook(EventKind::kAlloc);
     const uintptr_t symbol = SafeLoad(klass + vm_.klass.name);
     std::array<char, SampleBuffer::kMaxClassName> name;
     size_t length = std::min<size_t>(SafeLoad<uint16_t>(symbol + vm_.symbol.length), name.size());
@@ -42,6 +48,7 @@ class TlabSampler final : public JavaSampler {
  private:
   const uint64_t interval_;
   SampleRecorder& recorder_;
+  CostMeter& costs_;
   const VmLayout& vm_;
   std::atomic<uint64_t> next_seed_;
 };

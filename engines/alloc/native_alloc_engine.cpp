@@ -63,6 +63,9 @@ class NativeAllocEngine final : public Engine {
     }
   }
 
+  uint32_t most_slowdown() const override { return kMostEventSlowdown; }
+  void SlowDown(uint32_t factor) override { SlowDownNativeSampler(*sampler_, factor); }
+
   void Stop() override {
     StopNativeSampler();
     sampler_.reset();

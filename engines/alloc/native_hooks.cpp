@@ -24,13 +24,14 @@ using Arguments = std::array<Word, 4>;
 using Sampler = Published<NativeSampler>::Borrow;
 
 struct ThreadCountdown {
-  uint64_t epoch = 0;  // Of the sampler for which `bytes` was set.
+  uint64_t version = 0;  // For which the rest was set.
   ByteCountdown bytes;
+  uint64_t interval = 0;
 };
 
 // What every call reads, on cache lines that no sample writes to.
 struct alignas(64) ReadMostly {
-  std::atomic<uint64_t> epoch{0};  // Of the latest sampler.
+  std::atomic<uint64_t> version{0};  // Changes after the sampler or its interval has.
   std::atomic<bool> sampling{false};
   std::array<Function*, kNativeFunctions.size()> originals{};
 };
@@ -70,19 +71,21 @@ Word BlockOf(const NativeFunction& function, const Arguments& arguments, Word re
 [[gnu::noinline]] uint64_t Choose(uint64_t size) noexcept {
   const SavedErrno saved_errno;
   // Read first: a sampler that the borrow misses will then change it.
-  const uint64_t epoch = shared.epoch.load();
+  const uint64_t version = shared.version.load();
+  const bool has_changed = std::exchange(countdown.version, version) != version;
   const Sampler sampler(published);
   if (!sampler || OnOwnThread()) {
-    countdown.epoch = epoch;
     countdown.bytes.Suspend();
     return 0;
   }
-  if (std::exchange(countdown.epoch, sampler->epoch()) != sampler->epoch()) {
-    countdown.bytes.Start(sampler->interval(), sampler->SeedForThread());
+  // An exponential gap has no memory, so drawing it anew is fair.
+  if (has_changed) {
+    countdown.interval = sampler->interval();
+    countdown.bytes.Start(countdown.interval, sampler->SeedForThread());
   }
   if (countdown.bytes.Passes(size)) return 0;
   // Even in a child, whose countdown after vfork is also its parent's.
-  countdown.bytes.Rewind(sampler->interval());
+  countdown.bytes.Rewind(countdown.interval);
   return sampler->InForkedChild() ? 0 : sampler->epoch();
 }
 
@@ -91,7 +94,8 @@ Word BlockOf(const NativeFunction& function, const Arguments& arguments, Word re
   const SavedErrno saved_errno;
   const Sampler sampler(published);
   if (!sampler || sampler->epoch() != epoch) return;
-  sampler->RecordBlock(block, size, countdown.bytes.Weigh(size, sampler->interval()),
+  const auto spell = sampler->costs().InHook(EventKind::kNativeAlloc);
+  sampler->RecordBlock(block, size, countdown.bytes.Weigh(size, countdown.interval),
                        reinterpret_cast<uintptr_t>(function));
 }
 
@@ -106,6 +110,7 @@ Word BlockOf(const NativeFunction& function, const Arguments& arguments, Word re
   const SavedErrno saved_errno;
   const Sampler sampler(published);
   if (!sampler || sampler->epoch() != block.epoch) return;
+  const auto spell = sampler->costs().InShortHook(EventKind::kNativeAlloc);
   if (freed) {
     sampler->RecordFree(block);
   } else {
@@ -147,7 +152,7 @@ Word AllocatorHook(Word a, Word b, Word c, Word d) {
       return FreeSlowly(a, b, c, d, kIndex);
     }
   } else if ((Resizes(kFunction) && filter.MayHold(a)) ||
-             countdown.epoch != shared.epoch.load(std::memory_order_relaxed) ||
+             countdown.version != shared.version.load(std::memory_order_relaxed) ||
              !countdown.bytes.Passes(SizeOf(kFunction, {a, b, c, d}))) [[unlikely]] {
     return AllocateSlowly(a, b, c, d, kIndex);
   }
@@ -182,11 +187,16 @@ Status HookAllocator(const AllocatorSurvey& survey) {
 
 std::unique_ptr<NativeSampler> StartNativeSampler(const NativeAllocSettings& settings,
                                                   const EngineContext& context) {
-  auto sampler = std::make_unique<NativeSampler>(settings, context, filter, shared.epoch + 1);
+  auto sampler = std::make_unique<NativeSampler>(settings, context, filter, shared.version + 1);
   shared.sampling.store(true);
   published.Publish(sampler.get());
-  shared.epoch.store(sampler->epoch());
+  shared.version.store(sampler->epoch());
   return sampler;
+}
+
+void SlowDownNativeSampler(NativeSampler& sampler, uint32_t factor) {
+  sampler.SlowDown(factor);
+  shared.version.fetch_add(1);
 }
 
 void StopNativeSampler() {

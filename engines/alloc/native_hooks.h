@@ -16,6 +16,7 @@ Status HookAllocator(const AllocatorSurvey& survey);
 // Makes a sampler, which sees every thread's next allocation. There can be one at a time.
 std::unique_ptr<NativeSampler> StartNativeSampler(const NativeAllocSettings& settings,
                                                   const EngineContext& context);
+void SlowDownNativeSampler(NativeSampler& sampler, uint32_t factor);
 // On return no hook uses the sampler.
 void StopNativeSampler();
 

@@ -12,6 +12,7 @@ NativeSampler::NativeSampler(const NativeAllocSettings& settings, const EngineCo
     : settings_(settings),
       recorder_(context.recorder),
       tickets_(context.tickets),
+      costs_(context.costs),
       epoch_(epoch),
       pid_(getpid()),
       next_seed_(context.seed),

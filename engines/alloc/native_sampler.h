@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "engines/alloc/block_table.h"
+#include "engines/alloc/byte_countdown.h"
 #include "engines/alloc/native_alloc_engine.h"
 
 namespace prof {
@@ -30,7 +31,12 @@ class NativeSampler {
 
   // Tells this sampler from earlier and later ones.
   uint64_t epoch() const noexcept { return epoch_; }
-  uint64_t interval() const noexcept { return settings_.interval_bytes; }
+  // In force now.
+  uint64_t interval() const noexcept {
+    return LoweredInterval(settings_.interval_bytes, slowdown_);
+  }
+  void SlowDown(uint32_t factor) noexcept { slowdown_.store(factor); }
+  CostMeter& costs() const noexcept { return costs_; }
   uint64_t SeedForThread() noexcept;
   bool InForkedChild() const noexcept;
   // Whether any block has found no ticket, or no room in the table.
@@ -50,9 +56,11 @@ class NativeSampler {
   const NativeAllocSettings settings_;
   SampleRecorder& recorder_;
   LiveTickets& tickets_;
+  CostMeter& costs_;
   const uint64_t epoch_;
   const pid_t pid_;
   std::atomic<uint64_t> next_seed_;
+  std::atomic<uint32_t> slowdown_{1};
   std::atomic<bool> overflowed_{false};
   BlockTable blocks_;
 };

@@ -186,6 +186,7 @@ class CounterEngine final : public Engine, private ThreadObserver {
     // A fault can bring on a blocked SIGTRAP, even in this handler.
     if (BlocksSigtrap(context)) return true;
     if (const Published<CounterEngine>::Borrow engine(running_counter); engine) {
+      const auto spell = engine->context_.costs.InHandler(engine->kind(), SIGTRAP);
       ThreadRecord* const thread = engine->context_.threads.Current();
       if (thread != nullptr && thread->index == cookie->thread_index)
         engine->Sample(*thread, context);

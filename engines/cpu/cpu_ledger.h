@@ -36,6 +36,7 @@ class CpuLedger {
 
   // Takes back that allowance, for a thread whose signals no longer wait for a tick.
   void LeaveTicks(int64_t tick_ns) noexcept { due_ns_.fetch_add(tick_ns / 2); }
+  void ReturnToTicks(int64_t tick_ns) noexcept { due_ns_.fetch_sub(tick_ns / 2); }
 
   // Claims the samples that are due by `cpu_ns` on the thread's clock.
   uint32_t Take(int64_t cpu_ns, int64_t interval_ns) noexcept {
@@ -53,7 +54,8 @@ class CpuLedger {
   }
 
   // Moves the next sample to a new random place in its interval, so that no periodic program can
-  // keep in step. Only on the thread itself, after a sample has been claimed.
+  // keep in step. Only on the thread itself, after a sample has been claimed. That interval
+  // may be of a new length.
   void Shuffle(double random_fraction, int64_t interval_ns) noexcept {
     const auto offset = static_cast<int64_t>(random_fraction * static_cast<double>(interval_ns));
     due_ns_.fetch_add(offset - std::exchange(offset_ns_, offset));

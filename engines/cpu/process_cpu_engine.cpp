@@ -34,7 +34,7 @@ Status ProcessCpuEngine::Start() {
   }
   AdmitSignalOnOwnThreads(settings_.signal);
   running.Publish(this);
-  timer_.Arm(settings_.interval_ns / 2, settings_.interval_ns);
+  Arm();
   return OkStatus();
 }
 
@@ -43,10 +43,20 @@ int64_t ProcessCpuEngine::Tend(int64_t /*now_ns*/) {
     context_.log.Warn(absl::StrCat("cpu: ", *change));
     timer_.Delete();
     if (signal_.get() != 0 && timer_.CreateForProcess(signal_.get(), {SignalCookie::kProcessCpu})) {
-      timer_.Arm(settings_.interval_ns / 2, settings_.interval_ns);
+      Arm();
     }
   }
   return INT64_MAX;
+}
+
+void ProcessCpuEngine::SlowDown(uint32_t factor) {
+  slowdown_.store(factor);
+  if (timer_.exists()) Arm();
+}
+
+void ProcessCpuEngine::Arm() const {
+  const int64_t interval_ns = settings_.interval_ns * slowdown_.load();
+  timer_.Arm(interval_ns / 2, interval_ns);
 }
 
 void ProcessCpuEngine::Stop() {
@@ -61,7 +71,8 @@ bool ProcessCpuEngine::OnSignal(const siginfo_t& info, ucontext_t& context) noex
   const Published<ProcessCpuEngine>::Borrow engine(running);
   if (!engine) return true;
   const int64_t interval_ns = engine->settings_.interval_ns;
-  uint32_t count = 1 + static_cast<uint32_t>(info.si_overrun);
+  const auto spell = engine->context_.costs.InHandler(EventKind::kCpu, info.si_signo);
+  uint32_t count = (1 + static_cast<uint32_t>(info.si_overrun)) * engine->slowdown_.load();
   if (OnOwnThread()) {
     // The kernel also sends us what a thread of the host had blocked for a moment.
     const int64_t owed = ReadClock(CLOCK_THREAD_CPUTIME_ID) / interval_ns - own_intervals;

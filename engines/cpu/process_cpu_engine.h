@@ -20,15 +20,19 @@ class ProcessCpuEngine final : public Engine {
   EngineInfo info() const override;
   Status Start() override;
   int64_t Tend(int64_t now_ns) override;
+  uint32_t most_slowdown() const override { return kMostTimeSlowdown; }
+  void SlowDown(uint32_t factor) override;
   void Stop() override;
 
  private:
   static bool OnSignal(const siginfo_t& info, ucontext_t& context) noexcept;
+  void Arm() const;
 
   const CpuSettings settings_;
   const EngineContext context_;
   TimerSignal signal_{OnSignal};
   CpuTimer timer_{};
+  std::atomic<uint32_t> slowdown_{1};
   std::atomic<uint32_t> diverted_{0};  // For the next sample of the host.
 };
 

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/perf_policy.h"
 #include "base/published.h"
+#include "engines/signal_price.h"
 #include "host/exec_hook.h"
 #include "host/fork.h"
 #include "host/proc_files.h"
@@ -91,6 +92,8 @@ bool ThreadCpuEngine::OnSignal(const siginfo_t& info, ucontext_t& context) noexc
   // A fault can bring on a blocked SIGTRAP, even in this handler. The next signal makes up for it.
   if (info.si_signo == SIGTRAP && sigismember(&context.uc_sigmask, SIGTRAP) == 1) return true;
   if (const Published<ThreadCpuEngine>::Borrow engine(running); engine) {
+    const auto spell = engine->context_.costs.InHandler(EventKind::kCpu, info.si_signo,
+                                                        /*is_perf_clock=*/info.si_code != SI_TIMER);
     engine->Sample(cookie->thread_index, context);
   }
   return true;
@@ -122,13 +125,14 @@ void ThreadCpuEngine::Sample(uint16_t index, ucontext_t& context) noexcept {
 
   PerfRing::Page* const page = state.ring.load();
   PerfRing ring(page);
+  const uint32_t slowdown = state.slowdown.load();
   uint32_t count = TakeDue(state, page != nullptr);
   while (count > 0) {
     // A long system call leaves several kernel stacks under one user stack.
     const std::span<const uint64_t> kernel_pcs = ring.Next();
     const uint32_t share = ring.HasNext() ? 1 : count;
-    context_.recorder.RecordInterrupted(CpuSample(share, settings_.interval_ns), *thread, context,
-                                        kernel_pcs);
+    context_.recorder.RecordInterrupted(CpuSample(share * slowdown, settings_.interval_ns), *thread,
+                                        context, kernel_pcs);
     count -= share;
   }
 
@@ -140,14 +144,19 @@ void ThreadCpuEngine::Sample(uint16_t index, ucontext_t& context) noexcept {
 }
 
 uint32_t ThreadCpuEngine::TakeDue(ThreadState& state, bool is_on_perf) noexcept {
-  const int64_t interval_ns = settings_.interval_ns;
+  int64_t interval_ns = IntervalOf(state);
   const int64_t cpu_ns = ReadClock(CLOCK_THREAD_CPUTIME_ID);
   const uint32_t count = state.ledger.Take(cpu_ns + (is_on_perf ? state.slack_ns : 0), interval_ns);
-  state.samples.fetch_add(count, std::memory_order_relaxed);
+  state.samples.fetch_add(uint64_t{count} * state.slowdown.load(), std::memory_order_relaxed);
   if (is_on_perf) {
     // Its signals drift past the sample times, and must not always count twice at the same place.
     if (count != 1) state.slack_ns = static_cast<int64_t>(state.random.Next() % interval_ns);
-  } else if (count > 0 && interval_ns > tick_ns_) {
+    return count;
+  }
+  const uint32_t slowdown = slowdown_.load();
+  if (count > 0 && (interval_ns > tick_ns_ || slowdown != state.slowdown.load())) {
+    if (state.slowdown.exchange(slowdown) != slowdown) state.slack_ns = IntervalOf(state) / 2;
+    interval_ns = IntervalOf(state);
     state.ledger.Shuffle(state.random.Fraction(), interval_ns);
     state.timer.Arm(state.ledger.due_ns() - cpu_ns, interval_ns);
   }
@@ -158,10 +167,10 @@ void ThreadCpuEngine::OnThreadStart(ThreadRecord& thread) {
   const int64_t cpu_ns = ReadClock(ThreadCpuClock(thread.tid.load()));
   if (cpu_ns < 0) return;
   ThreadState& state = states_[thread.index];
-  const int64_t delay =
-      state.ledger.Open(cpu_ns, random_.Fraction(), settings_.interval_ns, tick_ns_);
+  state.slowdown.store(slowdown_.load());
+  const int64_t delay = state.ledger.Open(cpu_ns, random_.Fraction(), IntervalOf(state), tick_ns_);
   state.random = Random(random_.Next());
-  state.slack_ns = settings_.interval_ns / 2;
+  state.slack_ns = IntervalOf(state) / 2;
   state.first_cpu_ns = cpu_ns;
   state.samples.store(0);
   state.stalled_due_ns = INT64_MIN;
@@ -177,7 +186,7 @@ void ThreadCpuEngine::StartTimer(const ThreadRecord& thread, int64_t first_after
   const int signo = signal_.get();
   // After a failure the audit finds the thread's time, and tries again.
   if (signo != 0 && timer.CreateForThread(thread.tid.load(), signo, CookieFor(thread.index))) {
-    timer.Arm(first_after_ns, settings_.interval_ns);
+    timer.Arm(first_after_ns, IntervalOf(states_[thread.index]));
   }
 }
 
@@ -202,7 +211,7 @@ void ThreadCpuEngine::OnThreadEnd(ThreadRecord& thread) {
   PerfRing::Close(state.ring.exchange(nullptr));
   if (thread.tid.load() != CurrentTid()) return;
   const int64_t life_ns = ReadClock(CLOCK_THREAD_CPUTIME_ID) - state.first_cpu_ns;
-  if (const uint32_t missed = balance_.Add(life_ns, state.samples.load())) {
+  if (const uint32_t missed = balance_.Add(life_ns, state.samples.load(), state.slowdown.load())) {
     context_.recorder.RecordUnsampled(CpuSample(missed, settings_.interval_ns), thread,
                                       "[unsampled: threads that ended between ticks]");
   }
@@ -210,13 +219,14 @@ void ThreadCpuEngine::OnThreadEnd(ThreadRecord& thread) {
 
 int64_t ThreadCpuEngine::OverdueClock(const ThreadRecord& thread) const {
   const int64_t cpu_ns = ReadClock(ThreadCpuClock(thread.tid.load()));
-  const int64_t usual_lag = settings_.interval_ns + 4 * tick_ns_;
+  const int64_t usual_lag = IntervalOf(states_[thread.index]) + 4 * tick_ns_;
   return cpu_ns - states_[thread.index].ledger.due_ns() > usual_lag ? cpu_ns : -1;
 }
 
 void ThreadCpuEngine::RecordOverdue(ThreadRecord& thread, int64_t cpu_ns) {
   ThreadState& state = states_[thread.index];
-  const uint32_t count = state.ledger.Settle(cpu_ns, settings_.interval_ns);
+  const uint32_t slowdown = state.slowdown.load();
+  const uint32_t count = slowdown * state.ledger.Settle(cpu_ns, slowdown * settings_.interval_ns);
   if (count == 0) return;
   state.samples.fetch_add(count);
   const bool has_source = state.timer.exists() || state.ring.load() != nullptr;
@@ -226,7 +236,7 @@ void ThreadCpuEngine::RecordOverdue(ThreadRecord& thread, int64_t cpu_ns) {
   // Runtimes block signals in a thread's last moments, which is no cause for a warning.
   const bool lost_only_its_end =
       state.was_signalled.load() &&
-      count * settings_.interval_ns <= 2 * settings_.interval_ns + 4 * tick_ns_;
+      count * settings_.interval_ns <= 2 * IntervalOf(state) + 4 * tick_ns_;
   // A thread on a timer may also have run only between ticks, and then gone to sleep.
   if (lost_only_its_end || (has_source && !state.blocks_signal)) return;
   if (!std::exchange(state.reported, true)) {
@@ -267,13 +277,15 @@ void ThreadCpuEngine::MoveWaitingThreadsToPerf() {
   for (uint32_t index = 0; index < context_.threads.index_limit(); ++index) {
     if (states_[index].stage.load() == Stage::kWantsPerf) MoveToPerf(index);
   }
+  MeasurePerfClockSignal();
 }
 
 void ThreadCpuEngine::MoveToPerf(uint32_t index) {
   // Opened outside the registry's lock, which threads need in order to start and end.
   const pid_t tid = context_.threads.At(index).tid.load();
   if (tid == 0) return;
-  const int64_t period_ns = settings_.interval_ns + settings_.interval_ns / kPerfDrift;
+  const int64_t interval_ns = settings_.interval_ns * slowdown_.load();
+  const int64_t period_ns = interval_ns + interval_ns / kPerfDrift;
   PerfRing::Page* page = PerfRing::Open(PerfSampling::OfCpuTime(period_ns), tid, CookieFor(index));
   if (page == nullptr && errno != ESRCH) {
     Note(Describe(errno, "some threads stay on CPU timers, with no kernel frames; perf"));
@@ -281,6 +293,7 @@ void ThreadCpuEngine::MoveToPerf(uint32_t index) {
   context_.threads.VisitIfLive(index, [&](ThreadRecord& thread) {
     ThreadState& state = states_[index];
     if (thread.tid.load() != tid || state.stage.load() != Stage::kWantsPerf) return;
+    if (IntervalOf(state) != interval_ns) return state.stage.store(Stage::kFresh);
     state.stage.store(Stage::kSettled);
     if (page == nullptr) return;
     state.ledger.LeaveTicks(tick_ns_);
@@ -304,18 +317,32 @@ bool ThreadCpuEngine::CheckPerfIsStillSafe() {
 
   uses_perf_.store(false);
   Note(absl::StrCat("went back to CPU timers: ", risk));
+  MoveAllToTimers();
+  return false;
+}
+
+// A perf event's period cannot change, so each thread gets another after its next sample.
+void ThreadCpuEngine::SlowDown(uint32_t factor) {
+  slowdown_.store(factor);
+  if (uses_perf_.load()) MoveAllToTimers();
+}
+
+void ThreadCpuEngine::MoveAllToTimers() {
   std::vector<PerfRing::Page*> pages;
   for (uint32_t index = 0; index < context_.threads.index_limit(); ++index) {
     PerfRing::Page* page = nullptr;
     context_.threads.VisitIfLive(index, [&](ThreadRecord& thread) {
-      page = states_[index].ring.exchange(nullptr);
-      if (page != nullptr) RestartTimer(thread);
+      ThreadState& state = states_[index];
+      if (state.ring.load() == nullptr) return;
+      state.ledger.ReturnToTicks(tick_ns_);
+      RestartTimer(thread);  // First, since a handler that finds no ring arms the timer.
+      page = state.ring.exchange(nullptr);
+      state.stage.store(Stage::kFresh);
     });
     if (page != nullptr) pages.push_back(page);
   }
   running.AwaitBorrowers();
   for (PerfRing::Page* page : pages) PerfRing::Close(page);
-  return false;
 }
 
 // A thread that blocks our signal still uses CPU time, and the profile must show that.

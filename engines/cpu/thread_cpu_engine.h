@@ -31,6 +31,8 @@ class ThreadCpuEngine final : public Engine, private ThreadObserver {
   EngineInfo info() const override;
   Status Start() override;
   int64_t Tend(int64_t now_ns) override;
+  uint32_t most_slowdown() const override { return kMostTimeSlowdown; }
+  void SlowDown(uint32_t factor) override;
   void Stop() override;
 
  private:
@@ -41,6 +43,8 @@ class ThreadCpuEngine final : public Engine, private ThreadObserver {
     std::atomic<Stage> stage;
     std::atomic<PerfRing::Page*> ring;
     std::atomic<bool> was_signalled;
+    // A thread takes on a new one only between two intervals, and only while on its timer.
+    std::atomic<uint32_t> slowdown;
     CpuTimer timer;
     CpuLedger ledger;
     Random random;     // These two are its handler's.
@@ -58,6 +62,9 @@ class ThreadCpuEngine final : public Engine, private ThreadObserver {
 
   // Claims the samples that are due, and decides when the next one is.
   uint32_t TakeDue(ThreadState& state, bool is_on_perf) noexcept;
+  int64_t IntervalOf(const ThreadState& state) const noexcept {
+    return settings_.interval_ns * state.slowdown.load();
+  }
 
   void OnThreadStart(ThreadRecord& thread) override;
   void OnThreadEnd(ThreadRecord& thread) override;
@@ -69,6 +76,7 @@ class ThreadCpuEngine final : public Engine, private ThreadObserver {
 
   void MoveWaitingThreadsToPerf();
   void MoveToPerf(uint32_t index);
+  void MoveAllToTimers();
   // False if it found a reason to give up perf, and did.
   bool CheckPerfIsStillSafe();
   void TendSignal();
@@ -81,6 +89,7 @@ class ThreadCpuEngine final : public Engine, private ThreadObserver {
   MappedArray<ThreadState> states_{ThreadRegistry::kCapacity};
   Random random_;  // These two under the registry's lock.
   TickBalance balance_{settings_.interval_ns, tick_ns_};
+  std::atomic<uint32_t> slowdown_{1};
   std::atomic<bool> uses_perf_;
   std::atomic<bool> perf_wanted_{false};
   TimerSignal signal_{OnSignal};

@@ -42,6 +42,8 @@ class JavaLockEngine final : public Engine {
   Status Start() override;
   int64_t Tend(int64_t now_ns) override { return waits_.Tend(now_ns); }
   void Flush(int64_t /*now_ns*/) override { waits_.Flush(); }
+  uint32_t most_slowdown() const override { return kMostEventSlowdown; }
+  void SlowDown(uint32_t factor) override { waits_.SlowDown(factor); }
   void Stop() override;
 
   uint32_t run() const { return run_; }
@@ -61,6 +63,7 @@ class JavaLockEngine final : public Engine {
 
  private:
   Status FollowParks(JNIEnv& jni);
+  std::optional<RawSample> End(const LockWaits::Wait& wait);
   void Record(RawSample sample, ThreadState state, jclass type, bool is_pinned);
 
   const int64_t threshold_ns_;
@@ -349,9 +352,13 @@ uint32_t JavaLockEngine::BeginMonitorWait(jobject object) {
   JavaWait* const wait = table_.Take();
   if (wait == nullptr) return 0;
   wait->mounted_ns = 0;
-  uintptr_t monitor = 0;
+  const uintptr_t monitor = owners_ ? owners_->AwaitedMonitor(object) : 0;
+  if (const std::optional<LockWaits::Wait> brief = waits_.BeginIfBrief(monitor)) {
+    wait->wait = *brief;
+    return table_.IndexOf(*wait);
+  }
+  const auto spell = context_.costs.InShortHook(EventKind::kLock);
   if (owners_) {
-    monitor = owners_->AwaitedMonitor(object);
     wait->owners = &*owners_;
     wait->monitor = monitor;
     wait->first_owner = owners_->UnnamedOwnerOf(monitor, object);
@@ -363,7 +370,7 @@ uint32_t JavaLockEngine::BeginMonitorWait(jobject object) {
 // The thread holds the monitor now, so whatever is done here makes others wait.
 void JavaLockEngine::EndMonitorWait(JNIEnv& jni, uint32_t index, jobject object) {
   JavaWait& wait = table_.At(index);
-  const std::optional<RawSample> sample = waits_.End(wait.wait);
+  const std::optional<RawSample> sample = End(wait.wait);
   const bool kept_carrier = follows_mounts_ && KeptCarrier(wait);
   table_.GiveBack(wait);
   if (!sample || object == nullptr) return;
@@ -395,6 +402,9 @@ void JavaLockEngine::EndUnmountedPark(JNIEnv& jni, uint32_t index, jobject lock)
 
 JavaLockEngine::Park JavaLockEngine::BeginPark(JNIEnv& jni,
                                                const ConcurrentLocks::Awaited& awaited) {
+  if (const std::optional<LockWaits::Wait> brief = waits_.BeginIfBrief(AddressOf(awaited.lock)))
+    return {*brief, nullptr, awaited.lock};
+  const auto spell = context_.costs.InShortHook(EventKind::kLock);
   JavaWait* const watched =
       awaited.names_owner && watch_ ? watch_->Watch(jni, awaited.lock) : nullptr;
   return {waits_.Begin(AddressOf(awaited.lock), ParkOwnerWatch::Holder,
@@ -408,12 +418,19 @@ void JavaLockEngine::EndPark(JNIEnv& jni, const Park& park, jclass type, bool is
   if (watch != nullptr && type != nullptr && jni.ExceptionCheck() == JNI_FALSE) {
     watch->Refresh(jni, *park.watched, park.lock);
   }
-  const std::optional<RawSample> sample = waits_.End(park.wait);
+  const std::optional<RawSample> sample = End(park.wait);
   if (watch != nullptr) watch->Unwatch(jni, *park.watched);
   if (sample && type != nullptr) Record(*sample, ThreadState::kParked, type, is_pinned);
 }
 
+std::optional<RawSample> JavaLockEngine::End(const LockWaits::Wait& wait) {
+  if (wait.is_brief) return waits_.End(wait);
+  const auto spell = context_.costs.InShortHook(EventKind::kLock);
+  return waits_.End(wait);
+}
+
 void JavaLockEngine::Record(RawSample sample, ThreadState state, jclass type, bool is_pinned) {
+  const auto spell = context_.costs.InHook(EventKind::kLock);
   if (Contexts* const contexts = is_pinned ? UseContexts() : nullptr) {
     sample.work = context_.recorder.WorkOf(*context_.threads.Current());
     contexts->Set(sample.work->context, contexts->labels.Intern("pinned", "true"));

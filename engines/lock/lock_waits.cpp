@@ -29,13 +29,8 @@ constexpr int64_t kMemoryNs = kSecond;
 constexpr int64_t kSightingLifeNs = 2 * kSlowPeriodNs;
 // Stackless holder samples say little, so they are thinned to at least this weight.
 constexpr int64_t kLeastRestNs = 100 * kMicrosecond;
-
-// 0 if the event is left out. For a uniform `draw` the expected result is `length_ns`.
-int64_t SampledWeight(int64_t length_ns, int64_t threshold_ns, double draw) noexcept {
-  if (length_ns >= threshold_ns) return length_ns;
-  return draw * static_cast<double>(threshold_ns) < static_cast<double>(length_ns) ? threshold_ns
-                                                                                   : 0;
-}
+// At a lowered rate the monitor looks less often, but no less often than this.
+constexpr int64_t kSlowestPeriodNs = 500 * kMillisecond;
 
 // The latest changes of holder that waiters saw, for the locks whose addresses hash alike.
 class alignas(64) Handovers {
@@ -154,6 +149,16 @@ struct LockWaits::State {
     return handovers[lock_hash % handovers.size()];
   }
 
+  std::optional<RawSample> SampleOf(BriefWait::Outcome outcome, uintptr_t address,
+                                    pid_t holder) const noexcept {
+    if (outcome.weight == 0) return std::nullopt;
+    return RawSample{.weight = static_cast<uint64_t>(outcome.weight),
+                     .size = static_cast<uint64_t>(outcome.length_ns),
+                     .address = address,
+                     .holder_tid = static_cast<uint32_t>(holder),
+                     .kind = kind};
+  }
+
   // Takes the time since each lasting wait was last charged. Returns the age of the youngest.
   int64_t CollectCharges(int64_t now_ns) {
     int64_t youngest_ns = INT64_MAX;
@@ -200,12 +205,20 @@ struct LockWaits::State {
       if (table.empty()) return 0;
       watching.store(true);
     }
-    return std::max(std::clamp(shortest_ns / kLooksPerWait, kFastPeriodNs, kSlowPeriodNs),
-                    probed * kPausePerHolderNs);
+    const int64_t period_ns =
+        std::max(std::clamp(shortest_ns / kLooksPerWait, kFastPeriodNs, kSlowPeriodNs),
+                 probed * kPausePerHolderNs);
+    return Lowered(period_ns);
+  }
+
+  int64_t Lowered(int64_t period_ns) const {
+    return std::max(period_ns, std::min(period_ns * slowdown.load(), kSlowestPeriodNs));
   }
 
   const EventKind kind;
   const int64_t threshold_ns;
+  std::atomic<uint32_t> slowdown{1};
+  std::atomic<int64_t> raised_threshold_ns{0};
   const EngineContext context;
   WaitTable table;
   MappedArray<Handovers> handovers{256};
@@ -234,7 +247,8 @@ LockWaits::Wait LockWaits::Begin(uintptr_t address, FindHolder find_holder,
   State& state = *state_;
   const int64_t now_ns = MonotonicNanos();
   const pid_t waiter = CurrentTid();
-  const Wait wait{now_ns, address, find_holder(cookie), state.table.Take(waiter)};
+  const Wait wait{now_ns, address, find_holder(cookie), state.table.Take(waiter),
+                  std::max(state.threshold_ns, raised_threshold_ns())};
   if (wait.slot == WaitTable::kFull) return wait;
 
   Slot& slot = state.table[wait.slot];
@@ -254,7 +268,17 @@ LockWaits::Wait LockWaits::Begin(uintptr_t address, FindHolder find_holder,
   return wait;
 }
 
+std::optional<LockWaits::Wait> LockWaits::BeginIfBrief(uintptr_t address) const noexcept {
+  const std::optional<BriefWait> brief = BriefWait::Begin(raised_threshold_ns());
+  if (!brief) return std::nullopt;
+  return Wait{.start_ns = brief->start_ns,
+              .address = address,
+              .threshold_ns = brief->threshold_ns,
+              .is_brief = true};
+}
+
 std::optional<RawSample> LockWaits::End(const Wait& wait) noexcept {
+  if (wait.is_brief) return End(BriefWait{wait.start_ns, wait.threshold_ns}.End(), wait.address);
   State& state = *state_;
   const uint64_t lock_hash = HashOf(wait.address);
   Handovers& handovers = state.HandoversOf(lock_hash);
@@ -270,6 +294,7 @@ std::optional<RawSample> LockWaits::End(const Wait& wait) noexcept {
   }
   const int64_t now_ns = MonotonicNanos();
   const int64_t length_ns = now_ns - wait.start_ns;
+  NoteWait(now_ns, length_ns);
   if (length_ns >= kLastingNs) state.lasted_ns.store(length_ns, kRelaxed);
 
   // The rest goes to whoever held the lock at a random moment of it.
@@ -277,7 +302,7 @@ std::optional<RawSample> LockWaits::End(const Wait& wait) noexcept {
   const int64_t rest_ns = now_ns - rest_from_ns;
   const double draw = random.Fraction();
   if (const int64_t weight =
-          SampledWeight(rest_ns, std::max(state.threshold_ns, kLeastRestNs), draw)) {
+          SampledWeight(rest_ns, std::max(wait.threshold_ns, kLeastRestNs), draw)) {
     const int64_t when_ns = rest_from_ns + static_cast<int64_t>(random.Next() % rest_ns);
     state.holders.RecordStackless(
         handovers.HolderAt(lock_hash, now_ns, when_ns, last_holder, rest_from_ns), wait.address,
@@ -285,18 +310,29 @@ std::optional<RawSample> LockWaits::End(const Wait& wait) noexcept {
   }
   handovers.Note(lock_hash, next_holder, now_ns);
 
-  const int64_t weight = SampledWeight(length_ns, state.threshold_ns, draw);
-  if (weight == 0) return std::nullopt;
-  return RawSample{.weight = static_cast<uint64_t>(weight),
-                   .size = static_cast<uint64_t>(length_ns),
-                   .address = wait.address,
-                   .holder_tid = static_cast<uint32_t>(wait.holder),
-                   .kind = state.kind};
+  return state.SampleOf({length_ns, SampledWeight(length_ns, wait.threshold_ns, draw)},
+                        wait.address, wait.holder);
+}
+
+std::optional<RawSample> LockWaits::End(BriefWait::Outcome outcome, uintptr_t address) noexcept {
+  if (outcome.weight != 0) state_->holders.RecordStackless(0, address, outcome.weight);
+  return state_->SampleOf(outcome, address, 0);
+}
+
+int64_t LockWaits::raised_threshold_ns() const noexcept {
+  return state_->raised_threshold_ns.load(kRelaxed);
+}
+
+void LockWaits::SlowDown(uint32_t factor) {
+  const int64_t given_ns = state_->threshold_ns;
+  const int64_t raised_ns = std::clamp(given_ns, kMicrosecond, kSecond) * factor;
+  state_->slowdown.store(factor);
+  state_->raised_threshold_ns.store(factor == 1 ? 0 : std::max(given_ns, raised_ns));
 }
 
 int64_t LockWaits::Tend(int64_t now_ns) {
   State& state = *state_;
-  int64_t period_ns = kFastPeriodNs;
+  int64_t period_ns = state.Lowered(kFastPeriodNs);
   if (state.next_look_ns == INT64_MAX) {
     if (!state.watching.load()) return INT64_MAX;
   } else if (now_ns < state.next_look_ns) {

@@ -15,6 +15,7 @@
 #include <optional>
 
 #include "engines/engine.h"
+#include "engines/lock/brief_wait.h"
 #include "profile/sample_buffer.h"
 
 namespace prof {
@@ -32,8 +33,10 @@ class LockWaits {
   struct Wait {
     int64_t start_ns;
     uintptr_t address;
-    pid_t holder;   // At the start.
-    uint32_t slot;  // The implementation's own.
+    pid_t holder;          // At the start.
+    uint32_t slot;         // The implementation's own.
+    int64_t threshold_ns;  // The one in force at the start.
+    bool is_brief;
   };
 
   // `kind` is kLock or kNativeLock. A threshold of 0 records every wait.
@@ -43,11 +46,19 @@ class LockWaits {
   // `address` identifies the lock in the profile.
   Wait Begin(uintptr_t address, FindHolder find_holder, uintptr_t cookie) noexcept;
 
+  // In place of that, if the wait is not worth following. See brief_wait.h.
+  std::optional<Wait> BeginIfBrief(uintptr_t address) const noexcept;
+
   // Settles the holder's side. If the wait is to be recorded, returns its sample with `kind`,
   // `weight`, `size`, `address` and `holder_tid` set, for the caller to record with its stack.
   std::optional<RawSample> End(const Wait& wait) noexcept;
 
-  // For the engine's own Tend() and Flush().
+  // For an engine that uses BriefWait itself.
+  int64_t raised_threshold_ns() const noexcept;
+  std::optional<RawSample> End(BriefWait::Outcome outcome, uintptr_t address) noexcept;
+
+  // For the engine's methods of the same names.
+  void SlowDown(uint32_t factor);
   int64_t Tend(int64_t now_ns);
   void Flush();
 

@@ -42,6 +42,8 @@ struct PendingWait {
 class NativeLockEngine;
 PROF_WIPED_AT_FORK Published<NativeLockEngine> running_engine;
 constinit std::atomic<uint64_t> engines_made{0};
+// The running engine's, so that a brief wait need not borrow it.
+constinit std::atomic<int64_t> raised_threshold_ns{0};
 // Set before an engine runs, for the functions that find holders.
 constinit std::atomic<const ThreadRegistry*> host_threads{nullptr};
 
@@ -60,6 +62,7 @@ class NativeLockEngine final : public Engine {
       : threshold_ns_(settings.threshold_ns),
         threads_(context.threads),
         recorder_(context.recorder),
+        costs_(context.costs),
         waits_(EventKind::kNativeLock, settings.threshold_ns, context) {}
 
   EngineInfo info() const override {
@@ -71,6 +74,7 @@ class NativeLockEngine final : public Engine {
   Status Start() override {
     if (Status installed = InstallLockHooks(); !installed.ok()) return installed;
     host_threads.store(&threads_);
+    raised_threshold_ns.store(0);
     running_engine.Publish(this);
     SetContentionHandler(TimeWait);
     return OkStatus();
@@ -79,12 +83,19 @@ class NativeLockEngine final : public Engine {
   int64_t Tend(int64_t now_ns) override { return waits_.Tend(now_ns); }
   void Flush(int64_t /*now_ns*/) override { waits_.Flush(); }
 
+  uint32_t most_slowdown() const override { return kMostEventSlowdown; }
+  void SlowDown(uint32_t factor) override {
+    waits_.SlowDown(factor);
+    raised_threshold_ns.store(waits_.raised_threshold_ns());
+  }
+
   void Stop() override {
     SetContentionHandler(nullptr);
     running_engine.Withdraw();
   }
 
   void Begin(const ContendedCall& call, PendingWait& pending) noexcept {
+    const auto spell = costs_.InShortHook(EventKind::kNativeLock);
     pending.engine_id = id_;
     pending.wait = waits_.Begin(
         call.lock,
@@ -105,10 +116,12 @@ class NativeLockEngine final : public Engine {
 
   void End(const ContendedCall& call, PendingWait& pending) noexcept {
     if (pending.engine_id != id_) return;
+    const auto spell = costs_.InShortHook(EventKind::kNativeLock);
     const int64_t blocked_for_ns = MonotonicNanos() - pending.blocked_ns;
-    const float chance = blocked_for_ns >= threshold_ns_ ? 1
-                                                         : static_cast<float>(blocked_for_ns) /
-                                                               static_cast<float>(threshold_ns_);
+    const int64_t threshold_ns = pending.wait.threshold_ns;
+    const float chance = blocked_for_ns >= threshold_ns ? 1
+                                                        : static_cast<float>(blocked_for_ns) /
+                                                              static_cast<float>(threshold_ns);
     recent_chance += (chance - recent_chance) / 8;
 
     std::optional<RawSample> sample = waits_.End(pending.wait);
@@ -124,12 +137,21 @@ class NativeLockEngine final : public Engine {
     });
   }
 
+  void End(const ContendedCall& call, BriefWait::Outcome outcome) noexcept {
+    const auto spell = costs_.InHook(EventKind::kNativeLock);
+    std::optional<RawSample> sample = waits_.End(outcome, call.lock);
+    if (!sample) return;
+    sample->state = ThreadState::kBlocked;
+    recorder_.RecordHooked(*sample, call.function);
+  }
+
  private:
   // A later engine may get this one's address, while a wait that this one began goes on.
   const uint64_t id_ = engines_made.fetch_add(1) + 1;
   const int64_t threshold_ns_;
   const ThreadRegistry& threads_;
   SampleRecorder& recorder_;
+  CostMeter& costs_;
   LockWaits waits_;
 };
 
@@ -144,13 +166,22 @@ class NativeLockEngine final : public Engine {
   if (const Published<NativeLockEngine>::Borrow engine{running_engine}) engine->End(call, pending);
 }
 
+[[gnu::noinline]] void EndBriefWait(const ContendedCall& call, const BriefWait& wait) noexcept {
+  const BriefWait::Outcome outcome = wait.End();
+  if (outcome.weight == 0) return;
+  const SavedErrno saved_errno;
+  if (const Published<NativeLockEngine>::Borrow engine{running_engine}) engine->End(call, outcome);
+}
+
 // Borrows nothing while it blocks, which may be for ever.
 int TimeWait(const ContendedCall& call) {
   if (OnOwnThread()) return call.block();
+  const std::optional<BriefWait> brief =
+      BriefWait::Begin(raised_threshold_ns.load(std::memory_order_relaxed));
   PendingWait pending;
-  BeginWait(call, pending);
+  if (!brief) BeginWait(call, pending);
   const int result = call.block();
-  EndWait(call, pending);
+  brief ? EndBriefWait(call, *brief) : EndWait(call, pending);
   return result;
 }
 

@@ -40,8 +40,10 @@ bool StackCatcher::OnSignal(const siginfo_t& info, ucontext_t& context) noexcept
   const std::optional<SignalCookie> cookie = SignalCookie::OfTimer(info);
   if (!cookie || cookie->owner != SignalCookie::kProbe) return false;
   if (const Published<StackCatcher>::Borrow catcher(running[cookie->thread_index % running.size()]);
-      catcher)
+      catcher) {
+    const auto spell = catcher->context_.costs.InHandler(EventKind::kWall, info.si_signo);
     catcher->Catch(context);
+  }
   return true;
 }
 

@@ -15,6 +15,7 @@ namespace {
 constexpr size_t kThreadsPerLook = 64;
 // After a look, this many times its cost must pass: 2% of a core.
 constexpr int64_t kRestPerCost = 50;
+constexpr int64_t kLongestLoweredRest = 2 * kSecond;
 
 // By the time the VM is live, the sampler may be gone.
 PROF_WIPED_AT_FORK Published<VirtualSampler> waiting_for_vm;
@@ -65,8 +66,9 @@ void VirtualSampler::Run(jvmtiEnv& jvmti, JNIEnv& jni) {
           absl::StrCat("wall misses some unmounted virtual threads: ", status.message()));
     }
     const int64_t cost_ns = ReadClock(CLOCK_THREAD_CPUTIME_ID) - began_ns;
-    rested_ns =
-        MonotonicNanos() + kRestPerCost * std::min(cost_ns, std::exchange(last_cost_ns, cost_ns));
+    const int64_t lowered_ns = std::min((slowdown_.load() - 1) * interval_ns_, kLongestLoweredRest);
+    rested_ns = MonotonicNanos() + lowered_ns +
+                kRestPerCost * std::min(cost_ns, std::exchange(last_cost_ns, cost_ns));
   }
 }
 

@@ -29,6 +29,7 @@ class VirtualSampler {
 
   // As in Engine. Nothing happens unless there turns out to be a JVM with virtual threads.
   void Start();
+  void SlowDown(uint32_t factor) { slowdown_.store(factor); }
   void Stop();
 
  private:
@@ -42,6 +43,7 @@ class VirtualSampler {
   const bool blocked_only_;
   Random random_;
   std::atomic<bool> is_started_{false};
+  std::atomic<uint32_t> slowdown_{1};
   Wakeup stop_;
   OwnThread thread_;
 };

@@ -4,6 +4,7 @@
 #include <absl/strings/strip.h>
 
 #include <algorithm>
+#include <bit>
 #include <tuple>
 #include <utility>
 
@@ -23,6 +24,9 @@
 // it was last seen. A round lasts from one Flush() to the next. In it, a lively thread is looked at
 // every time. A dormant one is looked at once, at a random time, which stands for the whole round.
 // Who is dormant depends only on earlier rounds, so that estimate has no bias.
+//
+// At a lowered rate, lively threads are looked at less often. Beyond that the threads take turns:
+// in each round only some owe samples, and these count for the others too.
 
 namespace prof {
 namespace {
@@ -43,6 +47,7 @@ struct Watched {
   int64_t seen_at = 0;  // The last sample that `seen` stands for.
   int64_t next_look = 0;
   bool dormant = false;
+  int64_t stands_for = 1;  // Threads, in this round; 0 if it is not its turn.
   SightingPtr seen;
   int64_t had_stack_at = 0;  // The last sample that is known to have one.
   bool reported = false;     // As unsampled.
@@ -81,9 +86,17 @@ class WallEngine final : public Engine {
   }
 
   int64_t Tend(int64_t now_ns) override {
-    if (const int64_t due = times_.DueBy(now_ns); due > due_) LookAround(due);
+    if (const int64_t due = times_.DueBy(now_ns); due > due_ && due >= next_visit_) LookAround(due);
     unsampled_.Tend(now_ns);
-    return times_.TimeOf(due_ + 1);
+    return times_.TimeOf(std::max(due_ + 1, next_visit_));
+  }
+
+  uint32_t most_slowdown() const override { return kMostTimeSlowdown; }
+  void SlowDown(uint32_t factor) override {
+    const auto longest = static_cast<int64_t>(std::bit_floor<uint64_t>(samples_per_round_));
+    mean_gap_ = std::clamp<int64_t>(longest / 2, 1, factor);
+    wanted_turns_ = factor / mean_gap_;
+    virtual_.SlowDown(factor);
   }
 
   void Flush(int64_t now_ns) override {
@@ -111,14 +124,18 @@ class WallEngine final : public Engine {
  private:
   void LookAround(int64_t due) {
     due_ = due;
+    if (due >= next_visit_)
+      next_visit_ = due + 1 + static_cast<int64_t>(random_.Next() % (2 * mean_gap_ - 1));
     SettleEnded();
     watched_.resize(context_.threads.index_limit());
     for (uint32_t index = 0; index < watched_.size(); ++index) {
       if (watched_[index].tid != lives_.TidAt(index)) Adopt(index);
       Watched& thread = watched_[index];
-      if (thread.tid == 0 || thread.seen_at >= due_ || thread.next_look > due_) continue;
+      if (thread.tid == 0 || thread.stands_for == 0 || thread.seen_at >= due_ ||
+          thread.next_look > due_)
+        continue;
       Look(thread, context_.threads.At(index));
-      if (thread.dormant) thread.next_look = INT64_MAX;
+      thread.next_look = thread.dormant ? INT64_MAX : next_visit_;
     }
   }
 
@@ -133,12 +150,15 @@ class WallEngine final : public Engine {
     }
   }
 
+  int64_t StandsFor(uint32_t index) const { return (index + round_) % turns_ == 0 ? turns_ : 0; }
+
   Watched Begin(const ThreadLives::Life& life) const {
     return {.tid = life.tid,
             .selected = selection_.HasId(life.tid),
             .born = life.born,
             .paid = life.born,
             .seen_at = life.born,
+            .stands_for = StandsFor(life.index),
             .had_stack_at = life.born,
             .ran_in_round = round_};
   }
@@ -149,9 +169,10 @@ class WallEngine final : public Engine {
       Watched thread = known ? std::exchange(watched_[life.index], {}) : Begin(life);
       if (!known && !thread.selected) thread.selected = HasWantedName(life.tid, "");
       if (thread.seen == nullptr && !blocked_only_ && thread.selected && thread.exists &&
-          life.ended > thread.paid) {
-        context_.recorder.Record(SampleOf(life.ended - thread.paid, life.ended), life.tid,
-                                 [](FrameList& frames) { frames.EndBroken(kThreadEndedFrame); });
+          thread.stands_for > 0 && life.ended > thread.paid) {
+        context_.recorder.Record(
+            SampleOf((life.ended - thread.paid) * thread.stands_for, life.ended), life.tid,
+            [](FrameList& frames) { frames.EndBroken(kThreadEndedFrame); });
       }
       Pay(thread, life.ended);
     }
@@ -228,8 +249,8 @@ class WallEngine final : public Engine {
 
   void Pay(Watched& thread, int64_t up_to) {
     if (up_to <= thread.paid) return;
-    const int64_t count = up_to - std::exchange(thread.paid, up_to);
-    if (thread.seen == nullptr) return;
+    const int64_t count = (up_to - std::exchange(thread.paid, up_to)) * thread.stands_for;
+    if (thread.seen == nullptr || count == 0) return;
     if (blocked_only_ && thread.seen->state != ThreadState::kBlocked) return;
     viewer_.Record(*thread.seen, SampleOf(count, up_to));
   }
@@ -249,10 +270,14 @@ class WallEngine final : public Engine {
     using Rank = std::tuple<int64_t, int64_t, Watched*>;  // The least are the most lively.
     std::vector<Rank> ranks;
     size_t ran = 0;
-    for (Watched& thread : watched_) {
+    const int64_t last_round = round_++;
+    turns_ = wanted_turns_;
+    for (uint32_t index = 0; index < watched_.size(); ++index) {
+      Watched& thread = watched_[index];
       thread.dormant = false;
       thread.next_look = 0;
-      if (thread.tid == 0) continue;
+      thread.stands_for = StandsFor(index);
+      if (thread.tid == 0 || thread.stands_for == 0) continue;
       const int64_t cpu_ns = thread.seen != nullptr ? thread.seen->cpu_ns : 0;
       const int64_t used_ns = cpu_ns - std::exchange(thread.round_cpu_ns, cpu_ns);
       // One that is not selected needs a look only to see whether it has been renamed.
@@ -262,14 +287,13 @@ class WallEngine final : public Engine {
         continue;
       }
       ranks.emplace_back(-thread.ran_in_round, -used_ns, &thread);
-      if (thread.ran_in_round == round_) ++ran;
+      if (thread.ran_in_round > last_round - turns_) ++ran;
     }
     const size_t lively = std::min(ranks.size(), std::min(ran, kMostLivelyThatRan) + kMoreLively);
     const auto first_dormant = ranks.begin() + static_cast<ptrdiff_t>(lively);
     std::nth_element(ranks.begin(), first_dormant, ranks.end());
     std::for_each(first_dormant, ranks.end(),
                   [&](const Rank& rank) { MakeDormant(*std::get<Watched*>(rank)); });
-    ++round_;
   }
 
   void MakeDormant(Watched& thread) {
@@ -291,6 +315,10 @@ class WallEngine final : public Engine {
   std::vector<Watched> watched_;  // By thread index.
   int64_t due_ = 0;
   int64_t round_ = 0;
+  int64_t next_visit_ = 0;  // The sample at which lively threads are next looked at.
+  int64_t mean_gap_ = 1;
+  int64_t turns_ = 1;  // A thread has one in so many rounds.
+  int64_t wanted_turns_ = 1;
   bool warned_of_signals_ = false;
 };
 

@@ -82,7 +82,8 @@ void Side::Add(const Batch& batch) {
   for (const Sample& sample : batch.samples) {
     if (sample.kind == EventKind::kNativeFree || IsSnapshotKind(sample.kind)) continue;
     if (sample.count == 0) continue;
-    Series& series = Count(sample, process.program, events_[static_cast<size_t>(sample.kind)]);
+    Series& series =
+        Count(sample, batch.cost, process.program, events_[static_cast<size_t>(sample.kind)]);
     if (known.end == known.start) continue;
     const int64_t end = std::clamp(sample.time_ns, known.start, known.end - 1);
     const Interval span{std::max(known.start, end - LengthOf(sample)), end};
@@ -153,7 +154,7 @@ void Side::AddSnapshot(const Batch& batch, Process& process) {
     if (engine.live) process.snapshot[LiveKindOf(engine.kind)];
   }
   for (const Sample& sample : batch.samples) {
-    if (sample.count != 0) Count(sample, process.program, process.snapshot[sample.kind]);
+    if (sample.count != 0) Count(sample, Cost{}, process.program, process.snapshot[sample.kind]);
   }
 }
 
@@ -169,7 +170,7 @@ void Side::Observe(EventKind kind, Interval time, Process& process) {
   }
 }
 
-Side::Series& Side::Count(const Sample& sample, uint32_t program, Event& event) {
+Side::Series& Side::Count(const Sample& sample, const Cost& cost, uint32_t program, Event& event) {
   const StackId stack = stack_ids_[sample.stack];
   const bool is_running = sample.state == ThreadState::kRunning;
   const auto [place, is_new] =
@@ -179,7 +180,9 @@ Side::Series& Side::Count(const Sample& sample, uint32_t program, Event& event) 
   const double weight = WeightOf(sample);
   series.count += static_cast<double>(sample.count);
   series.weight += weight;
-  series.squares += weight * weight / static_cast<double>(sample.count);
+  // At a lowered rate one look counts for several intervals, but is no surer for that.
+  const double looks = static_cast<double>(sample.count) / cost.SlowdownOf(sample.kind);
+  series.squares += weight * weight / std::max(looks, 1.0);
   // A wait may well be too short for the clock.
   event.lacks_weights |= sample.weight == 0 && !(IsLock(sample.kind) && stream_has_times_);
   return series;

@@ -107,7 +107,7 @@ class Side {
   void AddSnapshot(const Batch& batch, Process& process);
   void NoteEvents(const Batch& batch, Interval time, Process& process);
   void Observe(EventKind kind, Interval time, Process& process);
-  Series& Count(const Sample& sample, uint32_t program, Event& event);
+  Series& Count(const Sample& sample, const Cost& cost, uint32_t program, Event& event);
 
   int64_t SliceAt(int64_t time) const;
   void MakeSlices(Interval time);

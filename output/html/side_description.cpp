@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "output/cost_text.h"
 #include "output/frame_spelling.h"
 
 namespace prof {
@@ -77,6 +78,7 @@ JsonText DescribeProcess(const Profile::Process& process, const TextStyle& style
                            {"options", source.options},
                            {"profilerVersion", source.profiler_version},
                            {"labels", labels},
+                           {"cost", DescribeCost(process.cost)},
                            {"snapshotMs", process.snapshot_ns.value_or(0) / kMillisecond}});
 }
 
@@ -94,6 +96,7 @@ JsonText DescribeEvent(const Profile& profile, EventKind kind, int64_t slot_ns) 
                            {"askedAs", engine.event},
                            {"engine", engine.name},
                            {"interval", engine.interval},
+                           {"slowdown", profile.TotalCost().SlowdownOf(kind)},
                            {"note", engine.note},
                            {"taken", tally.taken},
                            {"dropped", tally.dropped},

@@ -68,6 +68,7 @@ class JfrChunk {
       if (checkpoint_offset_ != 0) out_.PutEvent(Type::kRestart, Ticks(batch.start_ns));
     }
     StartBatch(batch.start_ns, batch.end_ns);
+    jfr::PutCostEvents(out_, Ticks(batch.start_ns), batch.cost);
     pools_.Define(batch.added, Ticks(batch.start_ns), out_);
     if (batch.is_snapshot) StartSnapshot(batch.end_ns);
     for (const Sample& sample : batch.samples) PutSamples(sample, sink);
@@ -92,6 +93,7 @@ class JfrChunk {
       };
       PutSource(process.source, start_ns_);
       StartBatch(start_ns_, profile.end_ns());
+      jfr::PutCostEvents(out_, Ticks(start_ns_), process.cost);
       put_rows(/*of_snapshot=*/false);
       PutTallies(process.tallies, start_ns_, profile.end_ns(), /*of_snapshot=*/false);
       if (!process.snapshot_ns) continue;

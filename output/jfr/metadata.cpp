@@ -293,6 +293,14 @@ void DeclareOwnEvents(Schema& schema) {
                 {"droppedWeight", kLong},
                 {"broken", kLong},
                 {"overflowed", kLong}});
+  schema.Event(kCost, "libprof.Cost", "Profiler's Cost", kGroup,
+               {{"handlers", kLong},
+                {"kernel", kLong},
+                {"hooks", kLong},
+                {"threads", kLong},
+                {"basis", kLong}});
+  schema.Event(kSlowdown, "libprof.Slowdown", "Lowered Rate", kGroup,
+               {{"event", kString}, {"factor", kLong}});
   schema.Event(kSampleWeight, "libprof.SampleWeight", "Sample Weight", kGroup,
                {{"samples", kLong}, {"weight", kLong}});
   schema.Event(kLibrary, "libprof.Library", "Native Library", kGroup,

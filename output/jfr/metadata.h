@@ -83,6 +83,8 @@ enum class Type : uint8_t {
   kRestart,
   kSampleKind,
   kSpan,
+  kCost,
+  kSlowdown,
 };
 
 void PutMetadataEvent(Encoder& out, int64_t ticks);

@@ -99,6 +99,17 @@ void PutTallyEvent(Encoder& out, int64_t ticks, int64_t duration, EventKind kind
                tally.dropped_weight, tally.broken, tally.overflowed);
 }
 
+void PutCostEvents(Encoder& out, int64_t ticks, const Cost& cost) {
+  if (cost.is_known()) {
+    out.PutEvent(Type::kCost, ticks, cost.handlers_ns, cost.kernel_ns, cost.hooks_ns,
+                 cost.threads_ns, cost.basis_ns);
+  }
+  for (size_t kind = 0; kind < kEventKindCount; ++kind) {
+    if (cost.slowdowns[kind] > 1)
+      out.PutEvent(Type::kSlowdown, ticks, kKindSpecs[kind].name, cost.slowdowns[kind]);
+  }
+}
+
 void PutDroppedSetting(Encoder& out, int64_t ticks, uint64_t dropped) {
   PutSetting(out, ticks, Type::kActiveRecording, "dropped", dropped);
 }

@@ -7,6 +7,7 @@
 
 #include "base/service_labels.h"
 #include "base/text.h"
+#include "output/cost_text.h"
 #include "output/proto/message.h"
 #include "output/proto/sample_types.h"
 #include "output/proto/tables.h"
@@ -162,8 +163,11 @@ class OtlpEncoder {
     const Period period = PeriodOf(profile_, type.kind);
     AddValueType(message, ProfileField::kPeriodType, period.type, period.unit);
     message.Number(ProfileField::kPeriod, period.value);
-    message.Numbers(ProfileField::kAttribute,
-                    std::array{Attribute("libprof.event", SpecOf(type.kind).name)});
+    std::vector<uint32_t> attributes = {Attribute("libprof.event", SpecOf(type.kind).name)};
+    // A backend might make a series of each value.
+    if (const Cost& cost = profile_.processes()[process].cost; cost.is_known() && part_ == nullptr)
+      attributes.push_back(Attribute("libprof.cost", DescribeCost(cost)));
+    message.Numbers(ProfileField::kAttribute, attributes);
   }
 
   std::vector<uint32_t> AttributesOf(const Profile::Key& key) {

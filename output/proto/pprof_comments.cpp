@@ -56,6 +56,11 @@ void VisitTally(EventKind kind, auto& tally, auto visit) {
   visit(KeyOf(kind, "overflowed"), tally.overflowed);
 }
 
+void VisitCost(auto& cost, auto visit) {
+  for (const CostPart& part : kCostParts) visit(absl::StrCat("cost.", part.name), cost.*part.ns);
+  visit("cost.basis", cost.basis_ns);
+}
+
 void AppendField(std::string& comment, absl::string_view key, absl::string_view value) {
   const auto escape = [](absl::string_view text) {
     return absl::Utf8SafeCEscape(ToValidUtf8(text));
@@ -124,6 +129,11 @@ std::string ProcessComment(const Profile::Process& process, std::span<const Even
   for (const EventKind kind : kinds) {
     VisitTally(kind, process.tallies[static_cast<size_t>(kind)], append);
   }
+  if (process.cost.is_known()) VisitCost(process.cost, append);
+  for (size_t kind = 0; kind < kEventKindCount; ++kind) {
+    if (const uint32_t factor = process.cost.slowdowns[kind]; factor > 1)
+      append(KeyOf(static_cast<EventKind>(kind), "slowdown"), factor);
+  }
   if (process.snapshot_ns && std::any_of(kinds.begin(), kinds.end(), IsSnapshotKind)) {
     append(kSnapshotKey, *process.snapshot_ns);
   }
@@ -137,6 +147,7 @@ std::optional<Profile::Process> ParseProcessComment(absl::string_view comment) {
   Profile::Process process;
   Source source;
   VisitSource(source, take);
+  VisitCost(process.cost, take);
   for (const auto& [key, value] : *fields) {
     absl::string_view label = key;
     if (absl::ConsumePrefix(&label, kLabelKey)) source.labels.emplace(label, value);
@@ -144,6 +155,7 @@ std::optional<Profile::Process> ParseProcessComment(absl::string_view comment) {
   for (size_t index = 0; index < kEventKindCount; ++index) {
     const auto kind = static_cast<EventKind>(index);
     VisitTally(kind, process.tallies[index], take);
+    take(KeyOf(kind, "slowdown"), process.cost.slowdowns[index]);
     if (SpecOf(kind).engine != kind || !fields->contains(KeyOf(kind, "engine"))) continue;
     EngineInfo& engine = source.engines.emplace_back(EngineInfo{.kind = kind});
     VisitEngine(engine, take);

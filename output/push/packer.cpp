@@ -51,6 +51,7 @@ void Packer::Add(Batch& batch) {
 void Packer::Skip(Batch& batch) {
   batch.samples.clear();
   batch.tallies = {};
+  batch.cost = {};
   Take(batch);
 }
 

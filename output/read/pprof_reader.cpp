@@ -145,6 +145,7 @@ class PprofReader {
     for (size_t kind = 0; kind < kEventKindCount; ++kind) {
       facts.tallies[kind] += process.facts.tallies[kind];
     }
+    facts.cost += process.facts.cost;
     process.facts = std::move(facts);
     process.is_declared = true;
   }
@@ -313,6 +314,7 @@ class PprofReader {
       batch.start_ns = from_ns;
       batch.end_ns = to_ns;
       batch.is_snapshot = is_snapshot;
+      if (!is_snapshot) batch.cost = process.facts.cost;
       batch.added = group.dictionary.TakeNew();
       for (Sample& sample : batch.samples) sample.time_ns = from_ns;
       for (size_t kind = 0; kind < kEventKindCount; ++kind) {

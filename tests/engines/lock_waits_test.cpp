@@ -72,7 +72,8 @@ struct Rig {
   SampleRecorder recorder{buffer, walker, threads};
   LiveTickets tickets{16};
   ThreadViewer viewer{context, 0};
-  EngineContext context{threads, modules, jvm, recorder, viewer, tickets, monitor, log, 7};
+  CostMeter costs;
+  EngineContext context{threads, modules, jvm, recorder, viewer, tickets, monitor, log, 7, costs};
   LockWaits waits;
   std::atomic<pid_t> holder{kFirst};
 };

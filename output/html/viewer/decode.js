@@ -29,6 +29,7 @@
  * @property {string} options
  * @property {string} profilerVersion
  * @property {Record<string, string>} labels
+ * @property {string} cost
  * @property {number} snapshotMs
  */
 
@@ -39,6 +40,7 @@
  * @property {string} askedAs
  * @property {string} engine
  * @property {number} interval
+ * @property {number} slowdown
  * @property {string} note
  * @property {number} taken
  * @property {number} dropped

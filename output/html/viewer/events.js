@@ -92,5 +92,6 @@ export function unitOf(report, kind, wantsSamples) {
 export function rateOf(event) {
   if (event.interval === 0) return '';
   const interval = formatRound(event.interval, event.unit);
-  return event.kind.includes('lock') ? `all waits from ${interval}` : `every ${interval}`;
+  const lowered = event.slowdown > 1 ? `, lowered by the budget to 1/${event.slowdown} at most` : '';
+  return (event.kind.includes('lock') ? `all waits from ${interval}` : `every ${interval}`) + lowered;
 }

@@ -58,6 +58,7 @@ function recordingDetails({ processes, events }) {
         ['Command', process.commandLine],
         ['Profiler', process.profilerVersion],
         ['Options', process.options],
+        ['Cost', process.cost],
         ...Object.entries(process.labels),
       ], 'pairs'))),
     processes.length > mostShown && h('p', {}, `and ${processes.length - mostShown} more processes`),

@@ -132,6 +132,11 @@ void Batches::Add(EventKind kind, const Tally& tally) {
   batch_.tallies[static_cast<size_t>(kind)] += rest;
 }
 
+void Batches::Add(const Cost& cost) {
+  RequirePeriod();
+  batch_.cost += cost;
+}
+
 void Batches::Finish() {
   if (!has_emitted_) RequirePeriod();
   if (chunk_.header().is_cut && period_end_ns_) {
@@ -171,7 +176,9 @@ void Batches::Emit(int64_t end_ns) {
   std::vector<Sample> samples = std::move(batch_.samples);
   samples.clear();
   samples.reserve(size);
-  batch_ = {.start_ns = end_ns, .samples = std::move(samples)};
+  // The period may go on in the next batch.
+  const Cost rest = period_end_ns_ ? Cost{.slowdowns = batch_.cost.slowdowns} : Cost{};
+  batch_ = {.start_ns = end_ns, .samples = std::move(samples), .cost = rest};
   latest_ns_ = end_ns;
 }
 

@@ -48,6 +48,7 @@ class Batches {
   void AddNameless(uint64_t count);
   // Its `taken` is ignored.
   void Add(EventKind kind, const Tally& tally);
+  void Add(const Cost& cost);
 
   void Finish();
 

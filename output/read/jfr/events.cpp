@@ -113,6 +113,8 @@ class EventReader {
     On("libprof.Batch", &EventReader::OnBatch);
     On("libprof.Snapshot", &EventReader::OnSnapshot);
     On("libprof.Tally", &EventReader::OnTally);
+    On("libprof.Cost", &EventReader::OnCost);
+    On("libprof.Slowdown", &EventReader::OnSlowdown);
     On("libprof.SampleWeight", &EventReader::OnSampleWeight);
     On("libprof.SampleCount", &EventReader::OnSampleCount);
     On("libprof.SampleKind", &EventReader::OnSampleKind);
@@ -342,6 +344,20 @@ class EventReader {
                      .dropped_weight = event.Number("droppedWeight"),
                      .broken = event.Number("broken"),
                      .overflowed = event.Number("overflowed")});
+  }
+
+  void OnCost(const Record& event) {
+    Cost cost{.basis_ns = event.Number("basis")};
+    for (const CostPart& part : kCostParts) cost.*part.ns = event.Number(part.name);
+    out_.Add(cost);
+  }
+
+  void OnSlowdown(const Record& event) {
+    const std::optional<EventKind> kind = KindNamed(Text(event, "event"));
+    if (!kind) return;
+    Cost cost;
+    cost.slowdowns[static_cast<size_t>(*kind)] = static_cast<uint32_t>(event.Number("factor"));
+    out_.Add(cost);
   }
 
   void OnLostSamples(const Record& event) {

@@ -1,0 +1,43 @@
+// Decides how far to lower each engine's rate, so that the profiler's cost stays within a share.
+// Context: never in a signal handler. Threads: one at a time.
+//
+// The costliest engine gives way first. One that costs next to nothing is left alone, since the
+// rest may be a cost that no rate changes.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "profile/event.h"
+
+namespace prof {
+
+using Slowdowns = std::array<uint32_t, kEventKindCount>;  // By the engine's kind; powers of two.
+
+class Budget {
+ public:
+  // Over the time since the last review, each as a share of the same basis as the budget.
+  struct Spending {
+    double total = 0;
+    std::array<double, kEventKindCount> by_engine{};  // The parts that grow with the rates.
+  };
+
+  explicit Budget(double share) : share_(share) { slowdowns_.fill(1); }
+
+  void Review(Spending spending, const Slowdowns& most);
+
+  const Slowdowns& slowdowns() const { return slowdowns_; }
+  // For how many reviews in a row the cost has been too high, with no rate left to lower.
+  int helpless_reviews() const { return helpless_reviews_; }
+
+ private:
+  // False if there was nothing to lower.
+  bool Lower(Spending& spending, const Slowdowns& most);
+  void Restore(Spending& spending);
+
+  const double share_;
+  Slowdowns slowdowns_;
+  int helpless_reviews_ = 0;
+};
+
+}  // namespace prof
