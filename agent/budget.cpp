@@ -1,5 +1,6 @@
 #include "agent/budget.h"
 
+#include <algorithm>
 #include <optional>
 
 namespace prof {
@@ -14,16 +15,32 @@ constexpr double kNegligible = 0.05;
 constexpr uint64_t kMostLowering = 64;
 constexpr uint64_t kMostRestoring = 8;
 
+// In reviews.
+constexpr int64_t kSoonAfter = 4;
+constexpr int64_t kLeastPatience = 4;
+constexpr int64_t kMostPatience = 256;
+
 }  // namespace
 
 void Budget::Review(Spending spending, const Slowdowns& most) {
+  ++reviews_;
+  const Slowdowns before = slowdowns_;
   const bool is_over = spending.total > share_;
-  if (!is_over) Restore(spending);
   helpless_reviews_ = is_over && !Lower(spending, most) ? helpless_reviews_ + 1 : 0;
-  // An engine whose storm has passed is not held down for another's cost.
-  for (size_t kind = 0; is_over && kind < kEventKindCount; ++kind) {
-    if (slowdowns_[kind] > 1 && spending.by_engine[kind] < share_ * kNegligible / 4)
-      slowdowns_[kind] /= 2;
+  Restore(spending, is_over ? 0 : share_ * kRoomWhenRestoring);
+  Remember(before);
+}
+
+void Budget::Remember(const Slowdowns& before) {
+  for (size_t kind = 0; kind < kEventKindCount; ++kind) {
+    History& history = histories_[kind];
+    if (slowdowns_[kind] < before[kind]) history.restored_at = reviews_;
+    // Only the full rate can cost far more than twice the one below it: it may be perf's.
+    if (before[kind] != 1 || slowdowns_[kind] == 1) continue;
+    const bool has_relapsed = reviews_ - history.restored_at <= kSoonAfter;
+    history.patience =
+        has_relapsed ? std::clamp(history.patience * 4, kLeastPatience, kMostPatience) : 0;
+    history.held_until = reviews_ + history.patience;
   }
 }
 
@@ -44,18 +61,19 @@ bool Budget::Lower(Spending& spending, const Slowdowns& most) {
   return slowdowns_ != before;
 }
 
-void Budget::Restore(Spending& spending) {
+// An engine that costs next to nothing needs no room, and is not held down for another's cost.
+void Budget::Restore(Spending& spending, double room) {
   const Slowdowns before = slowdowns_;
   while (true) {
     std::optional<size_t> cheapest;
     for (size_t kind = 0; kind < kEventKindCount; ++kind) {
       if (slowdowns_[kind] == 1 || slowdowns_[kind] * kMostRestoring <= before[kind]) continue;
+      if (slowdowns_[kind] == 2 && reviews_ < histories_[kind].held_until) continue;
       if (!cheapest || spending.by_engine[kind] < spending.by_engine[*cheapest]) cheapest = kind;
     }
     if (!cheapest) return;
     double& cost = spending.by_engine[*cheapest];
-    const bool has_room = spending.total + cost <= share_ * kRoomWhenRestoring;
-    if (!has_room && cost >= share_ * kNegligible / 4) return;
+    if (spending.total + cost > room && cost >= share_ * kNegligible / 4) return;
     slowdowns_[*cheapest] /= 2;
     spending.total += cost;
     cost *= 2;

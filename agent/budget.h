@@ -2,7 +2,8 @@
 // Context: never in a signal handler. Threads: one at a time.
 //
 // The costliest engine gives way first. One that costs next to nothing is left alone, since the
-// rest may be a cost that no rate changes.
+// rest may be a cost that no rate changes. A full rate that proves too costly just after it has
+// been restored stays low for longer each time.
 #pragma once
 
 #include <array>
@@ -33,11 +34,20 @@ class Budget {
  private:
   // False if there was nothing to lower.
   bool Lower(Spending& spending, const Slowdowns& most);
-  void Restore(Spending& spending);
+  void Restore(Spending& spending, double room);
+  void Remember(const Slowdowns& before);
 
   const double share_;
   Slowdowns slowdowns_;
   int helpless_reviews_ = 0;
+  // By engine, in reviews.
+  struct History {
+    int64_t restored_at = INT64_MIN / 2;
+    int64_t held_until = 0;
+    int64_t patience = 0;
+  };
+  std::array<History, kEventKindCount> histories_;
+  int64_t reviews_ = 0;
 };
 
 }  // namespace prof

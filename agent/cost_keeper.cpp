@@ -37,7 +37,8 @@ CostKeeper::Reading CostKeeper::Read(const Records& records) const {
     const int64_t hooks_ns = account.hooks_ns.load();
     const int64_t monitor_ns = account.monitor_ns.load();
     const int64_t kernel_ns = account.plain_signals.load() * prices.plain_ns +
-                              account.clock_signals.load() * prices.perf_clock_ns;
+                              account.clock_signals.load() * prices.perf_clock_ns +
+                              account.perf_switches.load() * prices.perf_switch_ns;
     now.in_host.handlers_ns += handlers_ns;
     now.in_host.hooks_ns += hooks_ns;
     now.in_host.kernel_ns += kernel_ns;

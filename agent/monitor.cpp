@@ -10,6 +10,12 @@
 #include "host/process_hooks.h"
 
 namespace prof {
+namespace {
+
+// Listing a thread takes some microseconds.
+constexpr int64_t kScanPausePerThread = 10 * kMillisecond;
+
+}  // namespace
 
 Status Monitor::Start(EngineSet& engines) {
   return thread_.Start("prof-monitor", Descriptors::kPrivate, [this, &engines] { Run(engines); });
@@ -66,7 +72,8 @@ void Monitor::FindThreads(int64_t now_ns) {
   if (now_ns < next_full_scan_ns_ && CountThreads() == threads_.live_count() + OwnThreadCount()) {
     return;
   }
-  next_full_scan_ns_ = now_ns + 10 * kSecond;
+  next_full_scan_ns_ =
+      now_ns + std::max<int64_t>(10 * kSecond, threads_.index_limit() * kScanPausePerThread);
   const bool listed = threads_.Scan();
   if ((listed && !threads_.overflowed()) || std::exchange(warned_, true)) return;
   log_.Warn(listed ? absl::StrCat("threads beyond the first ", ThreadRegistry::kCapacity - 1,

@@ -22,6 +22,7 @@ class CostMeter {
     std::atomic<int64_t> monitor_ns{0};
     std::atomic<int64_t> plain_signals{0};
     std::atomic<int64_t> clock_signals{0};  // From perf's clock, which has an interrupt of its own.
+    std::atomic<int64_t> perf_switches{0};  // Context switches of threads that have that clock.
   };
 
   // Times its own life.

@@ -32,9 +32,7 @@ struct EngineContext {
   CostMeter& costs;
 };
 
-// Beyond these, an engine that samples time would all but stop; and one that samples bytes or waits
-// would, even if its interval is tiny.
-inline constexpr uint32_t kMostTimeSlowdown = 1 << 10;
+// For allocations and waits: enough even for an interval of one byte.
 inline constexpr uint32_t kMostEventSlowdown = 1 << 20;
 
 // Made on a thread with private descriptors, and so without calling the JVM.

@@ -42,6 +42,8 @@ class PerfRing {
   bool HasNext() noexcept;
   // The samples that had found the ring full, of which those two have come across a note.
   uint64_t lost() const noexcept { return lost_; }
+  // Rises by 2 each time that the thread comes onto a CPU, when the kernel updates the first page.
+  uint32_t updates() const noexcept { return std::atomic_ref(page_->lock).load(); }
   // Such a note comes only with the next sample that fits.
   bool MayHaveLostMore() const noexcept { return was_full_; }
 

@@ -12,6 +12,7 @@
 #include "base/perf_policy.h"
 #include "engines/cpu_timer.h"
 #include "engines/perf_ring.h"
+#include "host/proc_files.h"
 #include "host/signal_waits.h"
 #include "host/signals.h"
 #include "host/thread_registry.h"
@@ -20,6 +21,7 @@ namespace prof {
 namespace {
 
 constexpr size_t kTrialSignals = 7;
+constexpr size_t kTrialSwitches = 21;
 constexpr int64_t kTrialPeriod = 150 * kMicrosecond;
 constexpr int64_t kLongestTrial = 20 * kMillisecond;
 constexpr SignalCookie kPriceCookie{SignalCookie::kPriceTrial, 0};
@@ -27,6 +29,7 @@ constexpr SignalCookie kPriceCookie{SignalCookie::kPriceTrial, 0};
 // A forked child keeps these. They are -1 until the first attempt.
 constinit std::atomic<int64_t> plain_price_ns{-1};
 constinit std::atomic<int64_t> perf_price_ns{-1};
+constinit std::atomic<int64_t> switch_price_ns{0};
 constinit std::atomic<uint32_t> priced_signals{0};
 
 bool OnPricedSignal(const siginfo_t& info, ucontext_t& /*context*/) noexcept {
@@ -39,6 +42,23 @@ bool OnPricedSignal(const siginfo_t& info, ucontext_t& /*context*/) noexcept {
 bool ListenFor(int signo) {
   return IsHandledByUs(signo) && (CollectedSignals() & SetOf(signo)) == 0 &&
          ClaimSignal(signo, SignalUse::kSampling, OnPricedSignal).ok();
+}
+
+int64_t MedianOf(std::vector<int64_t> times) {
+  std::ranges::sort(times);
+  return times.empty() ? 0 : times[times.size() / 2];
+}
+
+// The CPU time of a sleep.
+int64_t TimeSwitches() {
+  std::vector<int64_t> times(kTrialSwitches);
+  const timespec nap = ToTimespec(20 * kMicrosecond);
+  for (int64_t& time : times) {
+    time = -ReadClock(CLOCK_THREAD_CPUTIME_ID);
+    nanosleep(&nap, nullptr);
+    time += ReadClock(CLOCK_THREAD_CPUTIME_ID);
+  }
+  return MedianOf(std::move(times));
 }
 
 // The median time of a turn of a loop that had a signal, or 0 if none came. `end` ends their
@@ -63,15 +83,14 @@ int64_t TimeSignals(int signo, absl::FunctionRef<void()> turn, absl::FunctionRef
   }
   end();
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  std::ranges::sort(gaps);
-  return gaps.empty() ? 0 : gaps[gaps.size() / 2];
+  return MedianOf(std::move(gaps));
 }
 
 }  // namespace
 
 SignalPrices KnownSignalPrices() noexcept {
   const int64_t plain_ns = std::max<int64_t>(plain_price_ns.load(), 0);
-  return {plain_ns, std::max(plain_ns, perf_price_ns.load())};
+  return {plain_ns, std::max(plain_ns, perf_price_ns.load()), switch_price_ns.load()};
 }
 
 void MeasurePlainSignal(int signo) {
@@ -82,10 +101,20 @@ void MeasurePlainSignal(int signo) {
   plain_price_ns.store(TimeSignals(signo, [&] { timer.Fire(); }, [&] { timer.Delete(); }));
 }
 
-void MeasurePerfClockSignal() {
+void MeasurePerfClock() {
   if (perf_price_ns.load() >= 0) return;
   perf_price_ns.store(0);
-  if (!WhyPerfIsRisky(KernelRelease()).empty() || !ListenFor(SIGTRAP)) return;
+  if (!WhyPerfIsRisky(KernelRelease()).empty() ||
+      !WhyPerfIsRiskyInThread(ReadThreadStatus()).empty() || !ListenFor(SIGTRAP)) {
+    return;
+  }
+  const int64_t bare_ns = TimeSwitches();
+  PerfRing::Page* const silent = PerfRing::Open(PerfSampling::OfCpuTime(kSecond), 0, kPriceCookie);
+  if (silent == nullptr) return;
+  // Our clock has only the way in. The way out, which undoes it, is charged to whoever runs next.
+  switch_price_ns.store(2 * std::max<int64_t>(TimeSwitches() - bare_ns, 0));
+  PerfRing::Close(silent);
+
   PerfRing::Page* const event =
       PerfRing::Open(PerfSampling::OfCpuTime(kTrialPeriod), 0, kPriceCookie);
   if (event == nullptr) return;

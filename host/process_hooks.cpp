@@ -131,13 +131,14 @@ void ObserveProcess(ProcessObserver& observer) {
 }
 
 std::optional<int> StatusIfHostIsGone() {
-  constexpr size_t kStateField = 1, kStatusField = 50;  // From the end of the name.
+  constexpr size_t kStateField = 1, kStatusField = 50;             // From the end of the name.
+  if (CountThreads() > OwnThreadCount() + 1) return std::nullopt;  // First, as it is cheaper.
   const std::string stat = ReadProcFile("/proc/self/stat").value_or("");
   const std::vector<absl::string_view> fields =
       absl::StrSplit(absl::ClippedSubstr(stat, stat.rfind(')')), ' ');
   int status = 0;
   if (fields.size() <= kStatusField || fields[kStateField] != "Z" ||
-      CountThreads() > OwnThreadCount() + 1 || !absl::SimpleAtoi(fields[kStatusField], &status)) {
+      !absl::SimpleAtoi(fields[kStatusField], &status)) {
     return std::nullopt;
   }
   return status;

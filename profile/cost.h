@@ -14,7 +14,7 @@ namespace prof {
 struct Cost {
   // CPU time.
   uint64_t handlers_ns = 0;
-  uint64_t kernel_ns = 0;  // To deliver our signals.
+  uint64_t kernel_ns = 0;  // For our signals and perf events.
   uint64_t hooks_ns = 0;
   uint64_t threads_ns = 0;
   // What that is a share of: the process's CPU time, or the elapsed time where that was more.

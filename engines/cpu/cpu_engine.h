@@ -2,6 +2,8 @@
 // Context: reads /proc, so only on a thread with private descriptors; never in a signal handler.
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <memory>
 
@@ -25,6 +27,12 @@ struct CpuSettings {
 };
 
 StatusOr<std::unique_ptr<Engine>> MakeCpuEngine(CpuSettings settings, const EngineContext& context);
+
+// One sample for each second of CPU time costs nothing worth saving.
+inline uint32_t MostSlowdownOf(const CpuSettings& settings) {
+  return std::bit_floor(
+      static_cast<uint32_t>(std::max<int64_t>(kSecond / settings.interval_ns, 1)));
+}
 
 // A sample for `count` intervals of CPU time. Safe in a signal handler.
 inline RawSample CpuSample(uint32_t count, int64_t interval_ns) noexcept {

@@ -20,7 +20,7 @@ class ProcessCpuEngine final : public Engine {
   EngineInfo info() const override;
   Status Start() override;
   int64_t Tend(int64_t now_ns) override;
-  uint32_t most_slowdown() const override { return kMostTimeSlowdown; }
+  uint32_t most_slowdown() const override { return MostSlowdownOf(settings_); }
   void SlowDown(uint32_t factor) override;
   void Stop() override;
 

@@ -30,6 +30,7 @@ constexpr int64_t kPerfDelay = 100 * kMillisecond;
 // A perf event cannot be re-armed without its descriptor. So its period is longer than the interval
 // by this part, and passes through all of a periodic program's phases in as many samples.
 constexpr int64_t kPerfDrift = 41;
+constexpr int64_t kPerfPausePerThread = 100 * kMicrosecond;
 constexpr uint32_t kThreadsPerAudit = 256;
 
 PROF_WIPED_AT_FORK Published<ThreadCpuEngine> running;
@@ -120,7 +121,7 @@ void ThreadCpuEngine::Sample(uint16_t index, ucontext_t& context) noexcept {
   if (thread == nullptr || thread->index != index) return;
   ThreadState& state = states_[index];
   Stage stage = state.stage.load();
-  if (stage == Stage::kUnwatched) return;
+  if (stage == Stage::kUnwatched || state.is_in_use.exchange(true)) return;
   state.was_signalled.store(true, std::memory_order_relaxed);
 
   PerfRing::Page* const page = state.ring.load();
@@ -136,9 +137,17 @@ void ThreadCpuEngine::Sample(uint16_t index, ucontext_t& context) noexcept {
     count -= share;
   }
 
-  if (stage == Stage::kFresh && uses_perf_.load() &&
-      state.stage.compare_exchange_strong(stage, Stage::kWantsPerf)) {
-    perf_wanted_.store(true);
+  if (page != nullptr) {
+    const uint32_t updates = ring.updates();
+    context_.costs.Of(EventKind::kCpu)
+        .perf_switches.fetch_add((updates - std::exchange(state.ring_updates, updates)) / 2,
+                                 std::memory_order_relaxed);
+  }
+  state.is_in_use.store(false, std::memory_order_release);
+
+  if (stage == Stage::kFresh && uses_perf_.load() && slowdown_.load() == 1 &&
+      state.stage.compare_exchange_strong(stage, Stage::kWantsPerf) &&
+      !perf_wanted_.exchange(true)) {
     context_.monitor.Signal();
   }
 }
@@ -155,7 +164,7 @@ uint32_t ThreadCpuEngine::TakeDue(ThreadState& state, bool is_on_perf) noexcept 
   }
   const uint32_t slowdown = slowdown_.load();
   if (count > 0 && (interval_ns > tick_ns_ || slowdown != state.slowdown.load())) {
-    if (state.slowdown.exchange(slowdown) != slowdown) state.slack_ns = IntervalOf(state) / 2;
+    state.slowdown.store(slowdown);
     interval_ns = IntervalOf(state);
     state.ledger.Shuffle(state.random.Fraction(), interval_ns);
     state.timer.Arm(state.ledger.due_ns() - cpu_ns, interval_ns);
@@ -167,10 +176,9 @@ void ThreadCpuEngine::OnThreadStart(ThreadRecord& thread) {
   const int64_t cpu_ns = ReadClock(ThreadCpuClock(thread.tid.load()));
   if (cpu_ns < 0) return;
   ThreadState& state = states_[thread.index];
-  state.slowdown.store(slowdown_.load());
-  const int64_t delay = state.ledger.Open(cpu_ns, random_.Fraction(), IntervalOf(state), tick_ns_);
+  const int64_t delay = OpenLedger(state, cpu_ns);
   state.random = Random(random_.Next());
-  state.slack_ns = IntervalOf(state) / 2;
+  state.slack_ns = settings_.interval_ns / 2;
   state.first_cpu_ns = cpu_ns;
   state.samples.store(0);
   state.stalled_due_ns = INT64_MIN;
@@ -179,6 +187,24 @@ void ThreadCpuEngine::OnThreadStart(ThreadRecord& thread) {
   state.reported = false;
   state.stage.store(Stage::kFresh);
   StartTimer(thread, delay);
+}
+
+int64_t ThreadCpuEngine::OpenLedger(ThreadState& state, int64_t cpu_ns) {
+  state.slowdown.store(slowdown_.load());
+  return state.ledger.Open(cpu_ns, random_.Fraction(), IntervalOf(state), tick_ns_);
+}
+
+// A thread that runs little would keep a long interval for hours. Cutting one short is fair, since
+// its sample lies at a random place in it.
+void ThreadCpuEngine::RestoreRate(const ThreadRecord& thread) {
+  ThreadState& state = states_[thread.index];
+  if (state.slowdown.load() <= slowdown_.load() || state.is_in_use.exchange(true)) return;
+  const int64_t cpu_ns = ReadClock(ThreadCpuClock(thread.tid.load()));
+  if (cpu_ns >= 0 && state.timer.exists()) {
+    const int64_t delay = OpenLedger(state, cpu_ns);
+    state.timer.Arm(delay, IntervalOf(state));
+  }
+  state.is_in_use.store(false);
 }
 
 void ThreadCpuEngine::StartTimer(const ThreadRecord& thread, int64_t first_after_ns) {
@@ -255,10 +281,11 @@ int64_t ThreadCpuEngine::Tend(int64_t now_ns) {
   if (now_ns >= perf_from_ns_ && perf_wanted_.exchange(false)) MoveWaitingThreadsToPerf();
   if (now_ns >= next_audit_ns_) {
     next_audit_ns_ = now_ns + kSecond;
+    if (has_used_perf_ && uses_perf_.load()) MeasurePerfClock();
     AuditSomeThreads();
     unsampled_.Tend(now_ns);
   }
-  return now_ns < perf_from_ns_ ? perf_from_ns_ : next_audit_ns_;
+  return perf_wanted_.load() ? std::min(perf_from_ns_, next_audit_ns_) : next_audit_ns_;
 }
 
 void ThreadCpuEngine::TendSignal() {
@@ -277,15 +304,19 @@ void ThreadCpuEngine::MoveWaitingThreadsToPerf() {
   for (uint32_t index = 0; index < context_.threads.index_limit(); ++index) {
     if (states_[index].stage.load() == Stage::kWantsPerf) MoveToPerf(index);
   }
-  MeasurePerfClockSignal();
+  // Each pass reads /proc and every thread's state, so threads that come in numbers share one.
+  perf_from_ns_ = MonotonicNanos() + context_.threads.index_limit() * kPerfPausePerThread;
 }
 
 void ThreadCpuEngine::MoveToPerf(uint32_t index) {
   // Opened outside the registry's lock, which threads need in order to start and end.
   const pid_t tid = context_.threads.At(index).tid.load();
   if (tid == 0) return;
-  const int64_t interval_ns = settings_.interval_ns * slowdown_.load();
-  const int64_t period_ns = interval_ns + interval_ns / kPerfDrift;
+  if (slowdown_.load() != 1 || states_[index].slowdown.load() != 1) {
+    Stage waiting = Stage::kWantsPerf;
+    return void(states_[index].stage.compare_exchange_strong(waiting, Stage::kFresh));
+  }
+  const int64_t period_ns = settings_.interval_ns + settings_.interval_ns / kPerfDrift;
   PerfRing::Page* page = PerfRing::Open(PerfSampling::OfCpuTime(period_ns), tid, CookieFor(index));
   if (page == nullptr && errno != ESRCH) {
     Note(Describe(errno, "some threads stay on CPU timers, with no kernel frames; perf"));
@@ -293,9 +324,10 @@ void ThreadCpuEngine::MoveToPerf(uint32_t index) {
   context_.threads.VisitIfLive(index, [&](ThreadRecord& thread) {
     ThreadState& state = states_[index];
     if (thread.tid.load() != tid || state.stage.load() != Stage::kWantsPerf) return;
-    if (IntervalOf(state) != interval_ns) return state.stage.store(Stage::kFresh);
     state.stage.store(Stage::kSettled);
     if (page == nullptr) return;
+    has_used_perf_ = true;
+    state.ring_updates = 0;
     state.ledger.LeaveTicks(tick_ns_);
     state.ring.store(std::exchange(page, nullptr));
     state.timer.Delete();
@@ -321,10 +353,8 @@ bool ThreadCpuEngine::CheckPerfIsStillSafe() {
   return false;
 }
 
-// A perf event's period cannot change, so each thread gets another after its next sample.
 void ThreadCpuEngine::SlowDown(uint32_t factor) {
-  slowdown_.store(factor);
-  if (uses_perf_.load()) MoveAllToTimers();
+  if (slowdown_.exchange(factor) == 1 && has_used_perf_) MoveAllToTimers();
 }
 
 void ThreadCpuEngine::MoveAllToTimers() {
@@ -356,7 +386,7 @@ void ThreadCpuEngine::AuditSomeThreads() {
       ThreadState& state = states_[thread.index];
       if (state.stage.load() == Stage::kUnwatched) return;
       const int64_t cpu_ns = OverdueClock(thread);
-      if (cpu_ns < 0) return;
+      if (cpu_ns < 0) return RestoreRate(thread);
       const bool has_source = state.timer.exists() || state.ring.load() != nullptr;
       // The first time, it may only be in a long system call, and get its signal on return.
       if (!has_source || state.stalled_due_ns == state.ledger.due_ns()) {

@@ -2,7 +2,8 @@
 //
 // Every thread starts on a CPU timer, which is cheap to set up and can have a random phase. Where
 // perf is in use, a thread moves to it after its first sample, so that idle and short-lived threads
-// cost no perf event and no locked memory. A thread that perf refuses stays on its timer.
+// cost no perf event and no locked memory. A thread that perf refuses stays on its timer, and so
+// do all while the rate is lowered: perf's cost at each context switch would not fall with it.
 #pragma once
 
 #include <atomic>
@@ -31,7 +32,7 @@ class ThreadCpuEngine final : public Engine, private ThreadObserver {
   EngineInfo info() const override;
   Status Start() override;
   int64_t Tend(int64_t now_ns) override;
-  uint32_t most_slowdown() const override { return kMostTimeSlowdown; }
+  uint32_t most_slowdown() const override { return MostSlowdownOf(settings_); }
   void SlowDown(uint32_t factor) override;
   void Stop() override;
 
@@ -43,8 +44,9 @@ class ThreadCpuEngine final : public Engine, private ThreadObserver {
     std::atomic<Stage> stage;
     std::atomic<PerfRing::Page*> ring;
     std::atomic<bool> was_signalled;
-    // A thread takes on a new one only between two intervals, and only while on its timer.
-    std::atomic<uint32_t> slowdown;
+    std::atomic<bool> is_in_use;     // By its handler, or by RestoreRate().
+    std::atomic<uint32_t> slowdown;  // Always 1 on perf.
+    uint32_t ring_updates;
     CpuTimer timer;
     CpuLedger ledger;
     Random random;     // These two are its handler's.
@@ -68,6 +70,9 @@ class ThreadCpuEngine final : public Engine, private ThreadObserver {
 
   void OnThreadStart(ThreadRecord& thread) override;
   void OnThreadEnd(ThreadRecord& thread) override;
+  // Draws a new place for its next sample, and returns the delay for its timer.
+  int64_t OpenLedger(ThreadState& state, int64_t cpu_ns);
+  void RestoreRate(const ThreadRecord& thread);
   void StartTimer(const ThreadRecord& thread, int64_t first_after_ns);
   void RestartTimer(const ThreadRecord& thread);
   // The thread's CPU time if it is far past a sample that no signal has claimed, else -1.
@@ -97,6 +102,7 @@ class ThreadCpuEngine final : public Engine, private ThreadObserver {
 
   // The monitor thread's.
   int64_t perf_from_ns_ = 0;
+  bool has_used_perf_ = false;
   int64_t next_audit_ns_ = 0;
   uint32_t audit_cursor_ = 0;
 

@@ -37,6 +37,7 @@ constexpr size_t kMostLivelyThatRan = 512;
 constexpr size_t kMoreLively = 64;
 // Reading a name costs more than all else that an idle thread needs, and only others can change it.
 constexpr int64_t kRoundsPerIdleName = 32;
+constexpr uint32_t kMostWallSlowdown = 1 << 12;
 
 struct Watched {
   pid_t tid = 0;
@@ -91,7 +92,7 @@ class WallEngine final : public Engine {
     return times_.TimeOf(std::max(due_ + 1, next_visit_));
   }
 
-  uint32_t most_slowdown() const override { return kMostTimeSlowdown; }
+  uint32_t most_slowdown() const override { return kMostWallSlowdown; }
   void SlowDown(uint32_t factor) override {
     const auto longest = static_cast<int64_t>(std::bit_floor<uint64_t>(samples_per_round_));
     mean_gap_ = std::clamp<int64_t>(longest / 2, 1, factor);

@@ -71,6 +71,22 @@ TEST_CASE("Two costly engines both give way") {
   CHECK(host.budget.slowdowns()[kAlloc] >= 32);
 }
 
+TEST_CASE("A full rate that costs far more than half of it is tried ever more rarely") {
+  ModelHost host;
+  int reviews_over = 0;
+  for (int review = 0; review < 1000; ++review) {
+    host.at_full_rate[kCpu] = host.budget.slowdowns()[kCpu] == 1 ? 0.04 : 0.001;
+    reviews_over += host.Spending().total > 0.01 ? 1 : 0;
+    host.Review();
+  }
+  CHECK(reviews_over <= 10);
+  CHECK(host.budget.slowdowns()[kCpu] == 2);
+
+  host.at_full_rate[kCpu] = 0.001;
+  host.Review(256);
+  CHECK(host.budget.slowdowns()[kCpu] == 1);
+}
+
 TEST_CASE("A cost that no rate changes is reported, and does not end the sampling") {
   ModelHost host;
   host.at_full_rate[kCounter] = 0.05;
