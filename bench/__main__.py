@@ -15,7 +15,7 @@ from bench.commands import BenchError, run
 from bench.contenders import ROOT, build_libprof, fetch_peer
 from bench.lab import Lab
 from bench.profilers import Profiler
-from bench.results import describe, measure
+from bench.results import describe, further_contenders, measure
 from bench.row import Row
 from bench.rows import ROWS
 
@@ -70,7 +70,7 @@ def _run_row(row: Row, lab: Lab, libprof: Profiler, peer: Profiler, rounds: int)
     except BenchError as error:
         print(f"  INVALID: {error}")
         return False
-    names = (row.baseline, libprof.name, peer.name, *(other.name for other in row.others))
+    names = [row.baseline, *(p.name for p in (libprof, peer, *further_contenders(row, libprof)))]
     for metric in row.metrics:
         print(*describe(metric, results[metric.name], names), sep="\n")
     return True

@@ -1,7 +1,7 @@
 """How each profiler is loaded, and told the same rates and depth in its own words."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bench.commands import BenchError
@@ -17,7 +17,7 @@ def _settings(options: str) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Profiler:
-    """One that takes async-profiler's options, as libprof does. Rows give them to the others too."""
+    """One that takes async-profiler's options, as libprof does. The others translate them."""
 
     name: str
     library: Path
@@ -25,6 +25,14 @@ class Profiler:
     # What this profiler needs to give whole stacks, and to fail loudly if it cannot start.
     native_options: tuple[str, ...] = ()
     java_options: tuple[str, ...] = ()
+
+    def with_option(self, option: str) -> "Profiler":
+        return replace(
+            self,
+            name=f"{self.name}, {option}",
+            native_options=(*self.native_options, option),
+            java_options=(*self.java_options, option),
+        )
 
     def variables(self, options: str) -> list[str]:
         """As NAME=VALUE, for a native program."""

@@ -14,9 +14,14 @@ from bench.row import Figures, Metric, Row
 Results = Mapping[str, Sequence[Figures]]
 
 
+def further_contenders(row: Row, libprof: Profiler) -> list[Profiler]:
+    return [*row.others, *map(libprof.with_option, row.variants)]
+
+
 def measure(row: Row, lab: Lab, libprof: Profiler, peer: Profiler, rounds: int) -> Results:
     """Each round runs every contender once, and a different one goes first each time."""
-    contenders = [None, libprof, *([peer] if row.has_peer else []), *row.others]
+    peers = [peer] if row.has_peer else []
+    contenders = [None, libprof, *peers, *further_contenders(row, libprof)]
     names = [profiler.name if profiler else row.baseline for profiler in contenders]
     trials = {}
     for name, profiler in zip(names, contenders, strict=True):
@@ -32,7 +37,9 @@ def measure(row: Row, lab: Lab, libprof: Profiler, peer: Profiler, rounds: int) 
                 values[name] = trials[name]()
         for metric in row.metrics:
             measured = [_value(metric, values[name], values[row.baseline]) for name in names]
-            results[metric.name].append(_figures(measured if row.has_peer else [*measured, nan]))
+            if not row.has_peer:
+                measured.insert(2, nan)
+            results[metric.name].append(_figures(measured))
     return results
 
 

@@ -20,7 +20,7 @@ class Figures(NamedTuple):
     baseline: float
     libprof: float
     peer: float
-    others: tuple[float, ...] = ()  # Of Row.others.
+    others: tuple[float, ...] = ()  # Of Row.others, and then of Row.variants.
 
     @property
     def added(self) -> float:
@@ -59,10 +59,12 @@ class Row:
     has_peer: bool = True
     # Further profilers that can do the same.
     others: tuple[Profiler, ...] = ()
+    # Options with which libprof runs again, each as a further contender.
+    variants: tuple[str, ...] = ()
 
 
 NO_WORSE_THAN_PEER = Target("no worse than the peer", lambda f: f.libprof <= f.peer)
-LESS_THAN_EACH_PEER = Target("less than each peer", lambda f: f.libprof < min(f.peer, *f.others))
+LESS_THAN_EACH_PEER = Target("less than each peer", lambda f: f.libprof < min(f.peer, f.others[0]))
 
 
 def under(limit: float, unit: str) -> Target:

@@ -164,8 +164,13 @@ void ElfFile::KeepOnly(AddressRange kept) {
   const uintptr_t end = std::clamp((kept.end + page_mask) & ~page_mask, begin, bytes_.end);
   if (bytes_.begin < begin) munmap(reinterpret_cast<void*>(bytes_.begin), begin - bytes_.begin);
   if (end < bytes_.end) munmap(reinterpret_cast<void*>(end), bytes_.end - end);
-  if (begin < end) madvise(reinterpret_cast<void*>(begin), end - begin, MADV_DONTNEED);
   bytes_ = {begin, end};
+  ReleasePages();
+}
+
+void ElfFile::ReleasePages() const {
+  if (is_owner_ && bytes_.begin < bytes_.end)
+    madvise(reinterpret_cast<void*>(bytes_.begin), bytes_.end - bytes_.begin, MADV_DONTNEED);
 }
 
 void ReadString(AddressRange table, uintptr_t address, std::string& text) {

@@ -62,7 +62,9 @@ class ElfFile {
     }
   }
 
-  // Unmaps all but `kept`, and gives back its pages until they are read again.
+  // Gives back the file's pages until they are read again.
+  void ReleasePages() const;
+  // Unmaps all but `kept`, and releases its pages.
   void KeepOnly(AddressRange kept);
 
  private:

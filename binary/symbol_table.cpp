@@ -42,6 +42,7 @@ SymbolTable::SymbolTable(std::unique_ptr<ElfFile> file, std::unique_ptr<ElfFile>
     const ElfFile& source = debug != nullptr ? *debug_file_ : *file_;
     names_ = StringsOf(source, debug != nullptr ? *debug : *full);
     AddSymbols(source, debug != nullptr ? *debug : *full, kNamed);
+    source.ReleasePages();
   }
   if (dynamic != nullptr) {
     dynamic_names_ = StringsOf(*file_, *dynamic);
@@ -68,6 +69,10 @@ void SymbolTable::Add(AddressRange function, Entry entry) {
 
 void SymbolTable::AddSymbols(const ElfFile& file, const Elf64_Shdr& symbols, Kind kind) {
   const AddressRange names = NamesOf(kind);
+  // Growing by doubling would leave as much again behind in the host's heap. There is room for each
+  // function's unwind entry too.
+  const AddressRange table = file.Contents(symbols);
+  entries_.reserve(entries_.size() + 2 * (table.end - table.begin) / sizeof(Elf64_Sym));
   std::string name;
   file.ForEach<Elf64_Sym>(symbols, [&](const Elf64_Sym& symbol) {
     // Assembly often gives no type. An STT_GNU_IFUNC names the resolver, not the function.

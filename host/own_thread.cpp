@@ -32,6 +32,7 @@ constexpr size_t kStackSize = size_t{4} << 20;
 
 PROF_THREAD_LOCAL bool is_own = false;
 PROF_THREAD_LOCAL bool is_private = false;
+PROF_THREAD_LOCAL bool owns_table = false;
 
 PROF_WIPED_AT_FORK std::atomic<int> admitted_signal{0};
 PROF_WIPED_AT_FORK std::mutex tids_mutex;
@@ -60,6 +61,7 @@ void LeaveSharedDescriptors() {
   constexpr long kCloseRange = 436;
   constexpr unsigned kUnshare = 2;
   if (syscall(kCloseRange, 0U, ~0U, kUnshare) != 0) return;
+  owns_table = true;
   // Whatever writes to stderr on this thread must not hit one of our files.
   for (int fd = 0; fd <= STDERR_FILENO; ++fd) open("/", O_PATH | O_CLOEXEC);
 #endif
@@ -199,6 +201,8 @@ bool OnOwnThreadEvenIfNew() noexcept {
 }
 
 bool HasPrivateDescriptors() noexcept { return is_private; }
+
+bool OwnsDescriptorTable() noexcept { return owns_table; }
 
 void AdmitSignalOnOwnThreads(int signo) { admitted_signal.store(signo); }
 

@@ -65,6 +65,8 @@ int64_t OwnThreadsCpuNanos();
 // The same for the calling thread, and whether its descriptors are not the host's.
 bool OnOwnThread() noexcept;
 bool HasPrivateDescriptors() noexcept;
+// Whether the kernel has really given this thread a table to itself, which ends with it.
+bool OwnsDescriptorTable() noexcept;
 // Slower, but also right in the handler of a signal that comes before the thread's first statement.
 bool OnOwnThreadEvenIfNew() noexcept;
 

@@ -5,25 +5,37 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_split.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "binary/machine_code.h"
+#include "host/own_thread.h"
 
 namespace prof {
 namespace {
 
+using Parser = ThreadActivity (*)(absl::string_view);
+
+int OpenThreadFile(pid_t tid, const char* name) {
+  return open(absl::StrCat("/proc/self/task/", tid, "/", name).c_str(), O_RDONLY | O_CLOEXEC);
+}
+
+// The host's limit holds for our table too, and other work needs room in it.
+bool MayKeep(int fd) {
+  rlimit limit{};
+  return OwnsDescriptorTable() && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+         static_cast<rlim_t>(fd) < limit.rlim_cur / 2;
+}
+
 // Unlike ReadThreadFile this reads once only, which saves a system call for each wait.
-ThreadActivity ReadAndParse(pid_t tid, const char* name,
-                            ThreadActivity (*parse)(absl::string_view)) {
-  const int fd =
-      open(absl::StrCat("/proc/self/task/", tid, "/", name).c_str(), O_RDONLY | O_CLOEXEC);
+ThreadActivity ReadAndParse(int fd, Parser parse) {
   if (fd < 0) return {};
   std::array<char, 256> text;
-  const ssize_t size = read(fd, text.data(), text.size());
-  close(fd);
+  const ssize_t size = pread(fd, text.data(), text.size(), 0);
   return parse({text.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))});
 }
 
@@ -58,10 +70,26 @@ ThreadActivity ParseStatFile(absl::string_view text) {
   return {state == 'R' ? ThreadActivity::kRunning : ThreadActivity::kBlocked};
 }
 
-ThreadActivity ReadThreadActivity(pid_t tid) {
-  const ThreadActivity activity = ReadAndParse(tid, "syscall", ParseSyscallFile);
-  return activity.kind != ThreadActivity::kUnknown ? activity
-                                                   : ReadAndParse(tid, "stat", ParseStatFile);
+ThreadActivity ActivityReader::Read(pid_t tid) {
+  OpenFile& kept = files_[tid % files_.size()];
+  if (kept.tid == tid) {
+    kept.rival = 0;
+    const ThreadActivity activity = ReadAndParse(kept.fd, ParseSyscallFile);
+    if (activity.kind != ThreadActivity::kUnknown) return activity;
+    close(std::exchange(kept, {}).fd);  // The id may have passed to another thread.
+  }
+  int fd = OpenThreadFile(tid, "syscall");
+  ThreadActivity activity = ReadAndParse(fd, ParseSyscallFile);
+  if (activity.kind == ThreadActivity::kUnknown) {
+    if (fd >= 0) close(fd);
+    fd = OpenThreadFile(tid, "stat");
+    activity = ReadAndParse(fd, ParseStatFile);
+  } else if (std::exchange(kept.rival, tid) == tid && MayKeep(fd)) {
+    const OpenFile old = std::exchange(kept, {tid, fd});
+    fd = old.tid != 0 ? old.fd : -1;
+  }
+  if (fd >= 0) close(fd);
+  return activity;
 }
 
 }  // namespace prof

@@ -5,6 +5,7 @@
 #include <absl/strings/string_view.h>
 #include <sys/types.h>
 
+#include <array>
 #include <cstdint>
 #include <optional>
 
@@ -25,7 +26,21 @@ struct ThreadActivity {
   std::optional<Registers> registers;
 };
 
-ThreadActivity ReadThreadActivity(pid_t tid);
+// Opening a thread's file takes several times as long as reading it, so some stay open.
+// Threads: always the same one, whose end closes them.
+class ActivityReader {
+ public:
+  ThreadActivity Read(pid_t tid);
+
+ private:
+  struct OpenFile {
+    pid_t tid = 0;
+    int fd = 0;
+    pid_t rival = 0;  // The last other thread that wanted this place.
+  };
+
+  std::array<OpenFile, 128> files_{};
+};
 
 // These take the text of a thread's file of that name.
 ThreadActivity ParseSyscallFile(absl::string_view text);

@@ -3,6 +3,7 @@
 #include <absl/hash/hash.h>
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 #include <tuple>
 #include <utility>
@@ -106,10 +107,11 @@ class Translator {
     const StackId id = has_room ? dictionary_.Intern(scratch_) : kNoRoom;
     if (id < known_stacks) return stacks_.push_back(id);
 
-    uint64_t fingerprint = 0;
-    for (const FrameId frame : stack) {
-      fingerprint = Fingerprint(fingerprint, At(frames_, frame).fingerprint);
-    }
+    // The frames' own are well mixed already, so a cheap way to chain them will do.
+    uint64_t sum = 0;
+    for (const FrameId frame : stack)
+      sum = std::rotl(sum, 29) * 0x9e3779b97f4a7c15 + At(frames_, frame).fingerprint;
+    const uint64_t fingerprint = Fingerprint(sum);
     if (has_room) stack_by_fingerprint_[fingerprint] = id;
     const auto found = stack_by_fingerprint_.find(fingerprint);
     stacks_.push_back(found == stack_by_fingerprint_.end() ? kNoRoom : found->second);

@@ -28,7 +28,8 @@ struct RawFrame {
   uintptr_t address;
   uint32_t detail;
   RawFrameKind kind;
-  uint8_t flags = 0;  // The walker's own.
+  uint8_t flags = 0;    // The walker's own.
+  uint16_t unused = 0;  // With padding here, a copy is two stores that overlap, and stalls.
 
   static RawFrame Synthetic(const char* literal) noexcept {
     return {reinterpret_cast<uintptr_t>(literal), 0, RawFrameKind::kSynthetic};

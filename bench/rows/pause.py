@@ -20,6 +20,7 @@ _JAVA = Program("Pause", is_java=True)
 _FRAMES = {_NATIVE: ("main", "Descend"), _JAVA: ("Pause.measure", "Pause.descend")}
 
 _PAUSE = Metric("pause per sample", "us", (adds_fraction_of_peer(3),))
+_PAUSE_ALONE = Metric(_PAUSE.name, "us")
 _BACKGROUND = Metric("other threads' CPU per sample", "us")
 
 
@@ -59,13 +60,16 @@ ROWS = tuple(
         name=scaled_name(f"pause-{name}", scale),
         summary=f"a CPU sample of {_DEPTH * scale} {frames} frames",
         baseline="empty handler",
-        metrics=metrics,
+        metrics=(_PAUSE if has_peer else _PAUSE_ALONE, *more),
         prepare=partial(_prepare, program, _DEPTH * scale),
         rounds=5,
+        has_peer=has_peer,
     )
-    for name, frames, program, metrics in (
-        ("native", "native", _NATIVE, (_PAUSE, _BACKGROUND)),
-        ("java", "compiled Java", _JAVA, (_PAUSE,)),
+    for name, frames, program, more in (
+        ("native", "native", _NATIVE, (_BACKGROUND,)),
+        ("java", "compiled Java", _JAVA, ()),
     )
     for scale in SCALES
+    # It cuts native stacks of that depth short.
+    for has_peer in [program is _JAVA or scale == 1]
 )

@@ -69,7 +69,7 @@ def _prepare_spring(scale: int, lab: Lab, profiler: Profiler | None) -> Trial:
         before = _phase(service, partial(load, 1))
         if profiler:
             run(lab.prof, *profiler.start_words(service.pid, f"{JAVA_ENGINES},file={file}"))
-        load(1)  # What a start costs is another row's.
+        load(2)  # What a start costs is another row's, and a budget needs a moment.
         profiled = _phase(service, partial(load, 2))
         if profiler:
             run(lab.prof, *profiler.stop_words(service.pid))
@@ -131,6 +131,7 @@ ROWS = (
             prepare=partial(_prepare_spring, scale),
             rounds=9,
             others=(FLIGHT_RECORDER,),
+            variants=("budget=1%",),
         )
         for scale in SCALES
     ),
@@ -139,10 +140,14 @@ ROWS = (
             name=scaled_name("redis", scale),
             summary=f"redis under redis-benchmark, with {_CONNECTIONS * scale} clients",
             baseline="no profiler",
-            metrics=(Metric(_RATE, "%", _TARGETS, _lost_rate), Metric(_CPU, "%", _TARGETS, _added_cpu)),
+            metrics=(
+                Metric(_RATE, "%", _TARGETS, _lost_rate),
+                Metric(_CPU, "%", _TARGETS, _added_cpu),
+            ),
             prepare=partial(_prepare_redis, scale),
             rounds=9,
             others=(GPERFTOOLS,),
+            variants=("budget=1%",),
         )
         for scale in SCALES
     ),

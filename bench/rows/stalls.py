@@ -33,6 +33,8 @@ def _trial(scale: int, lab: Lab, profiler: Profiler | None) -> dict[str, float]:
         attach = _longest_ms(ticker, 0.5)
         # Each of these seconds has one rotation, and the machine's own hiccups are rarer.
         seconds = sorted(_longest_ms(ticker, 1) for _ in range(_WINDOWS))
+        run(lab.prof, "jcmd", str(ticker.pid), "GC.run")
+        require_count("ms of pause for a full collection", _longest_ms(ticker, 0.1), 1)
     if profiler and profiler is not FLIGHT_RECORDER:
         windows = sorted(lab.scratch.glob("window-*"))
         require_count("windows", len(windows), 2)
@@ -47,7 +49,7 @@ def _prepare(scale: int, lab: Lab, profiler: Profiler | None) -> Trial:
 ROWS = tuple(
     Row(
         name=scaled_name("stalls", scale),
-        summary=f"four engines in a JVM with {_CLASSES * scale} classes, {_THREADS * scale} threads",
+        summary=f"four engines, {_CLASSES * scale} classes and {_THREADS * scale} threads",
         baseline="an attach that loads nothing",
         metrics=(_ATTACH, _ROTATION),
         prepare=partial(_prepare, scale),

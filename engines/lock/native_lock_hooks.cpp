@@ -34,7 +34,8 @@ struct Mutex {
   // glibc's trylock is slower than its lock, so a glance has to do until there is contention. From
   // then on it would miss too many waits, by threads that saw the mutex free and lost the race.
   static bool NeedsAttempt(const Lock* mutex) {
-    return !LooksFree(mutex) || WasContended(mutex).load(std::memory_order_relaxed);
+    const bool was_contended = WasContended(mutex).load(std::memory_order_relaxed);
+    return __builtin_expect(!LooksFree(mutex) || was_contended, false);
   }
   static int Attempt(Lock* mutex) {
     if (!IsHarmlessToTry(mutex)) return LooksFree(mutex) ? kNotTried : EBUSY;
@@ -75,14 +76,13 @@ class LockHook {
   using Lock = typename Mode::Lock;
 
   static int Call(Lock* lock, Deadline... deadline) {
-    if (contention_handler.load(std::memory_order_relaxed) == nullptr ||
-        !Mode::NeedsAttempt(lock) || !Accepts(lock, deadline...)) [[likely]] {
-      return original_(lock, deadline...);
-    }
-    return TryFirst(lock, deadline...);
+    return Mode::NeedsAttempt(lock) ? TryFirst(lock, deadline...) : original_(lock, deadline...);
   }
 
   [[gnu::noinline]] static int TryFirst(Lock* lock, Deadline... deadline) {
+    if (contention_handler.load(std::memory_order_relaxed) == nullptr ||
+        !Accepts(lock, deadline...))
+      return original_(lock, deadline...);
     const int attempt = Mode::Attempt(lock);
     if (attempt == 0) [[likely]] {
       return 0;

@@ -81,7 +81,7 @@ ThreadViewer::Outside ThreadViewer::WalkFromOutside(const ThreadRecord& thread, 
   const StackWalker& walker = context_.recorder.walker();
   const size_t start = frames.size();
   for (int attempt = 0; attempt < kWalkAttempts; ++attempt) {
-    const ThreadActivity activity = ReadThreadActivity(tid);
+    const ThreadActivity activity = activities_.Read(tid);
     sighting.work = context_.recorder.WorkOf(thread);
     if (activity.kind == ThreadActivity::kRunning) break;
     if (activity.kind == ThreadActivity::kEnded) return Outside::kEnded;

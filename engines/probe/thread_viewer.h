@@ -16,6 +16,7 @@
 #include "engines/engine.h"
 #include "engines/probe/kept_stacks.h"
 #include "engines/probe/stack_catcher.h"
+#include "host/thread_activity.h"
 
 namespace prof {
 
@@ -96,6 +97,7 @@ class ThreadViewer {
   const int signal_;
   const StackCatcher::Purpose purpose_;
   const int64_t tick_ns_ = TickNanos();
+  ActivityReader activities_;
   KeptStacks stacks_{size_t{8} << 20};
   std::unique_ptr<MappedArray<RawFrame>> scratch_;
   std::unique_ptr<StackCatcher> catcher_;

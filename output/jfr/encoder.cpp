@@ -18,14 +18,6 @@ void Encoder::CloseEvent(size_t start) {
   bytes_.insert(start, prefix.bytes_);
 }
 
-void Encoder::PutVarint(uint64_t value) {
-  // Seven bits a byte, low ones first; a ninth byte holds eight.
-  for (int i = 0; i < 8 && value >= 0x80; ++i, value >>= 7) {
-    bytes_ += static_cast<char>(value | 0x80);
-  }
-  bytes_ += static_cast<char>(value);
-}
-
 void Encoder::PutString(absl::string_view text) {
   constexpr char kEmptyTag = 1;
   if (text.empty()) return bytes_.push_back(kEmptyTag);

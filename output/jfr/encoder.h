@@ -3,6 +3,7 @@
 
 #include <absl/strings/string_view.h>
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <type_traits>
@@ -11,6 +12,15 @@ namespace prof::jfr {
 
 // Starts a string that is given as a length and bytes.
 inline constexpr uint32_t kUtf8Tag = 3;
+
+inline constexpr size_t kMostVarintBytes = 9;
+
+// Seven bits a byte, low ones first; a ninth byte holds eight. Returns the end.
+inline char* WriteVarint(uint64_t value, char* to) {
+  for (int i = 0; i < 8 && value >= 0x80; ++i, value >>= 7) *to++ = static_cast<char>(value | 0x80);
+  *to++ = static_cast<char>(value);
+  return to;
+}
 
 class Encoder {
  public:
@@ -47,7 +57,10 @@ class Encoder {
       PutVarint(static_cast<uint64_t>(value));
     }
   }
-  void PutVarint(uint64_t value);
+  void PutVarint(uint64_t value) {
+    std::array<char, kMostVarintBytes> bytes;
+    bytes_.append(bytes.data(), WriteVarint(value, bytes.data()) - bytes.data());
+  }
   void PutString(absl::string_view text);
 
   std::string bytes_;

@@ -4,6 +4,7 @@
 #include <absl/strings/match.h>
 
 #include <algorithm>
+#include <cstring>
 
 namespace prof::jfr {
 namespace {
@@ -57,6 +58,7 @@ void Pools::RestartIds() { known_ = {}; }
 void Pools::Define(const Definitions& added, int64_t ticks, Encoder& events) {
   for (const Function& function : added.functions) DefineMethod(function, ticks, events);
   known_.frames.insert(known_.frames.end(), added.frames.begin(), added.frames.end());
+  known_.encoded_frames.resize(known_.frames.size());
   for (size_t i = 0; i < added.stacks.size(); ++i) DefineStack(added.stacks[i], ticks, events);
   for (const Thread& thread : added.threads) known_.threads.push_back(DefineThread(thread));
   for (const Labels& labels : added.labels) {
@@ -166,15 +168,32 @@ void Pools::DefineStack(std::span<const FrameId> stack, int64_t ticks, Encoder& 
       [&](FrameId id) { return known_.methods[known_.frames[id].function].marks_truncation; });
   Pool& pool = pools_[kStacks];
   pool.Add(truncated, stack.size());
+  // Most of a file is this, so each frame is encoded once, and copied whole whatever its length.
+  constexpr size_t kWhole = sizeof(EncodedFrame::bytes);
+  scratch_.resize(std::max(scratch_.size(), stack.size() * kWhole));
+  size_t size = 0;
   for (const FrameId id : stack) {
-    const Frame& frame = known_.frames[id];
-    Method& method = known_.methods[frame.function];
-    // A class that is not the leaf has to pass for a method.
-    if (method.key == kNull) {
-      method.key = AddMethod({.kind = FunctionKind::kClass}, method.class_key, ticks, events);
-    }
-    pool.entries.Put(method.key, frame.line, frame.position, frame.type);
+    EncodedFrame& encoded = known_.encoded_frames[id];
+    if (encoded.size == 0) encoded = Encode(known_.frames[id], ticks, events);
+    memcpy(&scratch_[size], encoded.bytes.data(), kWhole);
+    size += encoded.size;
   }
+  pool.entries.PutRaw({scratch_.data(), size});
+}
+
+Pools::EncodedFrame Pools::Encode(const Frame& frame, int64_t ticks, Encoder& events) {
+  Method& method = known_.methods[frame.function];
+  // A class that is not the leaf has to pass for a method.
+  if (method.key == kNull) {
+    method.key = AddMethod({.kind = FunctionKind::kClass}, method.class_key, ticks, events);
+  }
+  EncodedFrame encoded{};
+  char* end = encoded.bytes.data();
+  for (const uint32_t value : {method.key, frame.line, frame.position})
+    end = WriteVarint(value, end);
+  *end++ = static_cast<char>(frame.type);
+  encoded.size = static_cast<uint8_t>(end - encoded.bytes.data());
+  return encoded;
 }
 
 uint32_t Pools::DefineThread(const Thread& thread) {

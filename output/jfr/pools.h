@@ -3,6 +3,7 @@
 // Readers cache what a key means, so no key is ever given a second meaning, even when ids restart.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <utility>
@@ -85,6 +86,10 @@ class Pools {
         0;  // Only for a function that stands for a class, which may have no `key`.
     bool marks_truncation = false;
   };
+  struct EncodedFrame {
+    std::array<char, 16> bytes;  // Three numbers of 32 bits, and the type.
+    uint8_t size;                // 0 until it is first needed.
+  };
   // Everything that lasts only until ids restart.
   struct Known {
     HashMap<std::string, uint32_t> symbols;
@@ -92,6 +97,7 @@ class Pools {
     HashMap<std::pair<uint32_t, std::string>, uint32_t> classes;  // By name, build id.
     std::vector<Method> methods;                                  // By FunctionId.
     std::vector<Frame> frames;                                    // By FrameId.
+    std::vector<EncodedFrame> encoded_frames;                     // Likewise.
     std::vector<uint32_t> threads;                                // By ThreadId.
     std::vector<uint32_t> leaf_classes;                           // By StackId.
     std::vector<uint32_t> label_sets;                             // By LabelsId.
@@ -103,10 +109,12 @@ class Pools {
   void DefineMethod(const Function& function, int64_t ticks, Encoder& events);
   uint32_t AddMethod(const Function& function, uint32_t type, int64_t ticks, Encoder& events);
   void DefineStack(std::span<const FrameId> stack, int64_t ticks, Encoder& events);
+  EncodedFrame Encode(const Frame& frame, int64_t ticks, Encoder& events);
   uint32_t DefineThread(const Thread& thread);
 
   std::vector<Pool> pools_;  // By PoolIndex.
   Known known_;
+  std::string scratch_;
   uint32_t last_label_set_ = 0;
   // A hash of the thread that each tid stands for as a key.
   HashMap<uint32_t, size_t> tid_keys_;

@@ -161,8 +161,7 @@ JavaWalkEnd JavaWalker::WalkFrom(JavaFrame frame, uintptr_t live_bcp) noexcept {
     if (code_.interpreter().Contains(frame.pc)) {
       const uintptr_t fp = frame.fp;
       if (fp % kWord != 0 || fp < frame.sp || fp >= stack_.end) return Broken(kBadInterpretedFrame);
-      const RawFrame interpreted =
-          Interpreted(SafeLoad(fp + slots_.method), SafeLoad(fp + slots_.bcp), live_bcp);
+      const RawFrame interpreted = InterpretedAt(fp, live_bcp);
       // Adapters and locals extend the caller's frame, so its own sp is saved apart.
       frame = {SafeLoad(fp + kWord), SafeLoad(fp + slots_.caller_sp), SafeLoad(fp)};
       if (interpreted.address == 0 || frame.sp <= fp) return Broken(kBadInterpretedFrame);
@@ -170,7 +169,9 @@ JavaWalkEnd JavaWalker::WalkFrom(JavaFrame frame, uintptr_t live_bcp) noexcept {
       continue;
     }
 
-    const Blob blob = code_.Find(frame.pc);
+    KnownCode& known = known_code_[PlaceOf(frame.pc)];
+    if (known.pc != frame.pc || !known.blob) known = {frame.pc, code_.Find(frame.pc)};
+    const Blob& blob = known.blob;
     if (!blob) return Broken(kUnknownCode);
     if (const intptr_t size = blob.frame_bytes(); size > 0) {
       const RawFrame added = blob.is_method()
@@ -187,6 +188,16 @@ JavaWalkEnd JavaWalker::WalkFrom(JavaFrame frame, uintptr_t live_bcp) noexcept {
       return LeaveUpcall(blob, frame);
     }
   }
+}
+
+RawFrame JavaWalker::InterpretedAt(uintptr_t fp, uintptr_t live_bcp) noexcept {
+  const uintptr_t method = SafeLoad(fp + slots_.method);
+  const uintptr_t saved_bcp = SafeLoad(fp + slots_.bcp);
+  if (live_bcp != 0) return Interpreted(method, saved_bcp, live_bcp);
+  KnownCall& known = known_calls_[PlaceOf(saved_bcp)];
+  if (known.frame.address != method || known.bcp != saved_bcp)
+    known = {saved_bcp, Interpreted(method, saved_bcp, 0)};
+  return known.frame;
 }
 
 JavaWalkEnd JavaWalker::LeaveCallStub(const JavaFrame& frame) const noexcept {

@@ -2,6 +2,7 @@
 // Context: safe in a signal handler, given the fault guard. One object serves one stack.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "base/address_range.h"
@@ -57,6 +58,22 @@ class JavaWalker {
   // As far as it bears on a virtual thread's frames in the heap.
   enum class Activity : uint8_t { kInVm, kInJava, kThawing };
 
+  // What a frame further up turned out to be. Deep stacks repeat themselves, and while a frame is
+  // on the stack its code and its method stay.
+  struct KnownCode {
+    uintptr_t pc = 0;
+    Blob blob;
+  };
+  struct KnownCall {
+    uintptr_t bcp;
+    RawFrame frame;
+  };
+  static constexpr int kKnownBits = 3;
+
+  static size_t PlaceOf(uintptr_t key) noexcept {
+    return key * 0x9e3779b97f4a7c15 >> (64 - kKnownBits);
+  }
+  RawFrame InterpretedAt(uintptr_t fp, uintptr_t live_bcp) noexcept;
   JavaWalkEnd WalkFromRegisters(Registers& registers, const MethodEntries& entries) noexcept;
   JavaWalkEnd WalkDeoptimizing(uintptr_t record) noexcept;
   JavaWalkEnd LeaveCallStub(const JavaFrame& frame) const noexcept;
@@ -77,6 +94,8 @@ class JavaWalker {
   uintptr_t sp_;
   AddressRange stack_;
   uintptr_t thread_ = 0;
+  std::array<KnownCode, 1 << kKnownBits> known_code_;
+  std::array<KnownCall, 1 << kKnownBits> known_calls_{};
 };
 
 }  // namespace prof
