@@ -83,7 +83,7 @@ Status CheckHeader(absl::string_view name, absl::string_view value) {
 Applied SetPush(absl::string_view value, Draft& draft) {
   const std::pair<absl::string_view, absl::string_view> parts =
       absl::StrSplit(value, absl::MaxSplits('+', 1));
-  const std::string name = absl::AsciiStrToLower(parts.first);
+  std::string name = absl::AsciiStrToLower(parts.first);
   const auto* const known = std::ranges::find(kBackendNames, absl::string_view(name));
   if (known == kBackendNames.end()) {
     return Failure(absl::StrCat("must start with a backend, as in pyroscope+https://HOST; ",

@@ -2,6 +2,8 @@
 // Context: never in a signal handler; each method says which thread calls it.
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 
 #include "base/log.h"
@@ -32,8 +34,11 @@ struct EngineContext {
   CostMeter& costs;
 };
 
-// For allocations and waits: enough even for an interval of one byte.
-inline constexpr uint32_t kMostEventSlowdown = 1 << 20;
+// For Engine::most_slowdown(): that which takes `interval` no further than `longest`.
+inline uint32_t SlowdownUpTo(uint64_t longest, uint64_t interval) {
+  return std::bit_floor(static_cast<uint32_t>(
+      std::clamp<uint64_t>(longest / std::max<uint64_t>(interval, 1), 1, 1 << 30)));
+}
 
 // Made on a thread with private descriptors, and so without calling the JVM.
 class Engine {

@@ -25,7 +25,7 @@ void AddDefinitions(Definitions& all, const Definitions& more) {
 }  // namespace
 
 std::string DescribeFile(absl::string_view path, uint64_t size, absl::string_view start) {
-  const uLong checksum = Checksum(start);
+  const auto checksum = Checksum(start);
   return absl::StrCat(size, " ", checksum, " ", BaseNameOf(path));
 }
 

@@ -11,11 +11,8 @@
 
 namespace prof {
 
-// Within what a JVM takes, unless the interval is beyond that already.
 inline uint64_t LoweredInterval(uint64_t interval, uint32_t slowdown) noexcept {
-  constexpr uint64_t kLongest = 1 << 30;
-  if (slowdown == 1 || interval >= kLongest) return interval;
-  return std::min(std::max<uint64_t>(interval, 1) * slowdown, kLongest);
+  return slowdown == 1 ? interval : std::max<uint64_t>(interval, 1) * slowdown;
 }
 
 // `interval` is the mean gap in bytes; 1 samples every allocation.

@@ -13,6 +13,8 @@ namespace prof {
 namespace {
 
 constexpr int kFirstSamplingRelease = 11;
+// A thread must sit out the gap that it has drawn, even once the storm is over.
+constexpr uint64_t kLongestLoweredInterval = 64 << 20;
 constexpr char kTlabNote[] =
     "JDK 8 hides some allocations unless it runs with G1 or -XX:-FastTLABRefill";
 constexpr char kNoLiveObjects[] = "live needs JDK 11 or later, so its profile will be empty";
@@ -72,7 +74,9 @@ class JavaAllocEngine final : public Engine {
     if (is_sampling_) sampler_->Flush();
   }
 
-  uint32_t most_slowdown() const override { return is_sampling_ ? kMostEventSlowdown : 1; }
+  uint32_t most_slowdown() const override {
+    return is_sampling_ ? SlowdownUpTo(kLongestLoweredInterval, settings_.interval_bytes) : 1;
+  }
   void SlowDown(uint32_t factor) override {
     if (is_sampling_) sampler_->SlowDown(factor);
   }

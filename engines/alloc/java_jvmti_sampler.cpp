@@ -43,6 +43,18 @@ std::string NameOf(jvmtiEnv& jvmti, jclass type) {
   return ClassName(ToValidUtf8(name));
 }
 
+// The interval with which the VM drew the bytes until a thread's next sample.
+struct Gap {
+  std::atomic<pid_t> tid;
+  std::atomic<uint64_t> interval;
+};
+
+// By thread index. Kept for good, since a gap lasts into the next recording.
+const MappedArray<Gap>& GapsOfThreads() {
+  static const auto* const gaps = new MappedArray<Gap>(ThreadRegistry::kCapacity);
+  return *gaps;
+}
+
 class JvmtiSampler final : public JavaSampler, private ThreadObserver {
  public:
   JvmtiSampler(const JavaAllocSettings& settings, const EngineContext& context, jvmtiEnv& jvmti)
@@ -117,7 +129,11 @@ class JvmtiSampler final : public JavaSampler, private ThreadObserver {
     return jvmti_.SetEventNotificationMode(mode, JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, nullptr);
   }
 
-  void OnThreadStart(ThreadRecord& thread) override { drawn_with_[thread.index].store(interval_); }
+  void OnThreadStart(ThreadRecord& thread) override {
+    Gap& gap = gaps_[thread.index];
+    const pid_t tid = thread.tid.load();
+    if (gap.tid.exchange(tid) != tid) gap.interval.store(interval_);
+  }
   void OnThreadEnd(ThreadRecord& /*thread*/) override {}
 
   // The interval by which this sample was chosen. The VM draws a thread's gap when the thread
@@ -125,7 +141,8 @@ class JvmtiSampler final : public JavaSampler, private ThreadObserver {
   uint64_t TakeInterval() {
     const uint64_t in_vm = interval_.load();
     const ThreadRecord* const thread = context_.threads.Current();
-    const uint64_t drawn = thread == nullptr ? in_vm : drawn_with_[thread->index].exchange(in_vm);
+    const uint64_t drawn =
+        thread == nullptr ? in_vm : gaps_[thread->index].interval.exchange(in_vm);
     const uint64_t wanted = LoweredInterval(settings_.interval_bytes, slowdown());
     if (wanted != in_vm && !is_setting_.exchange(true)) {
       jvmti_.SetHeapSamplingInterval(static_cast<jint>(wanted));
@@ -151,7 +168,7 @@ class JvmtiSampler final : public JavaSampler, private ThreadObserver {
   bool has_capabilities_ = false;
   std::atomic<uint64_t> interval_{settings_.interval_bytes};  // The VM's.
   std::atomic<bool> is_setting_{false};
-  MappedArray<std::atomic<uint64_t>> drawn_with_{ThreadRegistry::kCapacity};  // By thread index.
+  const MappedArray<Gap>& gaps_ = GapsOfThreads();
   std::optional<JavaLiveObjects> live_;
 };
 

@@ -63,7 +63,9 @@ class NativeAllocEngine final : public Engine {
     }
   }
 
-  uint32_t most_slowdown() const override { return kMostEventSlowdown; }
+  uint32_t most_slowdown() const override {
+    return SlowdownUpTo(1 << 30, settings_.interval_bytes);
+  }
   void SlowDown(uint32_t factor) override { SlowDownNativeSampler(*sampler_, factor); }
 
   void Stop() override {

@@ -2,8 +2,6 @@
 // Context: reads /proc, so only on a thread with private descriptors; never in a signal handler.
 #pragma once
 
-#include <algorithm>
-#include <bit>
 #include <cstdint>
 #include <memory>
 
@@ -30,8 +28,7 @@ StatusOr<std::unique_ptr<Engine>> MakeCpuEngine(CpuSettings settings, const Engi
 
 // One sample for each second of CPU time costs nothing worth saving.
 inline uint32_t MostSlowdownOf(const CpuSettings& settings) {
-  return std::bit_floor(
-      static_cast<uint32_t>(std::max<int64_t>(kSecond / settings.interval_ns, 1)));
+  return SlowdownUpTo(kSecond, settings.interval_ns);
 }
 
 // A sample for `count` intervals of CPU time. Safe in a signal handler.

@@ -162,9 +162,11 @@ uint32_t ThreadCpuEngine::TakeDue(ThreadState& state, bool is_on_perf) noexcept 
     if (count != 1) state.slack_ns = static_cast<int64_t>(state.random.Next() % interval_ns);
     return count;
   }
-  const uint32_t slowdown = slowdown_.load();
+  // Only RestoreRate() lowers it, whose timing must not depend on where the sample fell.
+  const uint32_t slowdown = std::max(slowdown_.load(), state.slowdown.load());
   if (count > 0 && (interval_ns > tick_ns_ || slowdown != state.slowdown.load())) {
     state.slowdown.store(slowdown);
+    if (slowdown > state.most_slowdown.load()) state.most_slowdown.store(slowdown);
     interval_ns = IntervalOf(state);
     state.ledger.Shuffle(state.random.Fraction(), interval_ns);
     state.timer.Arm(state.ledger.due_ns() - cpu_ns, interval_ns);
@@ -177,6 +179,7 @@ void ThreadCpuEngine::OnThreadStart(ThreadRecord& thread) {
   if (cpu_ns < 0) return;
   ThreadState& state = states_[thread.index];
   const int64_t delay = OpenLedger(state, cpu_ns);
+  state.most_slowdown.store(state.slowdown.load());
   state.random = Random(random_.Next());
   state.slack_ns = settings_.interval_ns / 2;
   state.first_cpu_ns = cpu_ns;
@@ -196,11 +199,12 @@ int64_t ThreadCpuEngine::OpenLedger(ThreadState& state, int64_t cpu_ns) {
 
 // A thread that runs little would keep a long interval for hours. Cutting one short is fair, since
 // its sample lies at a random place in it.
-void ThreadCpuEngine::RestoreRate(const ThreadRecord& thread) {
+void ThreadCpuEngine::RestoreRate(ThreadRecord& thread) {
   ThreadState& state = states_[thread.index];
   if (state.slowdown.load() <= slowdown_.load() || state.is_in_use.exchange(true)) return;
   const int64_t cpu_ns = ReadClock(ThreadCpuClock(thread.tid.load()));
   if (cpu_ns >= 0 && state.timer.exists()) {
+    if (cpu_ns - state.ledger.due_ns() > 4 * tick_ns_) RecordOverdue(thread, cpu_ns);
     const int64_t delay = OpenLedger(state, cpu_ns);
     state.timer.Arm(delay, IntervalOf(state));
   }
@@ -237,7 +241,8 @@ void ThreadCpuEngine::OnThreadEnd(ThreadRecord& thread) {
   PerfRing::Close(state.ring.exchange(nullptr));
   if (thread.tid.load() != CurrentTid()) return;
   const int64_t life_ns = ReadClock(CLOCK_THREAD_CPUTIME_ID) - state.first_cpu_ns;
-  if (const uint32_t missed = balance_.Add(life_ns, state.samples.load(), state.slowdown.load())) {
+  if (const uint32_t missed =
+          balance_.Add(life_ns, state.samples.load(), state.most_slowdown.load())) {
     context_.recorder.RecordUnsampled(CpuSample(missed, settings_.interval_ns), thread,
                                       "[unsampled: threads that ended between ticks]");
   }

@@ -46,6 +46,7 @@ class ThreadCpuEngine final : public Engine, private ThreadObserver {
     std::atomic<bool> was_signalled;
     std::atomic<bool> is_in_use;     // By its handler, or by RestoreRate().
     std::atomic<uint32_t> slowdown;  // Always 1 on perf.
+    std::atomic<uint32_t> most_slowdown;
     uint32_t ring_updates;
     CpuTimer timer;
     CpuLedger ledger;
@@ -72,7 +73,7 @@ class ThreadCpuEngine final : public Engine, private ThreadObserver {
   void OnThreadEnd(ThreadRecord& thread) override;
   // Draws a new place for its next sample, and returns the delay for its timer.
   int64_t OpenLedger(ThreadState& state, int64_t cpu_ns);
-  void RestoreRate(const ThreadRecord& thread);
+  void RestoreRate(ThreadRecord& thread);
   void StartTimer(const ThreadRecord& thread, int64_t first_after_ns);
   void RestartTimer(const ThreadRecord& thread);
   // The thread's CPU time if it is far past a sample that no signal has claimed, else -1.

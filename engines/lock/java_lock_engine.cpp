@@ -42,7 +42,7 @@ class JavaLockEngine final : public Engine {
   Status Start() override;
   int64_t Tend(int64_t now_ns) override { return waits_.Tend(now_ns); }
   void Flush(int64_t /*now_ns*/) override { waits_.Flush(); }
-  uint32_t most_slowdown() const override { return kMostEventSlowdown; }
+  uint32_t most_slowdown() const override { return waits_.most_slowdown(); }
   void SlowDown(uint32_t factor) override { waits_.SlowDown(factor); }
   void Stop() override;
 

@@ -323,11 +323,15 @@ int64_t LockWaits::raised_threshold_ns() const noexcept {
   return state_->raised_threshold_ns.load(kRelaxed);
 }
 
+// A stall of a second is always worth a sample.
+uint32_t LockWaits::most_slowdown() const {
+  return SlowdownUpTo(kSecond, std::max(state_->threshold_ns, kMicrosecond));
+}
+
 void LockWaits::SlowDown(uint32_t factor) {
-  const int64_t given_ns = state_->threshold_ns;
-  const int64_t raised_ns = std::clamp(given_ns, kMicrosecond, kSecond) * factor;
   state_->slowdown.store(factor);
-  state_->raised_threshold_ns.store(factor == 1 ? 0 : std::max(given_ns, raised_ns));
+  state_->raised_threshold_ns.store(
+      factor == 1 ? 0 : std::max(state_->threshold_ns, kMicrosecond) * factor);
 }
 
 int64_t LockWaits::Tend(int64_t now_ns) {

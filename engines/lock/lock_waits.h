@@ -58,6 +58,7 @@ class LockWaits {
   std::optional<RawSample> End(BriefWait::Outcome outcome, uintptr_t address) noexcept;
 
   // For the engine's methods of the same names.
+  uint32_t most_slowdown() const;
   void SlowDown(uint32_t factor);
   int64_t Tend(int64_t now_ns);
   void Flush();

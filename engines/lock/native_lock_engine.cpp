@@ -83,7 +83,7 @@ class NativeLockEngine final : public Engine {
   int64_t Tend(int64_t now_ns) override { return waits_.Tend(now_ns); }
   void Flush(int64_t /*now_ns*/) override { waits_.Flush(); }
 
-  uint32_t most_slowdown() const override { return kMostEventSlowdown; }
+  uint32_t most_slowdown() const override { return waits_.most_slowdown(); }
   void SlowDown(uint32_t factor) override {
     waits_.SlowDown(factor);
     raised_threshold_ns.store(waits_.raised_threshold_ns());
@@ -137,7 +137,8 @@ class NativeLockEngine final : public Engine {
     });
   }
 
-  void End(const ContendedCall& call, BriefWait::Outcome outcome) noexcept {
+  void End(const ContendedCall& call, const BriefWait& wait, BriefWait::Outcome outcome) noexcept {
+    if (wait.start_ns < made_ns_) return;
     const auto spell = costs_.InHook(EventKind::kNativeLock);
     std::optional<RawSample> sample = waits_.End(outcome, call.lock);
     if (!sample) return;
@@ -148,6 +149,7 @@ class NativeLockEngine final : public Engine {
  private:
   // A later engine may get this one's address, while a wait that this one began goes on.
   const uint64_t id_ = engines_made.fetch_add(1) + 1;
+  const int64_t made_ns_ = MonotonicNanos();
   const int64_t threshold_ns_;
   const ThreadRegistry& threads_;
   SampleRecorder& recorder_;
@@ -170,7 +172,8 @@ class NativeLockEngine final : public Engine {
   const BriefWait::Outcome outcome = wait.End();
   if (outcome.weight == 0) return;
   const SavedErrno saved_errno;
-  if (const Published<NativeLockEngine>::Borrow engine{running_engine}) engine->End(call, outcome);
+  if (const Published<NativeLockEngine>::Borrow engine{running_engine})
+    engine->End(call, wait, outcome);
 }
 
 // Borrows nothing while it blocks, which may be for ever.

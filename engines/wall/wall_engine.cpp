@@ -151,7 +151,7 @@ class WallEngine final : public Engine {
     }
   }
 
-  int64_t StandsFor(uint32_t index) const { return (index + round_) % turns_ == 0 ? turns_ : 0; }
+  int64_t StandsFor(uint32_t index) const { return index % turns_ == whose_turn_ ? turns_ : 0; }
 
   Watched Begin(const ThreadLives::Life& life) const {
     return {.tid = life.tid,
@@ -272,7 +272,8 @@ class WallEngine final : public Engine {
     std::vector<Rank> ranks;
     size_t ran = 0;
     const int64_t last_round = round_++;
-    turns_ = wanted_turns_;
+    turns_ = std::clamp<int64_t>(std::ssize(watched_), 1, wanted_turns_);
+    whose_turn_ = static_cast<int64_t>(random_.Next() % turns_);
     for (uint32_t index = 0; index < watched_.size(); ++index) {
       Watched& thread = watched_[index];
       thread.dormant = false;
@@ -318,7 +319,8 @@ class WallEngine final : public Engine {
   int64_t round_ = 0;
   int64_t next_visit_ = 0;  // The sample at which lively threads are next looked at.
   int64_t mean_gap_ = 1;
-  int64_t turns_ = 1;  // A thread has one in so many rounds.
+  int64_t turns_ = 1;  // A thread has one in so many rounds, on average.
+  int64_t whose_turn_ = 0;
   int64_t wanted_turns_ = 1;
   bool warned_of_signals_ = false;
 };

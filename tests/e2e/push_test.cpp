@@ -12,6 +12,7 @@
 #include <csignal>
 #include <deque>
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include "tests/e2e/harness/harness.h"
@@ -246,10 +247,10 @@ TEST_CASE("a JVM's events arrive as the types that each backend knows, with thei
   const std::string options =
       PushTo(kPyroscope, server.Url()) +
       ",loop=2s,event=cpu+alloc+lock+wall,live,nativemem=64k,service=orders,version=1.2,commit=abc";
-  REQUIRE(Run(folder,
-              environment + BuildJdk().Java({AgentPath(options), "-jar",
-                                             PROF_EXAMPLES "/example-service.jar", "--load", "4"}))
-              .status == 0);
+  const std::string jar = PROF_EXAMPLES "/example-service.jar";
+  REQUIRE(
+      Run(folder, environment + BuildJdk().Java({AgentPath(options), "-jar", jar, "--load", "4"}))
+          .status == 0);
   for (const std::string& url :
        {"parca+" + server.Url(), "datadog+" + server.Url("unix"), "otlp+" + server.Url()}) {
     REQUIRE(Run(folder, Direct({kProf, "push", "profiles", url})).status == 0);

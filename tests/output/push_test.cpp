@@ -31,7 +31,7 @@ struct ScriptedBackend final : HttpClient {
   StatusOr<HttpReply> Post(const HttpRoute& route, const HttpRequest& request) override {
     paths.push_back(route.url.path);
     if (!script.empty()) {
-      const HttpReply reply = script.front();
+      HttpReply reply = script.front();
       script.pop_front();
       if (reply.status == 0) return Failure("connection reset");
       if (reply.status != 200 || !reply.body.empty()) return reply;
@@ -61,7 +61,7 @@ class PushRig {
                    uint64_t seed = 1)
       : plan_{.endpoint = *EndpointOf(options), .seed = seed, .clock = [this] { return now_ns; }} {
     plan_.packing = {.backend = plan_.endpoint.backend, .memory_limit = kRoomyProfile};
-    writer.HandWindowsTo([this](FinishedWindow window) {
+    writer.HandWindowsTo([this](const FinishedWindow& window) {
       last_path = window.path;
       queue.Add({window.path, window.bytes, window.start_ns});
     });
