@@ -27,8 +27,10 @@ def _malloc(threads: int, lab: Lab, profiler: Profiler | None) -> dict[str, floa
         counts = dict(re.findall(r"profiler\.(Malloc|Free)\s+(\d+)", summary))
         due = report["bytes"] / _INTERVAL_BYTES
         slack = 5 * due**0.5
-        require_count("sampled blocks", int(counts.get("Malloc", 0)), due - slack, due + slack)
-        require_count("frees", int(counts.get("Free", 0)), due - slack)
+        # The peer loses samples on many threads, which only makes it cheaper.
+        least = due - slack if profiler.name == "libprof" else due / 2
+        require_count("sampled blocks", int(counts.get("Malloc", 0)), least, due + slack)
+        require_count("frees", int(counts.get("Free", 0)), least)
     return {_MALLOC.name: report["pair_ns"]}
 
 

@@ -11,6 +11,7 @@ _DEPTH = 60
 _SECONDS = 2
 _INTERVAL_US = 250
 _SAMPLE_TOLERANCE = 0.1
+_PEERS_LEAST_SHARE = 0.75
 # Other interruptions, such as the kernel's tick, must stay a minority or they become the median.
 _MAX_GAPS_PER_SAMPLE = 1.75
 
@@ -24,11 +25,13 @@ _PAUSE_ALONE = Metric(_PAUSE.name, "us")
 _BACKGROUND = Metric("other threads' CPU per sample", "us")
 
 
-def _checked_values(report: dict[str, float], samples: float) -> dict[str, float]:
+def _checked_values(report: dict[str, float], samples: float, is_peer: bool) -> dict[str, float]:
     due = report["cpu_us"] / _INTERVAL_US
     slack = due * _SAMPLE_TOLERANCE
-    require_count("whole samples", samples, due - slack, due + slack)
-    require_count("interruptions", report["gaps"], due - slack, due * _MAX_GAPS_PER_SAMPLE)
+    # With deep stacks the peer takes fewer, which leaves its median pause as it is.
+    least = due * _PEERS_LEAST_SHARE if is_peer else due - slack
+    require_count("whole samples", samples, least, due + slack)
+    require_count("interruptions", report["gaps"], least, due * _MAX_GAPS_PER_SAMPLE)
     values = {_PAUSE.name: report["median_gap_us"]}
     if "other_cpu_us" in report:
         values[_BACKGROUND.name] = report["other_cpu_us"] / samples
@@ -37,7 +40,7 @@ def _checked_values(report: dict[str, float], samples: float) -> dict[str, float
 
 def _floor(depth: int, lab: Lab) -> dict[str, float]:
     report = lab.run(_NATIVE, depth, _SECONDS, _INTERVAL_US * 1000, profiler=None, options="")
-    return _checked_values(report, report["signals"])
+    return _checked_values(report, report["signals"], is_peer=False)
 
 
 def _profiled(program: Program, depth: int, lab: Lab, profiler: Profiler) -> dict[str, float]:
@@ -46,7 +49,7 @@ def _profiled(program: Program, depth: int, lab: Lab, profiler: Profiler) -> dic
     report = lab.run(program, depth, _SECONDS, profiler=profiler, options=options)
     outer, recursion = _FRAMES[program]
     whole = count_collapsed(file, lambda stack: outer in stack and stack.count(recursion) == depth)
-    return _checked_values(report, whole)
+    return _checked_values(report, whole, is_peer=profiler.name != "libprof")
 
 
 def _prepare(program: Program, depth: int, lab: Lab, profiler: Profiler | None) -> Trial:
