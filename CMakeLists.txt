@@ -37,6 +37,7 @@ include(cmake/AgentLibrary.cmake)
 include(cmake/JavaApi.cmake)
 include(cmake/CommandLine.cmake)
 include(cmake/Server.cmake)
+include(cmake/Install.cmake)
 
 add_subdirectory(examples)
 if(PROF_TESTS)

@@ -8,7 +8,7 @@ file(GLOB_RECURSE files CONFIGURE_DEPENDS *.cpp)
 add_executable(e2e_tests ${files})
 target_link_libraries(e2e_tests PRIVATE prof_test_support)
 prof_use_precompiled(e2e_tests test_headers)
-add_dependencies(e2e_tests libprof prof prof-serve workloads examples)
+add_dependencies(e2e_tests libprof prof prof-serve manual prof_jar workloads examples)
 
 file(REAL_PATH "${Java_JAVAC_EXECUTABLE}" javac)
 cmake_path(GET javac PARENT_PATH jdk_bin)
