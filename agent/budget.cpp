@@ -35,12 +35,12 @@ void Budget::Remember(const Slowdowns& before) {
   for (size_t kind = 0; kind < kEventKindCount; ++kind) {
     History& history = histories_[kind];
     if (slowdowns_[kind] < before[kind]) history.restored_at = reviews_;
-    // Only the full rate can cost far more than twice the one below it: it may be perf's.
-    if (before[kind] != 1 || slowdowns_[kind] == 1) continue;
+    if (slowdowns_[kind] <= before[kind]) continue;
     const bool has_relapsed = reviews_ - history.restored_at <= kSoonAfter;
     history.patience =
         has_relapsed ? std::clamp(history.patience * 4, kLeastPatience, kMostPatience) : 0;
     history.held_until = reviews_ + history.patience;
+    history.restored_at = History().restored_at;
   }
 }
 
@@ -64,19 +64,23 @@ bool Budget::Lower(Spending& spending, const Slowdowns& most) {
 // An engine that costs next to nothing needs no room, and is not held down for another's cost.
 void Budget::Restore(Spending& spending, double room) {
   const Slowdowns before = slowdowns_;
+  const auto price_of = [&](size_t kind) {
+    return spending.by_engine[kind] + (slowdowns_[kind] == 2 ? spending.surcharges[kind] : 0);
+  };
   while (true) {
     std::optional<size_t> cheapest;
     for (size_t kind = 0; kind < kEventKindCount; ++kind) {
       if (slowdowns_[kind] == 1 || slowdowns_[kind] * kMostRestoring <= before[kind]) continue;
-      if (slowdowns_[kind] == 2 && reviews_ < histories_[kind].held_until) continue;
-      if (!cheapest || spending.by_engine[kind] < spending.by_engine[*cheapest]) cheapest = kind;
+      const bool fits =
+          spending.total + price_of(kind) <= room && reviews_ >= histories_[kind].held_until;
+      if (!fits && price_of(kind) >= share_ * kNegligible / 4) continue;
+      if (!cheapest || price_of(kind) < price_of(*cheapest)) cheapest = kind;
     }
     if (!cheapest) return;
-    double& cost = spending.by_engine[*cheapest];
-    if (spending.total + cost > room && cost >= share_ * kNegligible / 4) return;
+    const double price = price_of(*cheapest);
     slowdowns_[*cheapest] /= 2;
-    spending.total += cost;
-    cost *= 2;
+    spending.total += price;
+    spending.by_engine[*cheapest] += price;
   }
 }
 

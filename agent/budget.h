@@ -2,8 +2,8 @@
 // Context: never in a signal handler. Threads: one at a time.
 //
 // The costliest engine gives way first. One that costs next to nothing is left alone, since the
-// rest may be a cost that no rate changes. A full rate that proves too costly just after it has
-// been restored stays low for longer each time.
+// rest may be a cost that no rate changes. A rate that proves too costly just after it has been
+// restored stays low for longer each time, while its engine is busy.
 #pragma once
 
 #include <array>
@@ -21,6 +21,8 @@ class Budget {
   struct Spending {
     double total = 0;
     std::array<double, kEventKindCount> by_engine{};  // The parts that grow with the rates.
+    // What a lowered engine would cost besides, at its full rate alone.
+    std::array<double, kEventKindCount> surcharges{};
   };
 
   explicit Budget(double share) : share_(share) { slowdowns_.fill(1); }

@@ -1,6 +1,7 @@
 #include "agent/cost_keeper.h"
 
 #include <absl/strings/str_cat.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <numeric>
@@ -30,6 +31,8 @@ CostKeeper::Reading CostKeeper::Read(const Records& records) const {
               .process_ns = ReadClock(CLOCK_PROCESS_CPUTIME_ID),
               .threads_ns = OwnThreadsCpuNanos(),
               .records = records};
+  if (rusage usage{}; share_ > 0 && getrusage(RUSAGE_SELF, &usage) == 0)
+    now.switches = usage.ru_nvcsw + usage.ru_nivcsw;
   const SignalPrices prices = KnownSignalPrices();
   for (size_t kind = 0; kind < kEventKindCount; ++kind) {
     const CostMeter::Account& account = meter_.Of(static_cast<EventKind>(kind));
@@ -87,6 +90,11 @@ void CostKeeper::Review(const Reading& now) {
                       static_cast<double>(now.records[kind] - last.records[kind]) * per_record_ns;
     spending.by_engine[static_cast<size_t>(kKindSpecs[kind].engine)] +=
         ns / static_cast<double>(cost.basis_ns);
+  }
+  for (const EngineInfo& engine : engines_.infos()) {
+    if (engine.kind != EventKind::kCpu || engine.name != "perf") continue;
+    spending.surcharges[static_cast<size_t>(engine.kind)] =
+        cost.ShareOf((now.switches - last.switches) * KnownSignalPrices().perf_switch_ns);
   }
   budget_.Review(spending, engines_.most_slowdowns());
   engines_.SlowDown(budget_.slowdowns());

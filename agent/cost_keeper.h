@@ -36,7 +36,8 @@ class CostKeeper {
     int64_t time_ns = 0;
     int64_t process_ns = 0;
     int64_t threads_ns = 0;
-    Cost in_host;  // Without threads and a basis.
+    int64_t switches = 0;  // Only under a budget.
+    Cost in_host;          // Without threads and a basis.
     std::array<int64_t, kEventKindCount> engine_ns{};
     int64_t monitor_ns = 0;  // The part of `threads_ns` that is in `engine_ns` too.
     Records records{};

@@ -40,7 +40,7 @@ constexpr NamedCall kOnOwnThreads[] = {
     CALL(getcwd), CALL(getdents64), CALL(getegid), CALL(geteuid), CALL(getrandom),
     CALL(getresuid), CALL(getsockopt), CALL(kill), CALL(lgetxattr), CALL(listen), CALL(lseek), CALL(mprotect),
     CALL(mremap), CALL(newfstatat), CALL(pipe2), CALL(ppoll),
-    CALL(pread64), CALL(prlimit64), CALL(pwrite64),
+    CALL(getrusage), CALL(pread64), CALL(prlimit64), CALL(pwrite64),
     CALL(read), CALL(recvfrom), CALL(restart_syscall), {334, "rseq"}, CALL(sched_getaffinity),
     CALL(sched_yield), CALL(sendto), CALL(set_robust_list), CALL(setsockopt), CALL(socket),
     CALL(sysinfo), CALL(tgkill), CALL(uname), CALL(write),

@@ -5,6 +5,7 @@
 
 #include <bit>
 
+#include "base/safe_memory.h"
 #include "base/saved_errno.h"
 #include "host/signal_waits.h"
 
@@ -29,6 +30,10 @@ PerfRing::Page* PerfRing::Open(const PerfSampling& sampling, pid_t tid, SignalCo
 
 void PerfRing::Close(Page* page) noexcept {
   if (page != nullptr) munmap(page, page->data_offset + page->data_size);
+}
+
+uint32_t PerfRing::UpdatesOf(const Page* page) noexcept {
+  return page == nullptr ? 0 : SafeLoad<uint32_t>(reinterpret_cast<uintptr_t>(&page->lock));
 }
 
 PerfRing::PerfRing(Page* page) noexcept : page_(page) {

@@ -28,6 +28,9 @@ class PerfRing {
   static Page* Open(const PerfSampling& sampling, pid_t tid, SignalCookie cookie, size_t pages = 1);
   // Ends the event. Nobody may be reading.
   static void Close(Page* page) noexcept;
+  // Rises by 2 each time that the thread comes onto a CPU, when the kernel updates the first page.
+  // Given the fault guard, any thread may ask, and gets 0 if the ring has just been closed.
+  static uint32_t UpdatesOf(const Page* page) noexcept;
 
   // Reads what is waiting now. Only on the event's own thread.
   explicit PerfRing(Page* page) noexcept;
@@ -42,8 +45,6 @@ class PerfRing {
   bool HasNext() noexcept;
   // The samples that had found the ring full, of which those two have come across a note.
   uint64_t lost() const noexcept { return lost_; }
-  // Rises by 2 each time that the thread comes onto a CPU, when the kernel updates the first page.
-  uint32_t updates() const noexcept { return std::atomic_ref(page_->lock).load(); }
   // Such a note comes only with the next sample that fits.
   bool MayHaveLostMore() const noexcept { return was_full_; }
 

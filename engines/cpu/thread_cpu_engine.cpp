@@ -13,6 +13,7 @@
 #include "base/published.h"
 #include "engines/signal_price.h"
 #include "host/exec_hook.h"
+#include "host/fault_guard.h"
 #include "host/fork.h"
 #include "host/proc_files.h"
 #include "host/signal_stack.h"
@@ -137,12 +138,7 @@ void ThreadCpuEngine::Sample(uint16_t index, ucontext_t& context) noexcept {
     count -= share;
   }
 
-  if (page != nullptr) {
-    const uint32_t updates = ring.updates();
-    context_.costs.Of(EventKind::kCpu)
-        .perf_switches.fetch_add((updates - std::exchange(state.ring_updates, updates)) / 2,
-                                 std::memory_order_relaxed);
-  }
+  CountSwitches(state);
   state.is_in_use.store(false, std::memory_order_release);
 
   if (stage == Stage::kFresh && uses_perf_.load() && slowdown_.load() == 1 &&
@@ -150,6 +146,14 @@ void ThreadCpuEngine::Sample(uint16_t index, ucontext_t& context) noexcept {
       !perf_wanted_.exchange(true)) {
     context_.monitor.Signal();
   }
+}
+
+void ThreadCpuEngine::CountSwitches(ThreadState& state) noexcept {
+  const uint32_t updates = PerfRing::UpdatesOf(state.ring.load());
+  if (updates == 0) return;
+  const auto more = static_cast<int32_t>(updates - state.ring_updates.exchange(updates));
+  if (more <= 0) return;
+  context_.costs.Of(EventKind::kCpu).perf_switches.fetch_add(more / 2, std::memory_order_relaxed);
 }
 
 uint32_t ThreadCpuEngine::TakeDue(ThreadState& state, bool is_on_perf) noexcept {
@@ -332,7 +336,7 @@ void ThreadCpuEngine::MoveToPerf(uint32_t index) {
     state.stage.store(Stage::kSettled);
     if (page == nullptr) return;
     has_used_perf_ = true;
-    state.ring_updates = 0;
+    state.ring_updates.store(0);
     state.ledger.LeaveTicks(tick_ns_);
     state.ring.store(std::exchange(page, nullptr));
     state.timer.Delete();
@@ -390,6 +394,8 @@ void ThreadCpuEngine::AuditSomeThreads() {
     context_.threads.VisitIfLive(audit_cursor_, [&](ThreadRecord& thread) {
       ThreadState& state = states_[thread.index];
       if (state.stage.load() == Stage::kUnwatched) return;
+      // A thread that runs little may switch for minutes between two samples.
+      if (FaultsAreGuarded()) CountSwitches(state);
       const int64_t cpu_ns = OverdueClock(thread);
       if (cpu_ns < 0) return RestoreRate(thread);
       const bool has_source = state.timer.exists() || state.ring.load() != nullptr;

@@ -47,7 +47,7 @@ class ThreadCpuEngine final : public Engine, private ThreadObserver {
     std::atomic<bool> is_in_use;     // By its handler, or by RestoreRate().
     std::atomic<uint32_t> slowdown;  // Always 1 on perf.
     std::atomic<uint32_t> most_slowdown;
-    uint32_t ring_updates;
+    std::atomic<uint32_t> ring_updates;
     CpuTimer timer;
     CpuLedger ledger;
     Random random;     // These two are its handler's.
@@ -63,6 +63,7 @@ class ThreadCpuEngine final : public Engine, private ThreadObserver {
   static void BeforeExec() noexcept;
   void Sample(uint16_t index, ucontext_t& context) noexcept;
 
+  void CountSwitches(ThreadState& state) noexcept;
   // Claims the samples that are due, and decides when the next one is.
   uint32_t TakeDue(ThreadState& state, bool is_on_perf) noexcept;
   int64_t IntervalOf(const ThreadState& state) const noexcept {

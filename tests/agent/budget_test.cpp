@@ -17,7 +17,7 @@ struct ModelHost {
   }
 
   Budget::Spending Spending() const {
-    Budget::Spending spending{.total = fixed};
+    Budget::Spending spending{.total = fixed, .surcharges = surcharges};
     for (size_t kind = 0; kind < kEventKindCount; ++kind) {
       spending.by_engine[kind] = at_full_rate[kind] / budget.slowdowns()[kind];
       spending.total += spending.by_engine[kind];
@@ -32,6 +32,7 @@ struct ModelHost {
   Slowdowns most{};
   double fixed = 0.001;
   std::array<double, kEventKindCount> at_full_rate{};
+  std::array<double, kEventKindCount> surcharges{};
 };
 
 TEST_CASE("Within the budget, no rate changes") {
@@ -71,19 +72,32 @@ TEST_CASE("Two costly engines both give way") {
   CHECK(host.budget.slowdowns()[kAlloc] >= 32);
 }
 
-TEST_CASE("A full rate that costs far more than half of it is tried ever more rarely") {
+TEST_CASE("A rate that costs far more than half of it is tried ever more rarely") {
   ModelHost host;
   int reviews_over = 0;
   for (int review = 0; review < 1000; ++review) {
-    host.at_full_rate[kCpu] = host.budget.slowdowns()[kCpu] == 1 ? 0.04 : 0.001;
+    host.at_full_rate[kAlloc] = host.budget.slowdowns()[kAlloc] <= 4 ? 0.08 : 0.008;
     reviews_over += host.Spending().total > 0.01 ? 1 : 0;
     host.Review();
   }
   CHECK(reviews_over <= 10);
+
+  host.at_full_rate[kAlloc] = 0.0001;
+  host.Review(2);
+  CHECK(host.budget.slowdowns()[kAlloc] == 1);
+}
+
+TEST_CASE("A full rate is not tried while it is known to have a surcharge") {
+  ModelHost host;
+  host.at_full_rate[kCpu] = 0.04;
+  host.Review();
+  host.at_full_rate[kCpu] = 0.0001;
+  host.surcharges[kCpu] = 0.04;
+  host.Review(10);
   CHECK(host.budget.slowdowns()[kCpu] == 2);
 
-  host.at_full_rate[kCpu] = 0.001;
-  host.Review(256);
+  host.surcharges[kCpu] = 0.001;
+  host.Review();
   CHECK(host.budget.slowdowns()[kCpu] == 1);
 }
 

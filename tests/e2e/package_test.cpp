@@ -15,7 +15,8 @@ std::string Succeed(const TempFolder& folder, const Words& command) {
 
 std::string MakePackage(const TempFolder& folder, const std::string& generator) {
   const std::string build = std::filesystem::path(kLibrary).parent_path();
-  Succeed(folder, {"cpack", "--config", build + "/CPackConfig.cmake", "-G", generator, "-B", "made"});
+  Succeed(folder,
+          {"cpack", "--config", build + "/CPackConfig.cmake", "-G", generator, "-B", "made"});
   Words files = FilesIn(folder / "made");
   std::erase_if(files, [](const auto& path) { return std::filesystem::is_directory(path); });
   REQUIRE(files.size() == 1);
@@ -59,14 +60,15 @@ TEST_CASE("the tarball works wherever it is put, also for programs that are buil
   Succeed(folder, {"cmake", "--build", "built"});
   CHECK(Run(folder, {"built/user"}).status == 0);
 
-  const Outcome by_pkg_config = Run(
-      folder, {"env", "PKG_CONFIG_PATH=" + root + "/lib/pkgconfig", "sh", "-c",
-               "cc user.c $(pkg-config --cflags --libs libprof) && "
-               "LD_PRELOAD=$(pkg-config --variable=agent libprof) PROF_OPTIONS=start ./a.out"});
+  const Outcome by_pkg_config =
+      Run(folder, {"env", "PKG_CONFIG_PATH=" + root + "/lib/pkgconfig", "sh", "-c",
+                   "cc user.c $(pkg-config --cflags --libs libprof) && "
+                   "LD_PRELOAD=$(pkg-config --variable=agent libprof) PROF_OPTIONS=start ./a.out"});
   CHECK(by_pkg_config.status == 7);
 }
 
-TEST_CASE("the Debian package has the same tree, its licences and its dependencies", "[.][readers]") {
+TEST_CASE("the Debian package has the same tree, its licences and its dependencies",
+          "[.][readers]") {
   const TempFolder folder;
   const std::string package = MakePackage(folder, "DEB");
   Succeed(folder, {"dpkg-deb", "--extract", package, "root"});
