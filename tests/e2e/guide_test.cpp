@@ -2,6 +2,8 @@
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 
+#include <algorithm>
+
 #include "tests/e2e/harness/harness.h"
 
 namespace prof {
@@ -12,10 +14,14 @@ TEST_CASE("the guide's commands work on a JVM and on a native service") {
   const std::string jar = PROF_EXAMPLES "/example-service.jar";
   const Words native = {PROF_EXAMPLES "/example-service"};
   const TempFolder folder;
-  REQUIRE(Run(folder, Preloaded("start,loop=1s", native + Words{"--load", "2.5"})).status == 0);
+  REQUIRE(Run(folder, Preloaded("start,loop=1s", native + Words{"--load", "3"})).status == 0);
   const Process host(folder,
                      (is_java ? BuildJdk().Java({"-jar", jar}) : native) + Words{"--load", "120"});
-  host.AwaitOutput("http");
+  host.Await("it served", [&] {
+    return std::ranges::any_of(
+        FilesIn("/proc/" + std::to_string(host.pid()) + "/task"),
+        [](const std::string& task) { return ReadFile(task + "/comm").starts_with("request-"); });
+  });
 
   int commands = 0;
   const std::string guide = ReadFile(PROF_SOURCE_DIR "/docs/guide.md");
