@@ -127,10 +127,8 @@ TEST_CASE(
   const std::string pid = std::to_string(host.pid());
   const auto own_threads_seconds = [&] {
     double nanos = 0;
-    for (const std::string& task : FilesIn("/proc/" + pid + "/task")) {
-      if (ReadFile(task + "/comm").starts_with("prof-"))
-        nanos += std::stod("0" + ReadFile(task + "/schedstat"));
-    }
+    for (const std::string& line : OfThreadsNamed(host.pid(), "prof-", "schedstat"))
+      nanos += std::stod(line);
     return nanos / 1e9;
   };
   host.Await("it listened", [&] { return Run(folder, {kProf, "status", pid}).status == 0; });

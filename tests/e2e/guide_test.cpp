@@ -2,8 +2,6 @@
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 
-#include <algorithm>
-
 #include "tests/e2e/harness/harness.h"
 
 namespace prof {
@@ -17,11 +15,7 @@ TEST_CASE("the guide's commands work on a JVM and on a native service") {
   REQUIRE(Run(folder, Preloaded("start,loop=1s", native + Words{"--load", "3"})).status == 0);
   const Process host(folder,
                      (is_java ? BuildJdk().Java({"-jar", jar}) : native) + Words{"--load", "120"});
-  host.Await("it served", [&] {
-    return std::ranges::any_of(
-        FilesIn("/proc/" + std::to_string(host.pid()) + "/task"),
-        [](const std::string& task) { return ReadFile(task + "/comm").starts_with("request-"); });
-  });
+  host.Await("it served", [&] { return !OfThreadsNamed(host.pid(), "request-").empty(); });
 
   int commands = 0;
   const std::string guide = ReadFile(PROF_SOURCE_DIR "/docs/guide.md");

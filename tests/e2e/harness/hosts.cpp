@@ -126,6 +126,20 @@ std::string CopyForAnyone(const std::string& path, const TempFolder& folder) {
   return copy.string();
 }
 
+Words OfThreadsNamed(pid_t pid, const std::string& prefix, const std::string& file) {
+  Words lines;
+  for (const std::filesystem::path task : FilesIn("/proc/" + std::to_string(pid) + "/task")) {
+    std::string name;
+    std::string line;
+    // A thread may end at any moment.
+    if (std::getline(std::ifstream(task / "comm"), name) && name.starts_with(prefix) &&
+        std::getline(std::ifstream(task / file), line)) {
+      lines.push_back(line);
+    }
+  }
+  return lines;
+}
+
 Words FilesIn(const std::string& folder) {
   Words paths;
   std::error_code missing;

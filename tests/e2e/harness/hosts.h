@@ -60,6 +60,9 @@ bool PerfIsHarmless();
 // Another user may not be able to read the build folder.
 std::string CopyForAnyone(const std::string& path, const TempFolder& folder);
 
+// The first line of a file of each of a process's threads whose name starts so.
+Words OfThreadsNamed(pid_t pid, const std::string& prefix, const std::string& file = "comm");
+
 // The paths of the files in a folder, sorted; none if it does not exist.
 Words FilesIn(const std::string& folder);
 
