@@ -60,11 +60,11 @@ TEST_CASE("the tarball works wherever it is put, also for programs that are buil
   Succeed(folder, {"cmake", "--build", "built"});
   CHECK(Run(folder, {"built/user"}).status == 0);
 
-  const Outcome by_pkg_config =
-      Run(folder, {"env", "PKG_CONFIG_PATH=" + root + "/lib/pkgconfig", "sh", "-c",
-                   "cc user.c $(pkg-config --cflags --libs libprof) && "
-                   "LD_PRELOAD=$(pkg-config --variable=agent libprof) PROF_OPTIONS=start ./a.out"});
-  CHECK(by_pkg_config.status == 7);
+  const std::string script =
+      "cc user.c $(pkg-config --cflags --libs libprof) && "
+      "LD_PRELOAD=$(pkg-config --variable=agent libprof) PROF_OPTIONS=start ./a.out";
+  CHECK(Run(folder, {"env", "PKG_CONFIG_PATH=" + root + "/lib/pkgconfig", "sh", "-c", script})
+            .status == 7);
 }
 
 TEST_CASE("the Debian package has the same tree, its licences and its dependencies",
