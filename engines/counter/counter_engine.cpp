@@ -186,7 +186,6 @@ class CounterEngine final : public Engine, private ThreadObserver {
     // A fault can bring on a blocked SIGTRAP, even in this handler.
     if (BlocksSigtrap(context)) return true;
     if (const Published<CounterEngine>::Borrow engine(running_counter); engine) {
-      const auto spell = engine->context_.costs.InHandler(engine->kind(), SIGTRAP);
       ThreadRecord* const thread = engine->context_.threads.Current();
       if (thread != nullptr && thread->index == cookie->thread_index)
         engine->Sample(*thread, context);
@@ -205,6 +204,9 @@ class CounterEngine final : public Engine, private ThreadObserver {
     ThreadState& state = states_[thread.index];
     PerfRing ring(state.ring.load());
     while (ring.HasNext()) {
+      // Only here: the event may be a breakpoint on the clock, and a signal that this handler has
+      // caused must not cause another.
+      const auto spell = context_.costs.InHandler(kind(), SIGTRAP);
       const bool is_owed_another = !settings_.name && ++state.overflows % kDrift == 0;
       context_.recorder.RecordInterrupted(SampleOf(is_owed_another ? 2 : 1), thread, context,
                                           ring.Next());

@@ -131,7 +131,10 @@ TEST_CASE(
       nanos += std::stod(line);
     return nanos / 1e9;
   };
-  host.Await("it listened", [&] { return Run(folder, {kProf, "status", pid}).status == 0; });
+  host.Await("it had run for a second", [&] {
+    const std::string status = Run(folder, {kProf, "status", pid}).out;
+    return status.starts_with("Profiling is running") && status.find(" for 0 ") == status.npos;
+  });
   const double before = own_threads_seconds();
   const std::string metrics = Run(folder, {kProf, "metrics", pid}).out;
   const double threads = NumberIn(metrics, R"(cost_seconds_total\{part="threads"\} ([\d.]+))");
