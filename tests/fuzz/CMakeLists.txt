@@ -18,7 +18,8 @@ endfunction()
 
 # Only what the targets need, since compiling takes most of a short run. All is sanitized, but only
 # the parsers guide the fuzzer, which makes it several times as fast.
-glob_sources(parsers base/counter_name base/units binary/d* binary/e* binary/loaded_image
+glob_sources(parsers base/counter_name base/environment base/units base/url binary/d*
+             binary/e* binary/loaded_image
              binary/rust_names binary/symbol_* binary/unwind_rule control/*option*
              output/proto/pprof_comments output/read/*_* output/read/jfr/*)
 glob_sources(
