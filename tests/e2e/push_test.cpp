@@ -182,7 +182,19 @@ TEST_CASE("each backend gets equal totals through faults, a bad certificate and 
     for (const char* line : {"first", "churn"}) Work(*pair.host, line);
   };
   const auto catch_up = [](const BackendFiles&, Pair& pair) {
-    AwaitStatus(pair.folder, *pair.host, " 0 queued, 0 refused, 0 dropped");
+    // The queue need never be empty: a process's random delay may be nearly a window long.
+    const auto count = [&](const std::string& metrics, const std::string& name) {
+      const std::string line = "\nlibprof_push_" + name + " ";
+      return std::stoi(metrics.substr(metrics.find(line) + line.size()));
+    };
+    const auto ask = [&] { return Ask(pair.folder, "metrics", *pair.host); };
+    const std::string before = ask();
+    const int due = count(before, "sent_total") + count(before, "queued");
+    pair.host->Await("it caught up", [&] {
+      const std::string now = ask();
+      return count(now, "sent_total") >= due && count(now, "queued") <= 1;
+    });
+    CHECK_THAT(Ask(pair.folder, "status", *pair.host), HasText(" 0 refused, 0 dropped"));
   };
   each([](const BackendFiles& backend, Pair& pair) {
     pair.server.Tell("certificate bad");
