@@ -15,6 +15,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <mutex>
 #include <stdexcept>
 #include <system_error>
 #include <utility>
@@ -24,7 +25,23 @@ namespace {
 
 // Only there to turn a hang into a failure, so generous enough for a loaded machine.
 constexpr std::chrono::seconds kDeadline{120};
-constexpr int kEchoedBytes = 2000;
+constexpr size_t kEchoedBytes = 2000;
+
+// What was run and what it printed. It comes after the report of a failure, which a log that is cut
+// short would otherwise lose.
+class Transcript {
+ public:
+  ~Transcript() { std::fwrite(text_.data(), 1, text_.size(), stdout); }
+
+  void Add(pid_t pid, const std::string& text) {
+    const std::lock_guard lock(mutex_);
+    text_ += "[" + std::to_string(pid) + "] " + text + "\n";
+  }
+
+ private:
+  std::mutex mutex_;
+  std::string text_;
+} transcript;
 
 int Checked(int result, const char* call) {
   if (result < 0) throw std::system_error(errno, std::generic_category(), call);
@@ -92,8 +109,7 @@ Process::Process(const TempFolder& folder, const Words& command)
     Become(folder, command);
   }
   close(ends[1]);
-  std::printf("[%d] %s\n", pid_, absl::StrJoin(command, " ").c_str());
-  std::fflush(stdout);
+  transcript.Add(pid_, absl::StrJoin(command, " "));
 }
 
 Process::~Process() {
@@ -147,9 +163,9 @@ Outcome Process::Reap() {
   const pid_t pid = Checked(waitpid(std::exchange(pid_, 0), &status, 0), "waitpid");
   Outcome outcome{pid, WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), out(),
                   err()};
-  std::printf("[%d] status %d\n%.*s%.*s\n", pid, outcome.status, kEchoedBytes, outcome.out.c_str(),
-              kEchoedBytes, outcome.err.c_str());
-  std::fflush(stdout);
+  transcript.Add(pid, "status " + std::to_string(outcome.status) + "\n" +
+                          outcome.out.substr(0, kEchoedBytes) +
+                          outcome.err.substr(0, kEchoedBytes));
   return outcome;
 }
 
