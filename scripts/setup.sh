@@ -11,10 +11,12 @@ die() {
   exit 1
 }
 
-# have COMMAND, or have '<HEADER>'.
+# have COMMAND, have /PATH, or have '<HEADER>'.
 have() {
   if [[ $1 == '<'* ]]; then
     printf '#if !__has_include(%s)\n#error\n#endif\n' "$1" | c++ -E -x c++ - &>/dev/null
+  elif [[ $1 == /* ]]; then
+    [[ -e $1 ]]
   else
     command -v "$1" >/dev/null
   fi
@@ -72,7 +74,9 @@ BUILD_NEEDS=('g++=c++' cmake=cmake ninja-build=ninja default-jdk-headless=javac
 # shellcheck disable=SC2034
 TEST_NEEDS=("${BUILD_NEEDS[@]}" 'catch2=<catch2/catch.hpp>|<catch2/catch_test_macros.hpp>'
   redis-tools=redis-benchmark google-perftools=google-pprof groff-base=groff python3=/usr/bin/python3
-  'libunwind-dev=<libunwind-x86_64.h>' openssl=openssl xz-utils=xz)
+  'libunwind-dev=<libunwind-x86_64.h>' openssl=openssl xz-utils=xz make=make)
+# Tests name functions of libc that only its debug file has.
+if have dpkg; then TEST_NEEDS+=(libc6-dbg=/usr/share/doc/libc6-dbg); fi
 # shellcheck disable=SC2034
 LINT_NEEDS=("${TEST_NEEDS[@]}" git=git shellcheck=shellcheck mypy=mypy flake8=flake8
   clang-22=clang-22 clang-format-19=clang-format-19 clang-tidy-22=clang-tidy-22
