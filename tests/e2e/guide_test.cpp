@@ -31,7 +31,7 @@ TEST_CASE("the guide's commands work on a JVM and on a native service") {
     CHECK(Run(folder, words).status == 0);
     ++commands;
   }
-  CHECK(commands == 9);
+  CHECK(commands == 10);
   for (const char* page : {"cpu.html", "wall.html", "locks.html", "alloc.html", "diff.html"})
     CHECK_THAT(ReadFile(folder / page), HasText("<script"));
 }
