@@ -20,7 +20,7 @@ done < <(git ls-files -z --cached --others --exclude-standard)
 
 stage "clang-format" clang-format-19 --dry-run --Werror "${sources[@]}"
 stage "shellcheck" shellcheck --external-sources "${scripts[@]}"
-stage "flake8" flake8 bench scripts tests/chaos
+stage "flake8" flake8 bench scripts tests/chaos tests/deploy
 stage "mypy" mypy --strict --cache-dir=/dev/null bench scripts/tidy.py tests/chaos
 provide_node_modules
 stage "tsc" node_modules/.bin/tsc

@@ -29,4 +29,5 @@ add_custom_target(unit_tests DEPENDS ${unit_tests})
 
 add_subdirectory(workloads)
 add_subdirectory(e2e)
+add_subdirectory(deploy)
 add_subdirectory(page)
