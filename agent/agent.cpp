@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "agent/api/java_bridge.h"
+#include "agent/report.h"
 #include "agent/settings.h"
 #include "agent/thread_dump.h"
 #include "base/text.h"
@@ -71,6 +72,10 @@ bool Agent::Enter(Entry entry, absl::string_view options, JavaVM* vm) {
     if (vm != nullptr) vm_ = vm;
     const StatusOr<std::string> reply = Execute(config, entry);
     status = reply.ok() ? Reply(config, *reply) : reply.status();
+  }
+  // With file= and no action, the options ask for a dump.
+  if (status.message() == kNotActive && (entry == Entry::kPreload || entry == Entry::kJvmStart)) {
+    status = Failure(absl::StrCat(kNotActive, "; to record, add \"start\""));
   }
   if (!status.ok() && !is_silent) log_.Error(status.message());
   log_.Flush();

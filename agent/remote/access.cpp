@@ -17,8 +17,8 @@ namespace prof {
 namespace {
 
 constexpr uid_t kUsualOverflowUid = 65534;
-constexpr const char* kContainerMarks[] = {"/.dockerenv", "/run/.containerenv",
-                                           "/var/run/secrets/kubernetes.io"};
+constexpr const char* kContainerMarks[] = {
+    "/.dockerenv", "/run/.containerenv", "/var/run/secrets/kubernetes.io", "/dev/termination-log"};
 
 std::string NewKey() {
   std::array<uint64_t, 2> secret{};

@@ -30,11 +30,13 @@ Status LoadFromMemory(const Target& target, const std::string& library, const st
   }
   if (Status status = CheckJvmAttach(target); !status.ok()) return status;
   if (const Status status = AttachNative(target, library, "", log); !status.ok()) {
-    return JvmFailure(target,
-                      absl::StrCat("cannot see the library, and has no writable folder that allows "
-                                   "code; mount the library there at the same path, or its /tmp "
-                                   "without noexec\nptrace is no way round: ",
-                                   status.message()));
+    return JvmFailure(
+        target,
+        absl::StrCat(
+            "cannot see the library, and has no writable folder that allows "
+            "code; mount the library there at the same path, or its /tmp "
+            "without noexec, and sticky if others can write there\nptrace is no way round: ",
+            status.message()));
   }
   return LoadFrom(target, kLibraryName, options);
 }

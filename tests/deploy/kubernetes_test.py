@@ -56,6 +56,8 @@ class PodTest(Case):
         super().setUp()
         self.volumes = {each["name"]: volume(self) for each in POD["volumes"]}
         self.account = volume(self)
+        self.termination_log = volume(self) / "log"
+        self.termination_log.touch()
         self.backend = Backend(self)
 
     def launch(self, spec: Any, image: images.Image) -> Container:
@@ -65,7 +67,9 @@ class PodTest(Case):
                      for each in spec.get("env", [])}
         mounts = [bind(self.volumes[each["name"]], each["mountPath"], each.get("readOnly", False))
                   for each in spec["volumeMounts"]]
-        mounts.append(bind(self.account, "/var/run/secrets/kubernetes.io/serviceaccount", True))
+        mounts.append(bind(self.termination_log, "/dev/termination-log"))
+        if self.account:
+            mounts.append(bind(self.account, "/var/run/secrets/kubernetes.io/serviceaccount", True))
         return Container(self, image,
                          [word.replace("pyroscope:4040", self.backend.address) for word in command],
                          variables=variables, user=user_of(POD["securityContext"]), mounts=mounts)
@@ -106,7 +110,8 @@ class PodTest(Case):
     def test_a_java_service(self) -> None:
         self.check_pod("java", status=143)
 
-    def test_a_native_service(self) -> None:
+    def test_a_native_service_without_a_service_account(self) -> None:
+        self.account = None
         self.check_pod("native", status=0)
 
     def test_a_debug_container_brings_the_library_to_a_jvm(self) -> None:

@@ -159,6 +159,13 @@ TEST_CASE("a bad value starts nothing and leaves a JVM running, unless strict", 
   CHECK(FilesIn(folder.path()).empty());
 }
 
+TEST_CASE("options that name a file but lack start say so") {
+  const TempFolder folder;
+  const Outcome run =
+      RunWorkload(folder, Preloaded("event=cpu,file=a.jfr", {Workload("cpu_burn"), "0.05"}));
+  CHECK_THAT(run.err, HasText("add \"start\""));
+}
+
 TEST_CASE("an unknown option is a warning with a suggestion, and profiling goes ahead") {
   const auto [run, stacks] =
       RunProfiled(Preloaded(EveryMs("thraeds"), {Workload("cpu_burn"), "1.1"}));
