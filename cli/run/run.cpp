@@ -46,11 +46,18 @@ class RawFolder {
     if (!path_.empty() && !is_kept_) std::filesystem::remove_all(path_, ignored);
   }
 
-  Status Create() {
-    std::string path = TemporaryFolder() + "/prof-run-XXXXXX";
-    if (mkdtemp(path.data()) == nullptr) return FileError("create a folder in", TemporaryFolder());
-    path_ = std::move(path);
-    return OkStatus();
+  // A minimal container may have no temporary folder, or none that can be written.
+  Status Create(const std::string& fallback) {
+    Status status;
+    for (const std::string& place : {TemporaryFolder(), fallback}) {
+      std::string path = place + "/prof-run-XXXXXX";
+      if (mkdtemp(path.data()) != nullptr) {
+        path_ = std::move(path);
+        return OkStatus();
+      }
+      status.Update(FileError("create a folder in", place));
+    }
+    return status;
   }
   const std::string& path() const { return path_; }
   void Keep() { is_kept_ = true; }
@@ -138,7 +145,7 @@ ExitCode RunChild(const Arguments& arguments, OutputSettings output, const std::
                   Child& child, Terminal& terminal) {
   const std::string& program = arguments.operands.front();
   RawFolder raw;
-  const Status created = raw.Create();
+  const Status created = raw.Create(FolderOf(AbsolutePath(output.file)));
   const StatusOr<std::string> preload = created.ok() ? PreloadablePath(library, raw) : created;
   if (!preload.ok()) return Fail(terminal, ExitCode::kFailure, preload.status().message());
   const std::string obstacle = ObstacleToPreloading(program);
