@@ -13,8 +13,8 @@
 
 #include "agent/java_waits.h"
 #include "agent/settings.h"
-#include "base/safe_memory.h"
 #include "base/text.h"
+#include "engines/lock/native_lock_state.h"
 #include "engines/probe/thread_viewer.h"
 #include "host/own_thread.h"
 #include "host/proc_files.h"
@@ -31,14 +31,18 @@ constexpr size_t kMostVirtualThreads = 10'000;
 constexpr size_t kNamesPerGroup = 8;
 
 // Who has the mutex, if that is what the thread waits for. glibc then waits for the value 2.
-pid_t OwnerOfFutex(pid_t tid) {
+pid_t OwnerOfFutex([[maybe_unused]] pid_t tid) {
+#ifdef __GLIBC__
   const std::string line = ReadThreadFile(tid, "syscall").value_or("");
   const std::vector<absl::string_view> words = absl::StrSplit(line, ' ');
   uintptr_t address = 0;
   if (words.size() < 4 || words[0] != absl::StrCat(SYS_futex) || words[3] != "0x2" ||
       !absl::SimpleHexAtoi(words[1], &address))
     return 0;
-  return SafeLoad<pid_t>(address + offsetof(pthread_mutex_t, __data.__owner));
+  return MutexOwner(address);
+#else
+  return 0;  // musl's waits do not show that they are for a mutex.
+#endif
 }
 
 class ThreadDump {

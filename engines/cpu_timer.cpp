@@ -44,7 +44,11 @@ bool CpuTimer::CreateForThread(pid_t tid, int signo, SignalCookie cookie) noexce
   sigevent event{};
   event.sigev_notify = SIGEV_THREAD_ID;
   event.sigev_signo = signo;
+#ifdef sigev_notify_thread_id
+  event.sigev_notify_thread_id = tid;
+#else
   event._sigev_un._tid = tid;
+#endif
   return Create(ThreadCpuClock(tid), event, cookie);
 }
 

@@ -1,5 +1,6 @@
 #include "host/hooks.h"
 
+#include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 #include <dlfcn.h>
 
@@ -30,9 +31,15 @@ bool IsThisLibrary(const DynamicObject& object) {
   return object.Contains(reinterpret_cast<uintptr_t>(&patch_mutex));
 }
 
+// Before glibc 2.34, libpthread has its own sigaction, sigwait and others, which the host calls if
+// that library comes first.
+bool IsLibpthread(const DynamicObject& object) {
+  return absl::StartsWith(object.file_name(), "libpthread.so");
+}
+
 // Sets `original` if this object has the definition. False if its symbol could not be changed.
 bool RedirectDefinition(const DynamicObject& object, const Hook& hook, uintptr_t& original) {
-  if (hook.definition == Hook::kInLibc && !object.IsLibc()) return true;
+  if (hook.definition == Hook::kInLibc && !object.IsLibc() && !IsLibpthread(object)) return true;
   original = object.Function(hook.name);
   // A child that was forked halfway through an installation begins it again.
   if (original == 0 || original == hook.replacement) return true;
@@ -55,6 +62,18 @@ bool RedirectDefinition(const DynamicObject& object, const Hook& hook, uintptr_t
   return redirected;
 }
 
+// That libpthread also keeps a fork and a system for old programs. They do what libc's do, and the
+// loader binds every program to them. Sets `twin` if there is one. False as above.
+bool RedirectTwin(const DynamicObject& object, const Hook& hook, uintptr_t& twin) {
+  if (!IsLibpthread(object) || object.Function(hook.name) != 0) return true;
+  bool redirected = true;
+  object.ForEachDefinition(hook.name, [&](ElfW(Sym) & symbol, bool /*is_default*/) {
+    twin = object.bias() + symbol.st_value;
+    redirected &= object.Overwrite(symbol.st_value, hook.replacement - object.bias());
+  });
+  return redirected;
+}
+
 // dladdr takes the lock that dlopen holds. Afterwards, any library that is still being relocated
 // began after the symbols changed, has no import to patch, and so is never touched.
 void AwaitLoadsInProgress() {
@@ -66,6 +85,7 @@ void AwaitLoadsInProgress() {
 
 Status InstallHooks(std::span<const Hook> hooks) {
   std::vector<uintptr_t> originals(hooks.size());
+  std::vector<uintptr_t> twins(hooks.size());
   const char* refused = nullptr;
   {
     const std::lock_guard lock(patch_mutex);
@@ -78,6 +98,14 @@ Status InstallHooks(std::span<const Hook> hooks) {
       }
       return true;
     });
+    // Only now, when each hook has its original.
+    ForEachLoadedObject([&](const dl_phdr_info& info) {
+      const DynamicObject object(info);
+      for (size_t i = 0; i < hooks.size(); ++i) {
+        if (originals[i] != 0 && !RedirectTwin(object, hooks[i], twins[i])) refused = hooks[i].name;
+      }
+      return true;
+    });
   }
   AwaitLoadsInProgress();
 
@@ -87,8 +115,9 @@ Status InstallHooks(std::span<const Hook> hooks) {
     if (IsThisLibrary(object)) return true;
     object.ForEachImport([&](const char* name, uintptr_t& slot) {
       for (size_t i = 0; i < hooks.size(); ++i) {
-        if (slot == originals[i] && slot != 0 && strcmp(name, hooks[i].name) == 0 &&
-            !IsLeftAlone(object, hooks[i], slot) && !object.Overwrite(slot, hooks[i].replacement)) {
+        if ((slot == originals[i] || slot == twins[i]) && slot != 0 &&
+            strcmp(name, hooks[i].name) == 0 && !IsLeftAlone(object, hooks[i], slot) &&
+            !object.Overwrite(slot, hooks[i].replacement)) {
           refused = hooks[i].name;
         }
       }

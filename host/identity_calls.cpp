@@ -2,6 +2,7 @@
 
 #include <linux/capability.h>
 #include <linux/securebits.h>
+#include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -35,8 +36,13 @@ constexpr std::array kIdentityCalls = {"setuid",    "seteuid",   "setreuid", "se
                                        "setgroups", "initgroups"};
 
 // With this glibc has a thread repeat a call. No thread can block it, and glibc's handler ignores
-// one that was queued.
+// one that was queued. musl cancels threads with it, and ignores it on any other thread.
 constexpr int kRepeatSignal = 33;
+#ifdef __GLIBC__
+constexpr bool kRepeatsWithThatSignal = true;
+#else
+constexpr bool kRepeatsWithThatSignal = false;
+#endif
 constexpr uint64_t kIdentityCapabilities = 1U << CAP_SETUID | 1U << CAP_SETGID;
 
 struct Capabilities {
@@ -58,6 +64,8 @@ constinit std::atomic<int> callers_secure_bits{0};
 // Once the host has left root and kept capabilities: those that our threads may not even hold in
 // reserve.
 PROF_WIPED_AT_FORK std::atomic<uint64_t> given_up{0};
+
+constinit std::atomic<size_t> mirrored{0};  // Counts the signals that our threads have acted on.
 
 struct Follower {
   Wakeup stop;
@@ -117,12 +125,43 @@ void OnRepeatSignal(int signo, siginfo_t* info, void* context) {
   const SavedErrno saved_errno;
   if (info->si_code == SI_TKILL) MirrorCaller();
   libc_handler.load()(signo, info, context);
-  StayUnderCeiling();
+  // On musl the call is yet to come, and needs what was just taken on.
+  if (kRepeatsWithThatSignal || caller.load() == 0) return StayUnderCeiling();
+  if (info->si_code == SI_TKILL) ++mirrored;
+}
+
+// musl sets its handler once, when a thread is first cancelled.
+void HaveMuslSetItsHandler() {
+  OwnThread thread;
+  const auto cancel_in_vain = [] {
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr);
+    pthread_cancel(pthread_self());
+  };
+  thread.Start("prof-rights", Descriptors::kShared, cancel_in_vain).IgnoreError();
+  thread.Join();
+}
+
+// musl sets the handler for its own repeating anew in each call, so ours has to run before that.
+void HaveOwnThreadsMirrorCaller() noexcept {
+  const SavedErrno saved_errno;
+  try {
+    size_t expected = mirrored.load();
+    for (const pid_t tid : ListOwnThreads()) {
+      if (syscall(SYS_tgkill, getpid(), tid, kRepeatSignal) == 0) ++expected;
+    }
+    // Bounded, because a thread that is ending never answers.
+    const int64_t deadline_ns = MonotonicNanos() + kSecond;
+    const timespec pause = ToTimespec(100 * kMicrosecond);
+    while (mirrored.load() < expected && MonotonicNanos() < deadline_ns) {
+      syscall(SYS_nanosleep, &pause, nullptr);
+    }
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the caller is the host.
+  }
 }
 
 // libc's sigaction refuses this signal.
 void WrapLibcHandler() {
-#ifdef __GLIBC__
+  if (!kRepeatsWithThatSignal) HaveMuslSetItsHandler();
   struct {
     void (*handler)(int, siginfo_t*, void*);
     uint64_t flags;
@@ -135,7 +174,6 @@ void WrapLibcHandler() {
   }
   libc_handler.store(std::exchange(action.handler, OnRepeatSignal));
   syscall(SYS_rt_sigaction, kRepeatSignal, &action, nullptr, sizeof action.mask);
-#endif
 }
 
 void LowerCeiling(uint64_t most) {
@@ -147,10 +185,18 @@ void LowerCeiling(uint64_t most) {
   }
 }
 
+void RestoreCeiling() noexcept {
+  try {
+    if (const uint64_t lost = given_up.load(); lost != 0) LowerCeiling(~lost);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the caller is the host.
+  }
+}
+
 // Our threads need two capabilities for as long as the host may make another call. No hook sees it
 // give them up, since libcap makes that system call itself.
 void FollowHostDown(pid_t tid, Wakeup& stop) {
-  StayUnderCeiling();
+  // On musl only the handler can lower them without undoing what it has just mirrored.
+  kRepeatsWithThatSignal ? StayUnderCeiling() : RestoreCeiling();
   for (int64_t pause_ns = kMillisecond;; pause_ns = std::min(2 * pause_ns, kSecond)) {
     std::optional<Capabilities> theirs = CapabilitiesOf(tid);
     if (!theirs) theirs = CapabilitiesOf(getpid());
@@ -193,10 +239,12 @@ int CallInStep(IdentityCall real, long a, long b, long c) {
   const pid_t tid = CurrentTid();
   callers_secure_bits.store(bits);
   caller.store(tid);
+  if (!kRepeatsWithThatSignal) HaveOwnThreadsMirrorCaller();
   const int result = real(a, b, c);
   pid_t expected = tid;
   caller.compare_exchange_strong(expected, 0);
   const SavedErrno saved_errno;
+  if (!kRepeatsWithThatSignal) RestoreCeiling();
   if (may_keep && !HasRootId()) StartFollowing(tid);
   return result;
 }

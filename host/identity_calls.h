@@ -1,7 +1,7 @@
 // Hooks the calls that change the process's user or groups.
 // Context: never in a signal handler. Threads: any, once the process has started one.
 //
-// glibc has every thread repeat such a call, and aborts unless all get the same result. But
+// libc has every thread repeat such a call, and aborts unless all get the same result. But
 // capabilities, and whether they outlast root, are a thread's own, and a host that believes it has
 // one thread sets them only there. So our threads take on the caller's just before they repeat it.
 #pragma once

@@ -2,6 +2,7 @@
 
 #include <absl/cleanup/cleanup.h>
 #include <pthread.h>
+#include <sys/auxv.h>
 
 #include <mutex>
 
@@ -27,6 +28,20 @@ void AfterForkInParent() {
 
 void AfterForkInChild() { pthread_rwlock_init(&fork_gate, nullptr); }
 
+#ifdef __GLIBC__
+const dl_phdr_info& NamedAsByGlibc(const dl_phdr_info& object) { return object; }
+#else
+// musl gives the program a name, and the vDSO none.
+dl_phdr_info NamedAsByGlibc(dl_phdr_info object) {
+  if (reinterpret_cast<uintptr_t>(object.dlpi_phdr) == getauxval(AT_PHDR)) {
+    object.dlpi_name = "";
+  } else if (object.dlpi_name == nullptr || *object.dlpi_name == '\0') {
+    object.dlpi_name = "linux-vdso.so.1";
+  }
+  return object;
+}
+#endif
+
 }  // namespace
 
 void WhileForksWait(absl::FunctionRef<void()> work) {
@@ -45,7 +60,7 @@ void ForEachLoadedObject(absl::FunctionRef<bool(const dl_phdr_info&)> visit) {
   WhileForksWait([&] {
     dl_iterate_phdr(
         [](dl_phdr_info* object, size_t /*size*/, void* argument) {
-          return (*static_cast<decltype(visit)*>(argument))(*object) ? 0 : 1;
+          return (*static_cast<decltype(visit)*>(argument))(NamedAsByGlibc(*object)) ? 0 : 1;
         },
         &visit);
   });

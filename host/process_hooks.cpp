@@ -21,6 +21,7 @@
 #include "host/dynamic_object.h"
 #include "host/exec_hook.h"
 #include "host/fork.h"
+#include "host/gettid.h"
 #include "host/hooks.h"
 #include "host/loader.h"
 #include "host/own_thread.h"

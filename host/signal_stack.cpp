@@ -12,6 +12,7 @@
 #include "base/saved_errno.h"
 #include "base/thread_local.h"
 #include "host/fork.h"
+#include "host/gettid.h"
 #include "host/hooks.h"
 #include "host/signals.h"
 #include "host/syscall_hook.h"

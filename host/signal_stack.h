@@ -2,6 +2,7 @@
 // Context: HasRoomToWalk is safe in a signal handler; nothing else is.
 #pragma once
 
+#include <linux/auxvec.h>  // AT_MINSIGSTKSZ, which glibc has only from 2.35.
 #include <sys/auxv.h>
 #include <ucontext.h>
 

@@ -20,6 +20,7 @@
 #include "base/proc_text.h"
 #include "base/saved_errno.h"
 #include "host/exec_hook.h"
+#include "host/gettid.h"
 #include "host/hooks.h"
 #include "host/syscall_hook.h"
 

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/thread_local.h"
+#include "host/gettid.h"
 #include "host/own_thread.h"
 #include "host/proc_files.h"
 

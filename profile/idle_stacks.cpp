@@ -84,7 +84,8 @@ constexpr uint64_t RulesWithoutWait() {
 
 bool IsInLibc(const Function& function) {
   return absl::StartsWith(function.owner, "libc.") || absl::StartsWith(function.owner, "libc-") ||
-         absl::StartsWith(function.owner, "libpthread");
+         absl::StartsWith(function.owner, "libpthread") ||
+         absl::StartsWith(function.owner, "ld-musl");
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "base/saved_errno.h"
 #include "base/thread_local.h"
 #include "engines/span_sink.h"
+#include "host/gettid.h"
 
 namespace prof {
 namespace {

@@ -29,6 +29,17 @@ bool CallsAnAllocator(const DynamicObject& object) {
   return calls;
 }
 
+// musl builds these on malloc and aligned_alloc, whose hooks see its calls too.
+bool IsCountedElsewhere([[maybe_unused]] const DynamicObject& object,
+                        [[maybe_unused]] absl::string_view name) {
+#ifdef __GLIBC__
+  return false;
+#else
+  return object.IsLibc() &&
+         (name == "calloc" || name == "posix_memalign" || name == "memalign" || name == "valloc");
+#endif
+}
+
 // Visits the objects in the loader's order of search, without allocating.
 class Surveyor {
  public:
@@ -46,6 +57,7 @@ class Surveyor {
       const NativeFunction& function = kNativeFunctions[i];
       if (defined_[i] || object.Function(function.name) == 0) continue;
       defined_[i] = true;
+      if (IsCountedElsewhere(object, function.name)) continue;
       survey_.to_hook[i] =
           function.scope == NativeFunction::kAlways || (serves_malloc && !object.IsLibc());
     }

@@ -10,6 +10,7 @@
 #include "base/published.h"
 #include "base/thread_local.h"
 #include "host/fork.h"
+#include "host/gettid.h"
 #include "host/own_thread.h"
 #include "host/signal_stack.h"
 #include "host/signals.h"

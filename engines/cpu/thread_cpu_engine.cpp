@@ -15,6 +15,7 @@
 #include "host/exec_hook.h"
 #include "host/fault_guard.h"
 #include "host/fork.h"
+#include "host/gettid.h"
 #include "host/proc_files.h"
 #include "host/signal_stack.h"
 #include "host/signal_waits.h"

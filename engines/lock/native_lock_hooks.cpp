@@ -45,7 +45,7 @@ struct Mutex {
   }
 };
 
-template <int (*kTry)(pthread_rwlock_t*) noexcept>
+template <int (*kTry)(pthread_rwlock_t*)>
 struct Rwlock {
   using Lock = pthread_rwlock_t;
   static bool NeedsAttempt(const Lock* /*rwlock*/) { return true; }

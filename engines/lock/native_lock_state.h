@@ -1,5 +1,5 @@
-// What the C library's own fields say about a pthread lock. They are part of glibc's ABI; with
-// another library no holder is known. Context: safe in a hook.
+// What the C library's own fields say about a pthread lock. They are part of glibc's ABI; musl
+// records the holder of few locks. Context: safe in a hook.
 #pragma once
 
 #include <pthread.h>
@@ -39,9 +39,29 @@ inline pid_t RwlockWriter(uintptr_t rwlock) noexcept {
 
 #else
 
-inline bool IsHarmlessToTry(const pthread_mutex_t* /*mutex*/) noexcept { return true; }
-inline bool LooksFree(const pthread_mutex_t* /*mutex*/) noexcept { return false; }
-inline pid_t MutexOwner(uintptr_t /*mutex*/) noexcept { return 0; }
+// musl's mutex begins with its type, and then the word that is locked.
+inline int MutexType(const pthread_mutex_t* mutex) noexcept {
+  return __atomic_load_n(&mutex->__u.__i[0], __ATOMIC_RELAXED);
+}
+
+// Trying a robust mutex whose holder has died takes it.
+inline bool IsHarmlessToTry(const pthread_mutex_t* mutex) noexcept {
+  constexpr int kRobust = 4;
+  constexpr int kInheritsPriority = 8;
+  return (MutexType(mutex) & (kRobust | kInheritsPriority)) == 0;
+}
+
+inline bool LooksFree(const pthread_mutex_t* mutex) noexcept {
+  return __atomic_load_n(&mutex->__u.__i[1], __ATOMIC_RELAXED) == 0;
+}
+
+// The word has the holder's id unless the mutex is of the default type.
+inline pid_t MutexOwner(uintptr_t mutex) noexcept {
+  constexpr int kTypeBits = 15;
+  constexpr pid_t kIdBits = 0x3fffffff;
+  if ((SafeLoad<int>(mutex) & kTypeBits) == PTHREAD_MUTEX_NORMAL) return 0;
+  return SafeLoad<pid_t>(mutex + sizeof(int)) & kIdBits;
+}
 inline pid_t RwlockWriter(uintptr_t /*rwlock*/) noexcept { return 0; }
 
 #endif

@@ -115,7 +115,9 @@ Status CheckProgram(pid_t pid, const ProcessImage& image) {
                                 kPreloadInstead));
   }
   if (image.MapsFileNamed("ld-musl")) {
-    return Failure("it uses musl, and the profiler needs glibc; use a glibc build of it, or perf");
+    return Failure(
+        "it uses musl, where only a JVM can be attached to; restart it with the musl build of "
+        "libprof.so in LD_PRELOAD");
   }
   // The kernel maps the vDSO last.
   if (image.Find(ModuleRole::kLoader, "_rtld_global").end == 0 && image.MapsFileNamed("[vdso]")) {

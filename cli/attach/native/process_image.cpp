@@ -134,6 +134,16 @@ bool ProcessImage::MapsFileNamed(absl::string_view prefix) const {
   });
 }
 
+std::vector<AddressRange> ProcessImage::FindEach(ModuleRole role, absl::string_view name) const {
+  std::vector<AddressRange> each;
+  for (const Loaded& loaded : modules_) {
+    if (loaded.role != role) continue;
+    const AddressRange found = loaded.module->Find(memory_, name);
+    if (found.end != 0) each.push_back(found);
+  }
+  return each;
+}
+
 AddressRange ProcessImage::Find(ModuleRole role, absl::string_view name) const {
   for (const Loaded& loaded : modules_) {
     if (loaded.role != role) continue;

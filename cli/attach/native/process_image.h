@@ -45,6 +45,9 @@ class ProcessImage {
   const MemoryMapping* MappingAt(uintptr_t address) const;
   bool MapsFileNamed(absl::string_view prefix) const;
 
+  // Each that a module in that role exports under that name. Before glibc 2.34, libpthread has
+  // its own copy of most functions that wait.
+  std::vector<AddressRange> FindEach(ModuleRole role, absl::string_view name) const;
   // What a module in that role exports under that name; empty if none does.
   AddressRange Find(ModuleRole role, absl::string_view name) const;
   // The code of each glibc in the process: there is one, unless it uses dlmopen or LD_AUDIT.

@@ -29,11 +29,12 @@ std::vector<uintptr_t> FindAll(const ProcessImage& image, absl::string_view name
   constexpr size_t kMaxFunctionSize = 4096;
   std::vector<uintptr_t> starts;
   for (const absl::string_view name : absl::StrSplit(names, ' ')) {
-    const AddressRange function = image.Find(ModuleRole::kLibc, name);
-    std::string code(std::min(function.end - function.begin, kMaxFunctionSize), '\0');
-    if (code.empty() || !image.memory().Read(function.begin, code.data(), code.size())) continue;
-    starts.push_back(function.begin);
-    for (const uintptr_t target : TailCallsIn(code, function.begin)) starts.push_back(target);
+    for (const AddressRange function : image.FindEach(ModuleRole::kLibc, name)) {
+      std::string code(std::min(function.end - function.begin, kMaxFunctionSize), '\0');
+      if (code.empty() || !image.memory().Read(function.begin, code.data(), code.size())) continue;
+      starts.push_back(function.begin);
+      for (const uintptr_t target : TailCallsIn(code, function.begin)) starts.push_back(target);
+    }
   }
   return starts;
 }
