@@ -6,7 +6,13 @@ set_target_properties(libprof PROPERTIES PREFIX "" LINK_DEPENDS "${exports}")
 target_link_libraries(libprof PRIVATE prof_agent)
 target_link_options(
   libprof PRIVATE -static-libstdc++ -static-libgcc
-  "LINKER:--version-script=${exports},--exclude-libs,ALL,--gc-sections,--as-needed"
+  "LINKER:--version-script=${exports},--gc-sections,--as-needed"
   "LINKER:-z,now"      # Lazy binding would enter the loader from a signal handler.
   "LINKER:-z,nodelete" # Handlers and hooks stay installed for good.
   "LINKER:-z,noexecstack")
+if(PROF_RELEASE_LIBC MATCHES "^musl")
+  # Zig states a stack size otherwise, which musl would give to each of the host's threads.
+  target_link_options(libprof PRIVATE "LINKER:-z,stack-size=0")
+else()
+  target_link_options(libprof PRIVATE "LINKER:--exclude-libs,ALL")
+endif()

@@ -1,7 +1,7 @@
 # prof: like the library, it needs only libc to run.
 
 add_executable(prof cli/main.cpp)
-target_link_libraries(prof PRIVATE prof_cli)
+target_link_libraries(prof PRIVATE prof_cli ${CMAKE_DL_LIBS})
 target_link_options(prof PRIVATE -static-libstdc++ -static-libgcc "LINKER:--gc-sections,--as-needed")
 
 # The man page and the completion come from the same tables as the help.

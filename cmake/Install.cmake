@@ -13,7 +13,7 @@ install(FILES "${PROF_JAR}" DESTINATION share/java)
 install(FILES "${PROJECT_BINARY_DIR}/prof.1" DESTINATION share/man/man1)
 install(FILES "${PROJECT_BINARY_DIR}/prof.bash" DESTINATION share/bash-completion/completions
         RENAME prof)
-install(FILES README.md CHANGELOG.md LICENSE packaging/THIRD-PARTY.md DESTINATION ${doc_folder})
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION ${doc_folder})
 install(DIRECTORY docs DESTINATION ${doc_folder})
 
 include(CMakePackageConfigHelpers)
@@ -23,29 +23,46 @@ install(FILES packaging/libprofConfig.cmake "${PROJECT_BINARY_DIR}/libprofConfig
         DESTINATION lib/cmake/libprof)
 install(FILES "${PROJECT_BINARY_DIR}/libprof.pc" DESTINATION lib/pkgconfig)
 
-# The terms of what is linked in, from the Debian packages that it came from.
-set(unlicensed "")
-foreach(package IN ITEMS libabsl-dev libcpp-httplib-dev liblzma-dev libprotozero-dev libstdc++6
-                         nlohmann-json3-dev robin-map-dev zlib1g-dev)
-  if(EXISTS /usr/share/doc/${package}/copyright)
-    file(REAL_PATH /usr/share/doc/${package}/copyright terms)
-    install(FILES "${terms}" DESTINATION ${doc_folder}/licenses RENAME ${package}.txt)
-  else()
-    list(APPEND unlicensed ${package})
-  endif()
-endforeach()
-if(unlicensed)
-  list(JOIN unlicensed ", " unlicensed)
-  install(CODE "message(WARNING \"no licence text was found for ${unlicensed}; add them to \
+# The terms of what is linked in.
+if(PROF_RELEASE_PREFIX)
+  install(FILES "${PROF_RELEASE_PREFIX}/THIRD-PARTY.md" DESTINATION ${doc_folder})
+  install(DIRECTORY "${PROF_RELEASE_PREFIX}/licenses" DESTINATION ${doc_folder})
+else()
+  # From the Debian packages that it came from.
+  install(FILES packaging/THIRD-PARTY.md DESTINATION ${doc_folder})
+  set(unlicensed "")
+  foreach(package IN ITEMS libabsl-dev libcpp-httplib-dev liblzma-dev libprotozero-dev libstdc++6
+                           nlohmann-json3-dev robin-map-dev zlib1g-dev)
+    if(EXISTS /usr/share/doc/${package}/copyright)
+      file(REAL_PATH /usr/share/doc/${package}/copyright terms)
+      install(FILES "${terms}" DESTINATION ${doc_folder}/licenses RENAME ${package}.txt)
+    else()
+      list(APPEND unlicensed ${package})
+    endif()
+  endforeach()
+  if(unlicensed)
+    list(JOIN unlicensed ", " unlicensed)
+    install(CODE "message(WARNING \"no licence text was found for ${unlicensed}; add them to \
 ${doc_folder}/licenses before you pass this tree on\")")
+  endif()
 endif()
 
 set(CPACK_GENERATOR TGZ)
 find_program(PROF_SHLIBDEPS dpkg-shlibdeps)
-if(PROF_SHLIBDEPS)
-  list(APPEND CPACK_GENERATOR DEB)
-endif()
 set(CPACK_PACKAGE_FILE_NAME libprof-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+if(PROF_RELEASE_LIBC MATCHES "^glibc-(.*)")
+  # dpkg-shlibdeps would answer for this system's glibc, where libpthread and libdl are empty.
+  list(APPEND CPACK_GENERATOR DEB)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= ${CMAKE_MATCH_1})")
+  set(debian_name_of_x86_64 amd64)
+  set(debian_name_of_aarch64 arm64)
+  set(CPACK_DEBIAN_PACKAGE_ARCHITECTURE ${debian_name_of_${CMAKE_SYSTEM_PROCESSOR}})
+elseif(PROF_RELEASE_LIBC MATCHES "^musl")
+  string(APPEND CPACK_PACKAGE_FILE_NAME -musl)
+elseif(PROF_SHLIBDEPS)
+  list(APPEND CPACK_GENERATOR DEB)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+endif()
 set(CPACK_PACKAGE_DIRECTORY "${PROJECT_BINARY_DIR}/packages")
 set(CPACK_PACKAGE_CONTACT "The libprof project" CACHE STRING "The .deb's Maintainer field")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "sampling profiler for JVMs and native services")
@@ -53,7 +70,6 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
     "A library that records CPU, allocation, lock and wall-clock profiles
 from inside a process, and the prof command that controls it and reads them.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libcurl4, libdw1") # Loaded for push=, and for --symbols.
 set(CPACK_SOURCE_GENERATOR "")
 include(CPack)
