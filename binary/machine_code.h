@@ -14,21 +14,21 @@
 
 namespace prof {
 
-// x86-64.
+// kSyscallArguments says where a system call's arguments are. The kernel preserves these too.
+// The relocations are those that fill a word with a symbol's address.
+#ifdef __x86_64__
 inline constexpr uint16_t kElfMachine = EM_X86_64;
-inline constexpr std::array<uint8_t, 6> kCalleeSaved = {Registers::kRbx, Registers::kFp,
-                                                        Registers::kR12, Registers::kR13,
-                                                        Registers::kR14, Registers::kR15};
-
-// The registers that a call preserves, as a mask.
-inline constexpr uint32_t kCalleeSavedMask = [] {
-  uint32_t mask = 0;
-  for (const uint8_t number : kCalleeSaved) mask |= 1U << number;
-  return mask;
-}();
-
-// Where a system call's arguments are. The kernel preserves these too.
 inline constexpr std::array<uint8_t, 6> kSyscallArguments = {5, 4, 1, 10, 8, 9};
+inline constexpr std::array<uint32_t, 3> kAddressRelocations = {R_X86_64_JUMP_SLOT,
+                                                                R_X86_64_GLOB_DAT, R_X86_64_64};
+#else
+inline constexpr uint16_t kElfMachine = EM_AARCH64;
+inline constexpr std::array<uint8_t, 6> kSyscallArguments = {0, 1, 2, 3, 4, 5};
+inline constexpr std::array<uint32_t, 3> kAddressRelocations = {
+    R_AARCH64_JUMP_SLOT, R_AARCH64_GLOB_DAT, R_AARCH64_ABS64};
+#endif
+
+inline constexpr Registers::Mask kCalleeSavedMask = Registers::CalleeSavedMask();
 
 // Whether the instruction before `address` can be read as a call.
 bool FollowsCall(uintptr_t address) noexcept;
@@ -49,7 +49,12 @@ const char* CloneCallBefore(uintptr_t pc) noexcept;
 // For a frame that CloneCallBefore() recognises: whether this is the new thread, not its creator.
 bool IsNewThread(const Registers& registers) noexcept;
 
-// Makes `registers` the caller's by the frame pointer, if that points at a plausible frame.
+// Makes `registers` those that a signal interrupted, if they are about to return from its handler
+// by code that has no usable unwind rule.
+bool StepOutOfHandler(Registers& registers) noexcept;
+
+// Makes `registers` the caller's by the frame pointer, if that points at a plausible frame. On Arm
+// that does not tell the caller's sp, which is left unknown.
 bool StepByFramePointer(Registers& registers) noexcept;
 
 // Makes `registers` the caller's, for code that has no unwind rule, if the stack holds a return

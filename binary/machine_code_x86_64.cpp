@@ -2,6 +2,7 @@
 
 #include <sys/syscall.h>
 
+#include <cstddef>
 #include <cstring>
 
 #include "base/safe_memory.h"
@@ -115,6 +116,19 @@ const char* CloneCallBefore(uintptr_t pc) noexcept {
 bool IsNewThread(const Registers& registers) noexcept {
   // Only the new thread makes calls here, and only it gets 0 from the system call.
   return !registers.interrupted() || (registers.Has(kRax) && registers.Get(kRax) == 0);
+}
+
+bool StepOutOfHandler(Registers& registers) noexcept {
+  constexpr char kSigreturn[] = "\x48\xc7\xc0\x0f\0\0\0\x0f\x05";  // mov $15, %rax; syscall
+  std::array<char, sizeof kSigreturn - 1> code;
+  ucontext_t context;
+  if (!SafeCopy(code.data(), registers.pc(), code.size()) ||
+      memcmp(code.data(), kSigreturn, code.size()) != 0 ||
+      !SafeCopy(&context, registers.sp(), offsetof(ucontext_t, uc_sigmask))) {
+    return false;
+  }
+  registers = Registers::FromContext(context);
+  return true;
 }
 
 bool StepByFramePointer(Registers& registers) noexcept {

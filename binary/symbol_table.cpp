@@ -100,8 +100,9 @@ void SymbolTable::AddPltEntries(const Elf64_Shdr& dynamic_symbols) {
     const Elf64_Shdr* plt = file_->FindSection(section_name);
     if (plt == nullptr) continue;
     const AddressRange code = file_->Contents(*plt);
-    const size_t size = plt->sh_entsize == 8 ? 8 : 16;
-    for (size_t at = 0; at + size <= code.end - code.begin; at += size) {
+    // Arm's entries have 24 bytes with landing pads, and follow a header of 32.
+    const size_t size = plt->sh_entsize == 8 || plt->sh_entsize == 24 ? plt->sh_entsize : 16;
+    for (size_t at = size == 24 ? 32 : 0; at + size <= code.end - code.begin; at += size) {
       const uintptr_t address = plt->sh_addr + at;
       if (const std::optional<uintptr_t> slot = PltSlot(code.begin + at, address)) {
         entry_by_slot[*slot] = {address, address + size};

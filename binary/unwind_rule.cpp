@@ -15,7 +15,7 @@ enum Instruction : uint8_t {
   kUndefined, kSameValue, kRegister, kRememberState, kRestoreState, kDefCfa, kDefCfaRegister,
   kDefCfaOffset, kDefCfaExpression, kExpression, kOffsetExtendedSf, kDefCfaSf, kDefCfaOffsetSf,
   kValOffset, kValOffsetSf, kValExpression,
-  kGnuArgsSize = 0x2e, kGnuNegativeOffsetExtended,
+  kNegateSigning = 0x2d, kGnuArgsSize, kGnuNegativeOffsetExtended,
   kAdvanceLoc = 0x40, kOffset = 0x80, kRestore = 0xc0,
 };
 // clang-format on
@@ -46,6 +46,7 @@ class Interpreter {
     // clang-format off
     switch (instruction < kAdvanceLoc ? instruction : instruction - operand) {
       case kNop:              return;
+      case kNegateSigning:    Require(Registers::kHasLink); return;  // All addresses are stripped.
       case kGnuArgsSize:      reader_.Unsigned(); return;
       case kSetLoc:           return GoTo(reader_.Pointer(fde_.pointer_encoding));
       case kAdvanceLoc:       return Advance(operand);
@@ -184,7 +185,7 @@ std::optional<uintptr_t> Recover(const UnwindRule& rule, int number, uintptr_t c
 std::optional<int8_t> SlotOf(UnwindRule::Location location) noexcept {
   constexpr int kWord = sizeof(uintptr_t);
   if (location.kind != UnwindRule::kSavedAtOffset || location.operand % kWord != 0 ||
-      !std::in_range<int8_t>(location.operand / kWord)) {
+      location.operand / kWord < INT8_MIN || location.operand / kWord >= CompactRule::kInLink) {
     return std::nullopt;
   }
   return static_cast<int8_t>(location.operand / kWord);
@@ -194,8 +195,15 @@ std::optional<int8_t> SlotOf(UnwindRule::Location location) noexcept {
 
 std::optional<UnwindRule> UnwindRule::At(const Fde& fde, uintptr_t pc) noexcept {
   std::optional<UnwindRule> rule(std::in_place);
-  if (fde.return_address_register != Registers::kPc || !Interpreter(fde, pc, *rule).Run()) {
+  const uint64_t column = fde.return_address_register;
+  const bool is_possible = Registers::kHasLink ? column < Registers::kSp : column == Registers::kPc;
+  if (!is_possible || !Interpreter(fde, pc, *rule).Run()) {
     rule.reset();
+  } else if (Registers::kHasLink) {
+    const Location link = rule->saved[column];
+    rule->saved[Registers::kPc] =
+        link.kind == kUnchanged ? Location{kInRegister, static_cast<int32_t>(column)} : link;
+    rule->saved[Registers::kLink] = {kUndefined};
   }
   return rule;
 }
@@ -212,6 +220,10 @@ StepResult UnwindRule::Step(Registers& registers) const noexcept {
   for (int number = 0; number < Registers::kCount; ++number) {
     if (const auto value = Recover(*this, number, *cfa, registers)) caller.Set(number, *value);
   }
+  if (Registers::kHasLink) {
+    if (!caller.Has(Registers::kPc)) return StepResult::kUnknownRegister;
+    caller.Set(Registers::kPc, PlainAddress(caller.pc()));
+  }
   // A handler may run on another stack, and longjmp or vfork may be caught with no frame at all.
   const bool may_go_back = is_signal_frame || registers.interrupted();
   if (caller.pc() == 0 || (caller.sp() <= registers.sp() && !may_go_back)) {
@@ -223,9 +235,13 @@ StepResult UnwindRule::Step(Registers& registers) const noexcept {
 }
 
 std::optional<CompactRule> CompactRule::From(const UnwindRule& rule) noexcept {
+  constexpr auto& kCalleeSaved = Registers::kCalleeSaved;
   static_assert(kCalleeSaved.size() <= std::tuple_size_v<decltype(slots)>);
   if (rule.is_outermost()) return CompactRule{.is_outermost = true};
-  const std::optional<int8_t> return_slot = SlotOf(rule.saved[Registers::kPc]);
+  const UnwindRule::Location link = rule.saved[Registers::kPc];
+  const bool is_leaf = Registers::kHasLink && link.kind == UnwindRule::kInRegister &&
+                       link.operand == Registers::kLink;
+  const std::optional<int8_t> return_slot = is_leaf ? kInLink : SlotOf(link);
   if (!return_slot || rule.is_signal_frame || rule.cfa_expression ||
       rule.cfa_register >= Registers::kCount ||
       rule.saved[Registers::kSp].kind != UnwindRule::kUnchanged) {

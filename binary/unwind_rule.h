@@ -42,7 +42,8 @@ struct UnwindRule {
     int32_t operand = 0;
   };
 
-  // Runs the entry's instructions up to `pc`. Nothing if they are malformed.
+  // Runs the entry's instructions up to `pc`. Nothing if they are malformed. The return address is
+  // given as the caller's pc, whichever register the entry names for it.
   static std::optional<UnwindRule> At(const Fde& fde, uintptr_t pc) noexcept;
 
   bool is_outermost() const noexcept { return saved[Registers::kPc].kind == kUndefined; }
@@ -58,6 +59,8 @@ struct UnwindRule {
 
 // CFA = register + offset, with the return address and callee-saved registers stored near it.
 struct CompactRule {
+  static constexpr int8_t kInLink = INT8_MAX;  // The slot of a return address that is not stored.
+
   // Nothing if `rule` does not have that form.
   static std::optional<CompactRule> From(const UnwindRule& rule) noexcept;
 
@@ -66,14 +69,18 @@ struct CompactRule {
     if (is_outermost) return StepResult::kOutermost;
     if (!registers.Has(cfa_register)) return StepResult::kUnknownRegister;
     const uintptr_t cfa = registers.Get(cfa_register) + cfa_offset;
-    if (cfa <= registers.sp()) return StepResult::kBadStack;
-    const uintptr_t return_address = SafeLoad(cfa + return_address_slot * kWord);
+    const bool is_leaf = Registers::kHasLink && return_address_slot == kInLink;
+    if (is_leaf && !registers.Has(Registers::kLink)) return StepResult::kUnknownRegister;
+    if (cfa <= registers.sp() - (is_leaf ? 1 : 0)) return StepResult::kBadStack;
+    const uintptr_t return_address = PlainAddress(
+        is_leaf ? registers.Get(Registers::kLink) : SafeLoad(cfa + return_address_slot * kWord));
     if (return_address == 0) return StepResult::kBadStack;
 
     for (unsigned mask = saved_mask; mask != 0; mask &= mask - 1) {
       const int index = std::countr_zero(mask);
-      registers.Set(kCalleeSaved[index], SafeLoad(cfa + slots[index] * kWord));
+      registers.Set(Registers::kCalleeSaved[index], SafeLoad(cfa + slots[index] * kWord));
     }
+    if (Registers::kHasLink) registers.Forget(Registers::kLink);
     registers.Set(Registers::kSp, cfa);
     registers.Set(Registers::kPc, return_address);
     registers.set_interrupted(false);
@@ -85,7 +92,7 @@ struct CompactRule {
   bool is_outermost;
   int8_t return_address_slot;   // Slots count words from the CFA.
   uint8_t saved_mask;           // Which of `slots` are in use.
-  std::array<int8_t, 8> slots;  // Indexed as kCalleeSaved is.
+  std::array<int8_t, 8> slots;  // Indexed as Registers::kCalleeSaved is.
 };
 
 }  // namespace prof

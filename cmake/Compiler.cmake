@@ -11,10 +11,13 @@ set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_CXX_FLAGS_DEBUG "-g1")
 
-if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  message(FATAL_ERROR "libprof builds for Linux on x86-64; this is "
+# A source file whose name ends in one of these is built for that processor alone.
+set(PROF_OTHER_PROCESSORS x86_64 aarch64)
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR IN_LIST PROF_OTHER_PROCESSORS)
+  message(FATAL_ERROR "libprof builds for Linux on x86-64 or aarch64; this is "
                       "${CMAKE_SYSTEM_NAME} on ${CMAKE_SYSTEM_PROCESSOR}")
 endif()
+list(REMOVE_ITEM PROF_OTHER_PROCESSORS ${CMAKE_SYSTEM_PROCESSOR})
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     -ffunction-sections -fdata-sections)

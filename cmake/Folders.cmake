@@ -8,6 +8,9 @@ function(prof_folder name)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS "${folder}/*.cpp" "${folder}/*.h")
   # Entry points run on load, so they belong to the library and the program alone.
   list(FILTER files EXCLUDE REGEX "/(entry_points|main)\\.cpp$")
+  foreach(processor IN LISTS PROF_OTHER_PROCESSORS)
+    list(FILTER files EXCLUDE REGEX "_${processor}\\.(cpp|h)$")
+  endforeach()
 
   set(stamp "${CMAKE_CURRENT_BINARY_DIR}/${name}.includes-checked")
   set(checker "${PROJECT_SOURCE_DIR}/cmake/CheckIncludes.cmake")

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <utility>
 
+#include "binary/machine_code.h"
 #include "host/loader.h"
 
 namespace prof {
@@ -23,9 +24,8 @@ uint32_t GnuHash(const char* name) {
 }
 
 bool HoldsSymbolAddress(const ElfW(Rela) & relocation) {
-  const auto type = ELF64_R_TYPE(relocation.r_info);
   return relocation.r_addend == 0 &&
-         (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64);
+         std::ranges::count(kAddressRelocations, ELF64_R_TYPE(relocation.r_info)) != 0;
 }
 
 uintptr_t PageOf(uintptr_t address) { return address & -static_cast<uintptr_t>(getpagesize()); }

@@ -57,13 +57,12 @@ void ReturnStack(void* stack) {
 // Whether the host turns its stack off, or sets one that the kernel accepts although it has no
 // room for a signal of ours on top of one of its own.
 bool IsUnusable(const stack_t& stack) {
-  constexpr size_t kKernelsLeast = 2048;
-  constexpr size_t kFrameWithAvx512 = 3632;
   constexpr size_t kRoomToLeave = 768;
   const size_t stated = getauxval(AT_MINSIGSTKSZ);
-  const size_t frame = stated != 0 ? std::min(stated, kFrameWithAvx512) : kFrameWithAvx512;
-  return stack.ss_flags == SS_DISABLE || (stack.ss_flags == 0 && stack.ss_size >= kKernelsLeast &&
-                                          stack.ss_size < 2 * frame + kRoomToLeave);
+  const size_t frame = stated != 0 ? std::min(stated, kSignalFrameSize) : kSignalFrameSize;
+  return stack.ss_flags == SS_DISABLE ||
+         (stack.ss_flags == 0 && stack.ss_size >= kKernelsLeastStack &&
+          stack.ss_size < 2 * frame + kRoomToLeave);
 }
 
 int HookedSigaltstack(const stack_t* wanted, stack_t* previous) {

@@ -26,13 +26,21 @@ void ReleaseSignalStack(void* reserved) noexcept;
 void OpenSignalStack(void* reserved) noexcept;
 void CloseSignalStack() noexcept;
 
+// In bytes: the least alternate stack that the kernel accepts, its frame for a signal (on x86-64
+// with AVX-512), and what a walk takes.
+#ifdef __x86_64__
+inline constexpr size_t kKernelsLeastStack = 2048, kSignalFrameSize = 3632, kWalkSize = 3584;
+#else
+inline constexpr size_t kKernelsLeastStack = 5120, kSignalFrameSize = 4720, kWalkSize = 6144;
+#endif
+
 // False on an alternate stack that is nearly full, as when no side stack was free.
 inline bool HasRoomToWalk(const ucontext_t& context) noexcept {
   const auto here = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
   const uintptr_t room = here - reinterpret_cast<uintptr_t>(context.uc_stack.ss_sp);
   // The walk itself, and the kernel's frame for a fault in one of its reads.
   return room >= context.uc_stack.ss_size ||
-         room >= 3584 + std::max<uintptr_t>(getauxval(AT_MINSIGSTKSZ), 3584);
+         room >= kWalkSize + std::max<uintptr_t>(getauxval(AT_MINSIGSTKSZ), kSignalFrameSize);
 }
 
 }  // namespace prof

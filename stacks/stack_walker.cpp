@@ -18,7 +18,6 @@ namespace {
 
 constexpr char kNoJavaFrames[] = "[no Java frames]";
 // Stands between native and Java frames where the former could not be followed to the latter.
-constexpr char kUnknownNativeFrames[] = "[unknown native frames]";
 // Native code calls stubs, which may call native code.
 constexpr int kMaxNativeRuns = 4;
 

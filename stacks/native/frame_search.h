@@ -1,6 +1,6 @@
-// Finds the frame pointer of a frame whose registers are lost, as they are when the kernel tells us
-// only where a blocked thread is. Context: safe in a signal handler, given the fault guard, but
-// slow.
+// Finds the frame pointer or the caller of a frame whose registers are lost, as they are when the
+// kernel tells us only where a blocked thread is.
+// Context: safe in a signal handler, given the fault guard, but slow.
 #pragma once
 
 #include <cstdint>
@@ -16,5 +16,14 @@ namespace prof {
 std::optional<uintptr_t> SearchFramePointer(AddressRange function, uintptr_t pc, uintptr_t sp,
                                             const Modules& modules,
                                             AddressRange foreign_code) noexcept;
+
+struct LostCaller {
+  uintptr_t fp = 0;
+  uintptr_t pc = 0;  // After one of its calls of the leaf; 0 if the function is not known.
+};
+
+// For the function `leaf`, whose return address is only in the link register.
+std::optional<LostCaller> SearchCaller(AddressRange leaf, uintptr_t caller_sp,
+                                       const Modules& modules, AddressRange foreign_code) noexcept;
 
 }  // namespace prof

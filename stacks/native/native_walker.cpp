@@ -5,6 +5,7 @@
 #include "binary/machine_code.h"
 #include "binary/unwind_rule.h"
 #include "stacks/native/frame_search.h"
+#include "stacks/native/function_code.h"
 #include "stacks/native/roots.h"
 #include "stacks/native/rule_cache.h"
 
@@ -45,7 +46,9 @@ class Cursor {
       }
       if (!frames.Add({pc, module_.tag, RawFrameKind::kNative})) return {NativeWalkEnd::kFull};
 
-      if (method == UnwindMethod::kFramePointers) {
+      // With a link register, a leaf has no frame even where frame pointers are kept.
+      if (method == UnwindMethod::kFramePointers &&
+          !(Registers::kHasLink && registers_.interrupted())) {
         if (StepByFramePointer(registers_)) continue;
         if (is_first) return Broken("[broken: no frame pointer]");
         // libc's outermost frames seldom keep a frame pointer, even where the program does.
@@ -55,8 +58,11 @@ class Cursor {
       const bool is_cached = module_.module_id != 0 && cache_.Find(pc, module_.module_id, rule);
       StepResult result = is_cached ? rule.Step(registers_) : StepByTables(pc);
       if (result == StepResult::kNoRule) result = StepWithoutRule(pc);
-      if (result == StepResult::kUnknownRegister && method == UnwindMethod::kTablesAndSearch) {
-        result = StepBySearch(pc);
+      if (result == StepResult::kUnknownRegister && !registers_.Has(Registers::kSp)) {
+        result = StepWithoutSp(pc);
+      } else if (result == StepResult::kUnknownRegister &&
+                 method == UnwindMethod::kTablesAndSearch) {
+        result = StepBySearch(pc, frames);
       }
       if (result != StepResult::kStepped) return EndFor(result);
     }
@@ -88,9 +94,39 @@ class Cursor {
     return compact->Step(registers_);
   }
 
-  [[gnu::noinline]] StepResult StepBySearch(uintptr_t pc) noexcept {
+  [[gnu::noinline]] StepResult StepWithoutSp(uintptr_t pc) noexcept {
+    const std::optional<Fde> fde = FindEntry(pc);
+    if (!fde || !registers_.Has(Registers::kFp)) return StepResult::kUnknownRegister;
+    const FrameSize size = ReadFrameSize(fde->function, pc);
+    if (!size.is_exact) return StepResult::kUnknownRegister;
+    registers_.Set(Registers::kSp, registers_.fp() - size.bytes);
+    return StepByTables(pc);
+  }
+
+  [[gnu::noinline]] StepResult StepWithoutLink(const Fde& fde, const UnwindRule& rule, uintptr_t pc,
+                                               FrameList& frames) noexcept {
+    const std::optional<LostCaller> caller =
+        SearchCaller(fde.function, registers_.sp() + rule.cfa_offset, modules_, foreign_code_);
+    if (!caller) return StepResult::kUnknownRegister;
+    registers_.Set(Registers::kFp, caller->fp);
+    if (caller->pc != 0) {
+      registers_.Set(Registers::kLink, caller->pc);
+      return StepByTables(pc);
+    }
+    // If the list is full, the next frame ends the walk.
+    static_cast<void>(frames.Add(RawFrame::Synthetic(kUnknownNativeFrames)));
+    return StepByFramePointer(registers_) ? StepResult::kStepped : StepResult::kUnknownRegister;
+  }
+
+  [[gnu::noinline]] StepResult StepBySearch(uintptr_t pc, FrameList& frames) noexcept {
     const std::optional<Fde> fde = FindEntry(pc);
     if (!fde || registers_.Has(Registers::kFp)) return StepResult::kUnknownRegister;
+    if (Registers::kHasLink && registers_.interrupted()) {
+      const std::optional<UnwindRule> rule = UnwindRule::At(*fde, pc);
+      if (rule && rule->saved[Registers::kPc].kind == UnwindRule::kInRegister) {
+        return StepWithoutLink(*fde, *rule, pc, frames);
+      }
+    }
     const std::optional<uintptr_t> fp =
         SearchFramePointer(fde->function, pc, registers_.sp(), modules_, foreign_code_);
     if (!fp) return StepResult::kUnknownRegister;
@@ -106,6 +142,7 @@ class Cursor {
   [[gnu::noinline]] StepResult StepWithoutRule(uintptr_t pc) noexcept {
     const AddressRange uncovered = FindUncoveredCode(module_.eh_frame_hdr, module_.code, pc);
     if (IsEntryCode(uncovered, pc)) return StepResult::kOutermost;
+    if (StepOutOfHandler(registers_)) return StepResult::kStepped;
     if (module_.tag != 0 && CloneCallBefore(pc) != nullptr && IsNewThread(registers_)) {
       return StepResult::kOutermost;
     }
@@ -142,7 +179,8 @@ NativeWalkEnd NativeWalker::Walk(Registers& registers, UnwindMethod method,
   const NativeWalkEnd end =
       Cursor(state_->modules, state_->cache, foreign_code, registers).Walk(method, frames);
   if (!registers.interrupted()) {
-    registers.KeepOnly(kCalleeSavedMask | 1U << Registers::kPc | 1U << Registers::kSp);
+    registers.KeepOnly(kCalleeSavedMask | Registers::Bit(Registers::kPc) |
+                       Registers::Bit(Registers::kSp));
   }
   return end;
 }

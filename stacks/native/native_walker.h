@@ -12,6 +12,8 @@
 
 namespace prof {
 
+inline constexpr char kUnknownNativeFrames[] = "[unknown native frames]";
+
 enum class UnwindMethod : uint8_t {
   kUnwindTables,
   kFramePointers,

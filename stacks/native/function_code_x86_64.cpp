@@ -1,26 +1,15 @@
 #include <algorithm>
 
 #include "base/safe_memory.h"
-#include "binary/eh_frame.h"
-#include "binary/machine_code.h"
 #include "stacks/hotspot/instruction_x86_64.h"
-#include "stacks/native/frame_search.h"
+#include "stacks/native/function_code.h"
 
 namespace prof {
 namespace {
 
 constexpr uintptr_t kWord = sizeof(uintptr_t);
-constexpr uintptr_t kStackAlignment = 16;
 constexpr uintptr_t kMaxCode = 16 << 10;
-constexpr uintptr_t kMaxSearch = 256 << 10;
-constexpr uintptr_t kMostPushedArguments = 128;
 constexpr int kRsp = 4, kRbp = 5;
-
-// What a function's code says about the distance from sp up to its frame pointer.
-struct FrameSize {
-  uintptr_t bytes = 0;
-  bool is_exact = false;  // Otherwise it is the least that the distance can be.
-};
 
 bool Is(const Instruction& instruction, int opcode, int reg, int base) noexcept {
   return instruction.opcode == opcode && instruction.wide && instruction.direct &&
@@ -92,9 +81,12 @@ bool Sweep(AddressRange code, Visit visit) noexcept {
   return true;
 }
 
+}  // namespace
+
 // Reads in the order of addresses. No arguments are on the stack at a branch, so the code after a
 // jump or a return starts with the frame as it was at the last one.
-FrameSize ReadFrameSize(AddressRange up_to_pc) noexcept {
+FrameSize ReadFrameSize(AddressRange function, uintptr_t pc) noexcept {
+  const AddressRange up_to_pc{function.begin, pc};
   bool has_frame = false;  // The cold part of a function has no prologue.
   bool varies = false;
   int64_t size = 0;
@@ -114,45 +106,13 @@ FrameSize ReadFrameSize(AddressRange up_to_pc) noexcept {
   return {static_cast<uintptr_t>(std::max<int64_t>(size, 0)), whole && has_frame && !varies};
 }
 
-// Whether a call of `target` can end up in `function`: at once, by a tail call, or in a cold part.
-bool LeadsInto(uintptr_t target, AddressRange function, const Modules& modules) noexcept {
-  if (function.Contains(target)) return true;
-  const std::optional<ModuleCode> module = modules.FindCode(target);
-  const std::optional<Fde> fde = module ? FindFde(module->eh_frame_hdr, target) : std::nullopt;
-  if (!fde) return false;
+bool JumpsInto(AddressRange function, AddressRange other) noexcept {
   bool jumps = false;
-  Sweep(fde->function, [&](const Instruction& instruction, uintptr_t end) {
+  Sweep(function, [&](const Instruction& instruction, uintptr_t end) {
     jumps |= (IsBranch(instruction) || IsDirectJump(instruction)) &&
-             function.Contains(end + instruction.immediate);
+             other.Contains(end + instruction.immediate);
   });
   return jumps;
-}
-
-}  // namespace
-
-// A frame's unused space holds old return addresses. The function's code says how much of it to
-// skip, and a return address is the more believable if it follows a call that can have led here.
-std::optional<uintptr_t> SearchFramePointer(AddressRange function, uintptr_t pc, uintptr_t sp,
-                                            const Modules& modules,
-                                            AddressRange foreign_code) noexcept {
-  const auto is_code = [&](uintptr_t address) {
-    return foreign_code.Contains(address) || modules.FindCode(address).has_value();
-  };
-  const FrameSize size = ReadFrameSize({function.begin, pc});
-  const uintptr_t first = (sp + size.bytes + kWord) & ~(kStackAlignment - 1);
-  uintptr_t last = first + kMaxSearch;
-  std::optional<uintptr_t> unproven;
-  for (uintptr_t fp = first, address = 0; fp <= last && SafeCopy(&address, fp + kWord, kWord);
-       fp += kStackAlignment) {
-    if (!is_code(address) || !FollowsCall(address)) continue;
-    const std::optional<uintptr_t> target = CallTargetBefore(address, is_code);
-    const bool is_expected = size.is_exact && fp == first;
-    if (target ? LeadsInto(*target, function, modules) : is_expected) return fp;
-    if (!unproven && (is_expected || !target)) unproven = fp;
-    // Most likely a tail call that we cannot follow. Further up there may be an outer recursion.
-    if (is_expected) last = first + kMostPushedArguments;
-  }
-  return unproven;
 }
 
 }  // namespace prof

@@ -13,28 +13,7 @@
 #include "host/signals.h"
 #include "host/syscall_hook.h"
 
-asm(R"(
-  .pushsection .text.prof_call_on_stack, "ax", @progbits
-  .globl prof_call_on_stack
-  .hidden prof_call_on_stack
-  .type prof_call_on_stack, @function
-prof_call_on_stack:
-  .cfi_startproc
-  pushq %rbp
-  .cfi_def_cfa_offset 16
-  .cfi_offset %rbp, -16
-  movq %rsp, %rbp
-  .cfi_def_cfa_register %rbp
-  movq %rdx, %rsp
-  call *%rsi
-  leave
-  .cfi_def_cfa %rsp, 8
-  ret
-  .cfi_endproc
-  .size prof_call_on_stack, . - prof_call_on_stack
-  .popsection
-)");
-
+// In stack_switch_*.cpp.
 extern "C" void prof_call_on_stack(void* argument, void (*function)(void*), char* top) noexcept;
 
 namespace prof {
