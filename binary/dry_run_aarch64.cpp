@@ -8,30 +8,7 @@ namespace {
 constexpr int kZero = 31;  // Where it does not stand for sp.
 constexpr int kFirstPreserved = 19;
 constexpr int64_t kWord = sizeof(uintptr_t);
-
-// Which branches a run takes: none, but for those by which it leaves a loop.
-class Route {
- public:
-  uintptr_t AfterBranch(uintptr_t at, uintptr_t target) noexcept {
-    // A branch that is met again is in a loop, and passing it did not lead out.
-    if (const auto* const end = passed_.cbegin() + std::min(count_, passed_.size());
-        std::find(passed_.cbegin(), end, at) != end) {
-      if (target > at && patience_-- == 0) {
-        patience_ = ++tries_ % 4;
-        return target;
-      }
-    } else {
-      passed_[count_++ % passed_.size()] = at;
-    }
-    return at + Instruction::kSize;
-  }
-
- private:
-  std::array<uintptr_t, 16> passed_{};
-  size_t count_ = 0;
-  int patience_ = 0;  // Varies, so that each way out gets its turn.
-  int tries_ = 0;
-};
+constexpr uintptr_t kLargestFrame = uintptr_t{1} << 24;
 
 }  // namespace
 
@@ -39,10 +16,8 @@ std::optional<Registers> DryRun::ToReturn(const Registers& registers,
                                           bool may_be_tail_call) noexcept {
   constexpr int kMostSteps = 4000;
   DryRun run(registers);
-  Route route;
-  uintptr_t at = registers.pc();
   for (int step = 0; step < kMostSteps; ++step) {
-    const Instruction instruction = Instruction::At(at);
+    const Instruction instruction = run.Next();
     if (instruction.IsReturn() || (may_be_tail_call && instruction.IsIndirectJump())) {
       Registers caller = run.registers_;
       const bool names_register = instruction.Is(0xd65f0000, 0xfffffc1f);
@@ -54,12 +29,45 @@ std::optional<Registers> DryRun::ToReturn(const Registers& registers,
       return caller;
     }
     if (instruction.IsTrap() || instruction.IsIndirectJump()) return std::nullopt;
-    run.Apply(instruction);
-    at = instruction.IsDirectJump() ? instruction.TargetFrom(at)
-         : instruction.IsBranch()   ? route.AfterBranch(at, instruction.TargetFrom(at))
-                                    : at + Instruction::kSize;
   }
   return std::nullopt;
+}
+
+Instruction DryRun::Next() noexcept {
+  const uintptr_t at = registers_.pc();
+  const Instruction instruction = Instruction::At(at);
+  const uintptr_t target = instruction.TargetFrom(at);
+  const bool jumps = instruction.IsDirectJump() || (instruction.IsBranch() && Takes(at, target));
+  Apply(instruction);
+  registers_.Set(Registers::kPc, jumps ? target : at + Instruction::kSize);
+  return instruction;
+}
+
+bool DryRun::Takes(uintptr_t branch, uintptr_t target) noexcept {
+  if (branch == to_take_) {
+    to_take_ = 0;
+    return true;
+  }
+  // A branch that is met again is in a loop, and passing it did not lead out.
+  if (const auto* const end = passed_.cbegin() + std::min(passed_count_, passed_.size());
+      std::find(passed_.cbegin(), end, branch) == end) {
+    passed_[passed_count_++ % passed_.size()] = branch;
+  } else if (target > branch && patience_-- == 0) {
+    patience_ = ++tries_ % 4;
+    return true;
+  }
+  last_passed_ = branch;
+  return false;
+}
+
+std::optional<uintptr_t> DryRun::Load(uintptr_t address) const noexcept {
+  for (size_t i = 0; i < stored_count_; ++i) {
+    if (stored_[i].address == address) return stored_[i].value;
+  }
+  // Below sp there are only leftovers. Far from it, x29 was no frame pointer.
+  if (first_sp_ != 0 && address - first_sp_ >= kLargestFrame) return std::nullopt;
+  uintptr_t word = 0;
+  return SafeCopy(&word, address, kWord) ? Value(word) : std::nullopt;
 }
 
 void DryRun::Apply(Instruction instruction) noexcept {
@@ -85,13 +93,23 @@ void DryRun::Compute(Instruction instruction) noexcept {
     if (rm == kZero || !registers_.Has(rm)) return Put(rd, std::nullopt);
     return Put(rd, Plus(instruction.rn(), instruction.Bits(30, 1) != 0 ? -amount : amount));
   }
+  if (const std::optional<uint64_t> mask = instruction.LogicalConstant()) {
+    const int rn = instruction.rn();
+    const Value value = rn == kZero ? 0 : Plus(rn, 0);
+    if (value && instruction.Bits(29, 2) == 0) return Put(rd, *value & *mask);
+    if (value && instruction.Bits(29, 2) == 1) return Put(rd, *value | *mask);
+  }
   if (instruction.ComputesSp()) return Put(rd, std::nullopt);
-  if (rd == kZero) return;
+  // Signing and checking leave the address itself as it is.
+  if (rd == kZero || instruction.Is(0xdac10000, 0xffff8000)) return;
   if (instruction.Is(0xaa0003e0, 0xffe0ffe0)) {  // mov of a register
     return Put(rd, instruction.rm() == kZero ? 0 : Plus(instruction.rm(), 0));
   }
   if (instruction.Is(0x52800000, 0x7f800000)) {  // movz
     return Put(rd, uintptr_t{instruction.Bits(5, 16)} << (16 * instruction.Bits(21, 2)));
+  }
+  if (instruction.Is(0x92800000, 0xff800000)) {  // movn
+    return Put(rd, ~(uintptr_t{instruction.Bits(5, 16)} << (16 * instruction.Bits(21, 2))));
   }
   const bool is_integer =
       instruction.Is(0x10000000, 0x1c000000) ||
@@ -110,7 +128,7 @@ void DryRun::Transfer(Instruction instruction) noexcept {
   const bool is_scaled = instruction.Is(0x39000000, 0x3b000000);
   if (!is_pair && !is_scaled && !instruction.Is(0x38000000, 0x3b200000)) {
     // Atomics, literals, register offsets and vector structures: none of them saves a register.
-    if (instruction.Is(0x0c800000, 0xbe800000)) Put(base, std::nullopt);
+    if (instruction.Is(0x0c800000, 0xbe800000)) TransferVectors(instruction);
     const bool is_plain_store = instruction.Is(0x38200800, 0x3be00c00);
     if (!is_vector && !is_plain_store) TransferWord(true, instruction.rd(), std::nullopt);
     return;
@@ -141,16 +159,26 @@ void DryRun::Transfer(Instruction instruction) noexcept {
   if (update == kAfter || update == kBefore) Put(base, updated);
 }
 
+// ld1, st1 and their like, which add to their base register afterwards.
+void DryRun::TransferVectors(Instruction instruction) noexcept {
+  // How many registers each opcode moves, where it moves whole ones.
+  constexpr std::array<uint8_t, 16> kCounts = {4, 0, 4, 0, 3, 0, 3, 1, 2, 0, 2};
+  const int rm = instruction.rm();
+  Value amount = Plus(rm, 0);
+  if (rm == kZero) {
+    const int count = instruction.Bits(24, 1) == 0 ? kCounts[instruction.Bits(12, 4)] : 0;
+    amount = count == 0 ? std::nullopt : Value(count * kWord << instruction.Bits(30, 1));
+  }
+  const int base = instruction.rn();
+  Put(base, amount ? Plus(base, static_cast<int64_t>(*amount)) : std::nullopt);
+}
+
 void DryRun::TransferWord(bool is_load, int number, Value address) noexcept {
   if (number == kZero) return;
+  if (is_load) return Put(number, address ? Load(*address) : std::nullopt);
   Stored* const end = stored_.data() + stored_count_;
   Stored* const known = std::find_if(stored_.data(), end,
                                      [&](const Stored& each) { return each.address == address; });
-  if (is_load) {
-    uintptr_t word = 0;
-    if (known != end) return Put(number, known->value);
-    return Put(number, address && SafeCopy(&word, *address, kWord) ? Value(word) : std::nullopt);
-  }
   if (known != end) {
     known->value = Plus(number, 0);
   } else if (address && number >= kFirstPreserved && stored_count_ < stored_.size()) {

@@ -3,6 +3,7 @@
 // Context: safe in a signal handler, given the fault guard.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <optional>
 
@@ -65,6 +66,12 @@ class Instruction {
     if (!Is(0x91000000, 0xbf800000)) return std::nullopt;
     const int64_t amount = int64_t{Bits(10, 12)} << (12 * Bits(22, 1));
     return Bits(30, 1) != 0 ? -amount : amount;
+  }
+
+  // The constant of a 64-bit and, orr, eor or ands, if it is one rotated run of ones.
+  constexpr std::optional<uint64_t> LogicalConstant() const noexcept {
+    if (!Is(0x92400000, 0x9fc00000)) return std::nullopt;
+    return std::rotr((uint64_t{2} << Bits(10, 6)) - 1, static_cast<int>(Bits(16, 6)));
   }
 
   // Whether this is arithmetic whose result goes to sp. The last kind is SVE's addvl and addpl.

@@ -13,10 +13,15 @@
 namespace prof {
 namespace {
 
-// Generational ZGC keeps an address shifted, by as much as its lowest bit of colour says.
+// Generational ZGC keeps an address shifted: on x86-64, by as much as its lowest bit of colour
+// says.
 uintptr_t WithoutColour(const VmLayout& vm, uintptr_t reference) noexcept {
   if (!IsFlagOn(vm.heap.uses_z) || !IsFlagOn(vm.heap.z_is_generational)) return reference;
+#ifdef __x86_64__
   return reference >> (13 + std::countr_zero(reference >> 12 | 16));
+#else
+  return reference >> 16;
+#endif
 }
 
 }  // namespace

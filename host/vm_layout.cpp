@@ -12,7 +12,12 @@ namespace prof {
 namespace {
 
 // The tables say nothing of frame layouts and encodings, so each release has to be tried.
+#ifdef __x86_64__
 constexpr std::array kTestedVersions = {8, 11, 17, 21, 25};
+#else
+constexpr std::array kTestedVersions = {11, 17, 21, 25};
+#endif
+constexpr int kOldestVersion = 8;
 
 // Looks up what must exist, and remembers the first thing that does not.
 class Required {
@@ -237,8 +242,7 @@ void ReadLocks(const VmTables& tables, VmLayout& vm) {
 StatusOr<VmLayout> ReadVmLayout(const VmTables& tables) {
   VmLayout vm{};
   vm.java_version = JavaVersion(tables);
-  if (vm.java_version < kTestedVersions.front())
-    return Failure("this JVM does not give its version");
+  if (vm.java_version < kOldestVersion) return Failure("this JVM does not give its version");
   vm.is_tested = std::ranges::count(kTestedVersions, vm.java_version) != 0;
   vm.number_bias = vm.java_version >= 20 ? 1 : 0;
 

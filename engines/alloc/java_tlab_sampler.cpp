@@ -66,12 +66,14 @@ StatusOr<std::unique_ptr<JavaSampler>> StartTlabSampler(const JavaAllocSettings&
                                                         const EngineContext& context,
                                                         jvmtiEnv& jvmti) {
   const JvmLibrary* const library = context.jvm.library();
-  if (library == nullptr || !library->layout) {
+  // On a processor where JDK 8 is untested, the hooks say so themselves.
+  if (library == nullptr || !library->walk_layout ||
+      (!library->layout && library->walk_layout->java_version != 8)) {
     return Failure(absl::StrCat(context.jvm.name(), " ", context.jvm.version(),
                                 " cannot sample allocations; use HotSpot 8, or JDK 11 or later"));
   }
   if (Status hooked = HookTlabEvents(jvmti, *library, Observe); !hooked.ok()) return hooked;
-  return std::make_unique<TlabSampler>(settings.interval_bytes, context, *library->layout);
+  return std::make_unique<TlabSampler>(settings.interval_bytes, context, *library->walk_layout);
 }
 
 }  // namespace prof

@@ -60,7 +60,7 @@ bool JavaWalker::AddChunk(uintptr_t chunk) noexcept {
   uintptr_t sp = start + SafeLoad<uint32_t>(chunk + virtual_->sp) * kWord;
   // Each turn adds a frame, so the list's size bounds the loop.
   for (uintptr_t own_sp = sp; sp < end;) {
-    const uintptr_t pc = SafeLoad(sp - kWord);
+    const uintptr_t pc = PlainAddress(SafeLoad(sp - kWord));
     RawFrame frame{};
     if (code_.interpreter().Contains(pc)) {
       const uintptr_t fp = FromOffsetAt(sp - 2 * kWord, sp - 2 * kWord);

@@ -15,6 +15,7 @@ namespace {
 constexpr size_t kMaxStubName = 128;
 
 uint16_t FingerprintNow(const VmLayout& vm, uintptr_t method) {
+  std::atomic_thread_fence(std::memory_order_acquire);  // It vouches for the reads before it.
   return MethodFingerprint(vm, SafeLoad(method + vm.method.const_method));
 }
 

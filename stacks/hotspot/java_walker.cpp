@@ -28,7 +28,7 @@ JavaFrame FrameOf(const Registers& registers) noexcept {
 
 // The caller of a frame that ends at `end` with the saved frame pointer and the return address.
 JavaFrame CallerAbove(uintptr_t end) noexcept {
-  return {SafeLoad(end - kWord), end, SafeLoad(end - 2 * kWord)};
+  return {PlainAddress(SafeLoad(end - kWord)), end, SafeLoad(end - 2 * kWord)};
 }
 
 }  // namespace
@@ -60,6 +60,7 @@ JavaFrame JavaWalker::ReadAnchor(uintptr_t anchor) const noexcept {
   JavaFrame frame = {SafeLoad(anchor + vm_.anchor.pc), SafeLoad(anchor + vm_.anchor.sp),
                      SafeLoad(anchor + vm_.anchor.fp)};
   if (frame.pc == 0 && stack_.Contains(frame.sp)) frame.pc = SafeLoad(frame.sp - kWord);
+  frame.pc = PlainAddress(frame.pc);
   return frame;
 }
 
@@ -91,16 +92,15 @@ JavaWalkEnd JavaWalker::WalkInnermost(Registers* top, const MethodEntries& entri
 // The VM is replacing a compiled frame with interpreted ones, so the top of the stack is not to be
 // trusted. Its record of the work holds the old frame and that frame's caller.
 JavaWalkEnd JavaWalker::WalkDeoptimizing(uintptr_t record) noexcept {
-  // A `frame` object starts with sp and pc, and ends with fp and the sp that its own code sees.
+  // A `frame` object starts with sp and pc.
   const uintptr_t original = record + vm_.deoptimization.original;
   const uintptr_t caller = record + vm_.deoptimization.caller;
-  const uintptr_t caller_end = caller + (caller - original);
+  const uintptr_t fp_at = caller + FpInFrameObject(vm_, caller - original);
   const uintptr_t pc = SafeLoad(original + kWord);
   const Blob blob = code_.Find(pc);
   if (!blob.is_method()) return Broken("[broken: deoptimizing]");
   if (!frames_.Add(CompiledFrame(blob, pc, CompiledPc::kReturnAddress))) return Last();
-  return WalkFrom(
-      {SafeLoad(caller + kWord), SafeLoad(caller_end - kWord), SafeLoad(caller_end - 2 * kWord)});
+  return WalkFrom({SafeLoad(caller + kWord), SafeLoad(fp_at + kWord), SafeLoad(fp_at)});
 }
 
 JavaWalkEnd JavaWalker::WalkFromRegisters(Registers& registers,
@@ -162,8 +162,8 @@ JavaWalkEnd JavaWalker::WalkFrom(JavaFrame frame, uintptr_t live_bcp) noexcept {
       const uintptr_t fp = frame.fp;
       if (fp % kWord != 0 || fp < frame.sp || fp >= stack_.end) return Broken(kBadInterpretedFrame);
       const RawFrame interpreted = InterpretedAt(fp, live_bcp);
-      // Adapters and locals extend the caller's frame, so its own sp is saved apart.
-      frame = {SafeLoad(fp + kWord), SafeLoad(fp + slots_.caller_sp), SafeLoad(fp)};
+      const uintptr_t pc = PlainAddress(SafeLoad(fp + kWord));
+      frame = {pc, CallerSp(code_, fp, pc, SafeLoad(fp + slots_.caller_sp)), SafeLoad(fp)};
       if (interpreted.address == 0 || frame.sp <= fp) return Broken(kBadInterpretedFrame);
       if (!frames_.Add(interpreted)) return Last();
       continue;

@@ -19,6 +19,14 @@ struct FrameSlots {
 };
 FrameSlots FrameSlotsOf(const VmLayout& vm) noexcept;
 
+// The sp of the caller of the interpreted frame at `fp`, which returns to `pc`. Adapters and locals
+// extend the caller's frame, so the frame has `saved` it apart.
+uintptr_t CallerSp(const CodeCache& code, uintptr_t fp, uintptr_t pc, uintptr_t saved) noexcept;
+
+// Where one of the VM's `frame` objects, of `size` bytes, has its fp. The sp that the frame's own
+// code sees comes next.
+uintptr_t FpInFrameObject(const VmLayout& vm, uintptr_t size) noexcept;
+
 // What generated code keeps in registers; 0 if the register is not known.
 uintptr_t ThreadRegister(const Registers& registers) noexcept;
 uintptr_t BytecodeRegister(const Registers& registers) noexcept;

@@ -210,6 +210,15 @@ FrameSlots FrameSlotsOf(const VmLayout& vm) noexcept {
           .call_wrapper = -6 * kWord};
 }
 
+uintptr_t CallerSp(const CodeCache& /*code*/, uintptr_t /*fp*/, uintptr_t /*pc*/,
+                   uintptr_t saved) noexcept {
+  return saved;
+}
+
+uintptr_t FpInFrameObject(const VmLayout& /*vm*/, uintptr_t size) noexcept {
+  return size - 2 * kWord;
+}
+
 uintptr_t ThreadRegister(const Registers& registers) noexcept {
   return registers.Get(Registers::kR15);
 }
