@@ -176,6 +176,11 @@ StatusOr<perf_event_attr> AttributesOf(const CounterName& name, const KernelFold
   perf_event_attr attributes{.type = name.type, .config = name.config};
   Status status;
   if (name.form == CounterName::kBreakpoint) {
+#ifdef __aarch64__
+    // They fire before the instruction, and again each time that our handler returns to it.
+    status = Failure(
+        "on aarch64 a breakpoint would hang the program; for a function, use uprobe:FILE:NAME");
+#endif
     attributes.type = PERF_TYPE_BREAKPOINT;
     attributes.bp_addr = name.offset;
     attributes.bp_type = name.access != 0 ? name.access : uint32_t{HW_BREAKPOINT_RW};

@@ -21,6 +21,10 @@ bool MakesSystemCall(uintptr_t address, uint32_t number) noexcept {
          Instruction::At(address + kStep).IsSystemCall();
 }
 
+bool CanBeReturnedTo(uintptr_t address) noexcept {
+  return FollowsCall(address) || MakesSystemCall(address, SYS_rt_sigreturn);
+}
+
 // Linkers write no unwind rules for the PLT, nor for the veneers that extend a call's reach.
 bool IsInTrampoline(uintptr_t pc) noexcept {
   constexpr int kLongest = 6;
@@ -99,7 +103,7 @@ bool StepByFramePointer(Registers& registers) noexcept {
   if (registers.Has(Registers::kSp) && fp - registers.sp() >= kMaxFrameSize) return false;
   const uintptr_t caller_fp = SafeLoad(fp);
   const uintptr_t return_address = PlainAddress(SafeLoad(fp + kWord));
-  if (!FollowsCall(return_address)) return false;
+  if (!CanBeReturnedTo(return_address)) return false;
   registers.KeepOnly(0);
   registers.Set(Registers::kPc, return_address);
   if (caller_fp > fp && caller_fp - fp < kMaxFrameSize) registers.Set(Registers::kFp, caller_fp);
@@ -112,7 +116,7 @@ bool StepByGuess(AddressRange /*uncovered*/, Registers& registers,
                  absl::FunctionRef<bool(uintptr_t)> is_code) noexcept {
   const std::optional<Registers> returned =
       DryRun::ToReturn(registers, IsInTrampoline(registers.pc()));
-  if (returned && is_code(returned->pc()) && FollowsCall(returned->pc()) &&
+  if (returned && is_code(returned->pc()) && CanBeReturnedTo(returned->pc()) &&
       returned->sp() - registers.sp() < kMaxFrameSize) {
     registers = *returned;
     return true;

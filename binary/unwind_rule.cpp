@@ -182,6 +182,25 @@ std::optional<uintptr_t> Recover(const UnwindRule& rule, int number, uintptr_t c
   return std::nullopt;
 }
 
+// On a processor with a link register, which an entry leaves to be the caller's pc.
+void ReturnThrough(int32_t column, UnwindRule& rule) noexcept {
+  // In older glibc, the rules for lazy binding leave out the two words that the PLT has pushed.
+  constexpr int32_t kPushed = 16;
+  if (const auto [kind, operand] = rule.saved[column];
+      kind == UnwindRule::kSavedAtOffset && operand == kPushed / 2 && !rule.is_signal_frame &&
+      rule.cfa_register == Registers::kSp && rule.cfa_offset < INT32_MAX - kPushed) {
+    rule.cfa_offset += kPushed;
+    for (UnwindRule::Location& each : rule.saved) {
+      if (each.kind == kind && each.operand > INT32_MIN + kPushed) each.operand -= kPushed;
+    }
+  }
+  const UnwindRule::Location link = rule.saved[column];
+  rule.saved[Registers::kPc] = link.kind == UnwindRule::kUnchanged
+                                   ? UnwindRule::Location{UnwindRule::kInRegister, column}
+                                   : link;
+  rule.saved[Registers::kLink] = {UnwindRule::kUndefined};
+}
+
 std::optional<int8_t> SlotOf(UnwindRule::Location location) noexcept {
   constexpr int kWord = sizeof(uintptr_t);
   if (location.kind != UnwindRule::kSavedAtOffset || location.operand % kWord != 0 ||
@@ -200,10 +219,7 @@ std::optional<UnwindRule> UnwindRule::At(const Fde& fde, uintptr_t pc) noexcept 
   if (!is_possible || !Interpreter(fde, pc, *rule).Run()) {
     rule.reset();
   } else if (Registers::kHasLink) {
-    const Location link = rule->saved[column];
-    rule->saved[Registers::kPc] =
-        link.kind == kUnchanged ? Location{kInRegister, static_cast<int32_t>(column)} : link;
-    rule->saved[Registers::kLink] = {kUndefined};
+    ReturnThrough(static_cast<int32_t>(column), *rule);
   }
   return rule;
 }

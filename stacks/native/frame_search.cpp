@@ -28,17 +28,20 @@ bool LeadsInto(uintptr_t target, AddressRange function, const Modules& modules) 
   return called && JumpsInto(*called, function);
 }
 
-// The address after a call in `function` that leads into `callee`, or 0.
+// The address after the call in `function` that most likely led into `callee`; 0 if none can have.
 uintptr_t FindCallOf(AddressRange callee, AddressRange function, const Modules& modules) noexcept {
   constexpr uintptr_t kStep = 4;  // Processors with a link register have instructions of one size.
   constexpr uintptr_t kMaxCode = 64 << 10;
   const auto is_code = [&](uintptr_t address) { return modules.FindCode(address).has_value(); };
   const uintptr_t end = std::min(function.end, function.begin + kMaxCode);
+  uintptr_t indirect = 0;
   for (uintptr_t address = function.begin + kStep; address <= end; address += kStep) {
+    if (!FollowsCall(address)) continue;
     const std::optional<uintptr_t> target = CallTargetBefore(address, is_code);
-    if (target && callee.Contains(*target)) return address;
+    if (target && LeadsInto(*target, callee, modules)) return address;
+    if (!target) indirect = address;
   }
-  return 0;
+  return indirect;
 }
 
 }  // namespace
@@ -83,11 +86,11 @@ std::optional<LostCaller> SearchCaller(AddressRange leaf, uintptr_t caller_sp,
     const std::optional<uintptr_t> target = CallTargetBefore(address, is_code);
     const std::optional<AddressRange> caller = target ? FunctionAt(*target, modules) : std::nullopt;
     const FrameSize size = caller ? ReadFrameSize(*caller, caller->end) : FrameSize{};
-    if (caller && size.is_exact && size.bytes == fp - caller_sp) {
-      return LostCaller{fp, FindCallOf(leaf, *caller, modules)};
+    if (caller && (size.is_exact ? size.bytes == fp - caller_sp : size.bytes <= fp - caller_sp)) {
+      if (const uintptr_t pc = FindCallOf(leaf, *caller, modules)) return LostCaller{fp, pc};
     }
-    // GCC keeps the pair at the very bottom, so it is no leftover if it links to a frame above.
-    if (fp == caller_sp && SafeLoad(fp) > fp && SafeLoad(fp) - fp < kMaxSearch) {
+    // The call was through a pointer, or went on by a jump. GCC keeps the pair at the very bottom.
+    if (!size.is_exact && fp == caller_sp && SafeLoad(fp) > fp && SafeLoad(fp) - fp < kMaxSearch) {
       return LostCaller{fp, 0};
     }
   }

@@ -16,6 +16,7 @@ struct FrameSize {
 
 FrameSize ReadFrameSize(AddressRange function, uintptr_t pc) noexcept;
 
+// Whether a tail call, or a branch to a cold part, can lead there.
 bool JumpsInto(AddressRange function, AddressRange other) noexcept;
 
 }  // namespace prof

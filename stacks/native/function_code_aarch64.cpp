@@ -40,6 +40,9 @@ FrameSize ReadFrameSize(AddressRange function, uintptr_t /*pc*/) noexcept {
 bool JumpsInto(AddressRange function, AddressRange other) noexcept {
   for (uintptr_t at = function.begin; at < EndOfReading(function); at += Instruction::kSize) {
     const Instruction instruction = Instruction::At(at);
+    // Compilers keep x16 and x17 for tail calls through a pointer, such as those of our hooks.
+    if (instruction.IsIndirectJump() && (instruction.rn() == 16 || instruction.rn() == 17))
+      return true;
     if ((instruction.IsBranch() || instruction.IsDirectJump()) &&
         other.Contains(instruction.TargetFrom(at))) {
       return true;

@@ -74,7 +74,11 @@ static long TimesSlept(void) {
 OWN_FRAME static void* RawWaiter(void* unused) {
   char byte = 0;
   const double first = WallSeconds();
+#ifdef SYS_poll
   syscall(SYS_poll, NULL, 0, 1000);
+#else
+  syscall(SYS_ppoll, NULL, 0, &(struct timespec){.tv_sec = 1}, NULL, 0);
+#endif
   const long slept = TimesSlept();
   syscall(SYS_read, pipe_ends[0], &byte, 1);
   raw_tally.interrupted = TimesSlept() - slept - 1;
