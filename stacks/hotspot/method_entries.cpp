@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <string_view>
 
 #include "base/safe_memory.h"
 #include "stacks/hotspot/machine.h"
@@ -8,10 +9,14 @@ namespace prof {
 namespace {
 
 bool IsMethodEntry(const VmLayout& vm, uintptr_t codelet) noexcept {
-  constexpr std::array kPrefix = {'m', 'e', 't', 'h', 'o', 'd', ' ', 'e'};
-  std::array<char, kPrefix.size()> text{};
+  std::array<char, 8> text{};
   const uintptr_t description = SafeLoad(codelet + vm.interpreter.codelet_description);
-  return description != 0 && SafeCopy(text.data(), description, text.size()) && text == kPrefix;
+  if (description == 0 || !SafeCopy(text.data(), description, text.size())) return false;
+  const std::string_view prefix(text.data(), text.size());
+#ifdef __aarch64__
+  if (prefix == "native m") return true;  // Later releases name those of native methods apart.
+#endif
+  return prefix == "method e";
 }
 
 // The interpreter is a run of codelets, each of which starts with its size.
