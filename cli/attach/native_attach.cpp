@@ -37,15 +37,18 @@ constexpr int64_t kImageLifetime = 100 * kMillisecond;
 constexpr int64_t kMaxHold = 500 * kMillisecond;
 constexpr uint64_t kNativeAttachEntry = 3;
 
-// Before Linux 5.1, a tracer cannot see the mask that a thread gets back after ppoll and its like.
-bool KernelShowsSavedMask() {
+// {0, 0} if it is not known.
+std::pair<int, int> KernelVersion() {
   utsname system{};
   std::pair version{0, 0};
-  if (uname(&system) != 0) return false;
+  if (uname(&system) != 0) return version;
   // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the kernel's numbers fit.
-  return sscanf(system.release, "%d.%d", &version.first, &version.second) == 2 &&
-         version >= std::pair{5, 1};
+  const int count = sscanf(system.release, "%d.%d", &version.first, &version.second);
+  return count == 2 ? version : std::pair{0, 0};
 }
+
+// Before Linux 5.1, a tracer cannot see the mask that a thread gets back after ppoll and its like.
+bool KernelShowsSavedMask() { return KernelVersion() >= std::pair{5, 1}; }
 
 // From /proc/TID/syscall. Nothing if the thread is running, or waits for something else.
 std::optional<SystemCall> BlockedIn(const std::string& line) {
@@ -80,6 +83,10 @@ class DeferredLog final : public Log {
 };
 
 StatusOr<ProcessImage> Inspect(pid_t pid, ProcessImage* earlier) {
+  if (KernelVersion() < kOldestKernel) {
+    return Failure(absl::StrCat("on ", kProcessorName, " that needs Linux ", kOldestKernel.first,
+                                ".", kOldestKernel.second, "; ", kPreloadInstead));
+  }
   StatusOr<ProcessImage> image = ProcessImage::Read(pid, earlier);
   const int error = image.status().error();
   if (error == EACCES || error == EPERM) return ExplainRefusal(TracingRights::Over(pid));
@@ -131,7 +138,8 @@ class Attachment {
     if (libc.front().begin != gadgets_source_) {
       std::string code(libc.front().end - libc.front().begin, '\0');
       if (!image_->memory().Read(libc.front().begin, code.data(), code.size())) return OkStatus();
-      const std::optional<Gadgets> gadgets = Gadgets::FindIn(code, libc.front().begin);
+      const std::optional<Gadgets> gadgets =
+          Gadgets::FindIn(code, libc.front().begin, image_->kernel_sigreturn());
       if (!gadgets) return Failure(absl::StrCat("its libc is unusual; ", kPreloadInstead));
       gadgets_ = *gadgets;
       gadgets_source_ = libc.front().begin;
@@ -202,6 +210,7 @@ class Attachment {
       return Object("in a call that changes the signal mask, which needs Linux 5.1");
     }
     if (tracee.InRestartableSequence(image_->memory())) return Object("in a restartable sequence");
+    if (const auto objection = tracee.UnrestorableState()) return Object(*objection);
     const std::optional<uintptr_t> frame =
         tracee.Borrow(image_->memory(), stack->range.begin, gadgets_);
     if (!frame) return Object("short of stack");

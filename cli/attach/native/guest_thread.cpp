@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include <atomic>
 #include <cstddef>
 #include <string>
 
@@ -43,7 +44,7 @@ Status GuestThread::Start(Tracee& creator, uintptr_t frame, const Gadgets& gadge
   Status status = system_call(SYS_mprotect, {mailbox_.region + kCodeSize, kRegionSize - kCodeSize,
                                              PROT_READ | PROT_WRITE})
                       .status();
-  if (status.ok()) status = Launch(creator, frame);
+  if (status.ok()) status = Launch(creator, frame, gadgets);
   // This does nothing if the thread has been left to itself, and so still needs the code.
   if (!status.ok()) system_call(SYS_munmap, {mailbox_.region, kRegionSize}).status().IgnoreError();
   if (!creator.Restore()) status.Update(Gone());
@@ -51,7 +52,7 @@ Status GuestThread::Start(Tracee& creator, uintptr_t frame, const Gadgets& gadge
   return status;
 }
 
-Status GuestThread::Launch(Tracee& creator, uintptr_t frame) {
+Status GuestThread::Launch(Tracee& creator, uintptr_t frame, const Gadgets& gadgets) {
   const auto find = [&](absl::string_view name) {
     return image_.Find(ModuleRole::kLibc, name).begin;
   };
@@ -66,9 +67,10 @@ Status GuestThread::Launch(Tracee& creator, uintptr_t frame) {
       !creator.WriteCode(mailbox_.region, code.bytes)) {
     return Gone();
   }
-  const StatusOr<int64_t> sign = creator.Run(
-      ToStartGuest(creator.registers(), mailbox_.region, mailbox_address_, mailbox_address_, frame),
-      mailbox_.region + code.after_sign);
+  const StatusOr<int64_t> sign =
+      creator.Run(ToStartGuest(creator.registers(), mailbox_.region, mailbox_address_,
+                               mailbox_address_, gadgets, frame),
+                  mailbox_.region + code.after_sign);
   if (!sign.ok()) return sign.status();
   const std::optional<Mailbox> now = image_.memory().Load<Mailbox>(mailbox_address_);
   if (!now) return Gone();
@@ -99,9 +101,11 @@ uint64_t GuestThread::Call(absl::string_view name, uintptr_t function,
   if (function == 0) status_.Update(Failure(absl::StrCat("its libc has no ", name)));
   if (!status_.ok()) return 0;
   const uint64_t asked = mailbox_.asked + 1;
-  if (!memory.Store(mailbox_address_ + offsetof(Mailbox, function), function) ||
-      !memory.Store(mailbox_address_ + offsetof(Mailbox, arguments), arguments) ||
-      !memory.Store(mailbox_address_ + offsetof(Mailbox, asked), asked)) {
+  const bool is_filled = memory.Store(mailbox_address_ + offsetof(Mailbox, function), function) &&
+                         memory.Store(mailbox_address_ + offsetof(Mailbox, arguments), arguments);
+  // The kernel copies with plain loads and stores, on this thread, so fences order them too.
+  std::atomic_thread_fence(std::memory_order_release);
+  if (!is_filled || !memory.Store(mailbox_address_ + offsetof(Mailbox, asked), asked)) {
     status_ = Gone();
   }
   for (const int64_t deadline_ns = MonotonicNanos() + kCallWait; status_.ok();) {
@@ -109,6 +113,7 @@ uint64_t GuestThread::Call(absl::string_view name, uintptr_t function,
     nanosleep(&pause, nullptr);
     while_waiting_();
     const auto answered = memory.Load<uint64_t>(mailbox_address_ + offsetof(Mailbox, answered));
+    std::atomic_thread_fence(std::memory_order_acquire);
     if (answered == asked && memory.Read(mailbox_address_, &mailbox_, sizeof mailbox_)) {
       return mailbox_.result;
     }

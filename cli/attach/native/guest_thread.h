@@ -44,7 +44,7 @@ class GuestThread {
   const Status& status() const { return status_; }
 
  private:
-  Status Launch(Tracee& creator, uintptr_t frame);
+  Status Launch(Tracee& creator, uintptr_t frame, const Gadgets& gadgets);
 
   const ProcessImage& image_;
   Mailbox mailbox_;

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/registers.h"
@@ -15,14 +16,47 @@
 
 namespace prof {
 
-// x86-64.
+#ifdef __x86_64__
 inline constexpr absl::string_view kProcessorName = "x86-64";
 inline constexpr uintptr_t kRedZone = 128;
-// The register set that holds all floating-point and vector state: NT_X86_XSTATE.
-inline constexpr int kVectorRegisterSet = 0x202;
+inline constexpr size_t kRoomForAHandler = 4 << 10;
+inline constexpr std::pair kOldestKernel{0, 0};
 
 // A thread's general registers, as ptrace has them.
 using ThreadRegisters = user_regs_struct;
+#else
+inline constexpr absl::string_view kProcessorName = "aarch64";
+inline constexpr uintptr_t kRedZone = 0;
+inline constexpr size_t kRoomForAHandler = 12 << 10;
+// Before that, a call that a stop has failed cannot be repeated: its first argument is lost.
+inline constexpr std::pair kOldestKernel{5, 3};
+inline constexpr uintptr_t kInstructionSize = 4;
+inline constexpr uint32_t kSystemCallInstruction = 0xd4000001;  // svc #0
+
+// A thread's general registers, and what the kernel keeps beside them. In a system call they are as
+// at its end: pc is past the instruction, and x0 holds the result.
+struct ThreadRegisters : user_regs_struct {
+  int call_number = -1;
+  uint64_t first_argument = 0;
+};
+
+// The vector state is NT_PRFPREG, and then NT_ARM_SVE if those registers are in use.
+inline constexpr size_t kSveStateOffset = sizeof(user_fpsimd_struct);
+// In bytes. Longer vectors need a signal frame of another form.
+inline constexpr size_t kMaxSveLength = 64;
+
+// How the SVE and SME register sets begin.
+struct VectorSetHeader {
+  bool has_scalable_registers() const { return (flags & 1) != 0; }
+
+  uint32_t size = 0;
+  uint32_t max_size = 0;
+  uint16_t length = 0;
+  uint16_t max_length = 0;
+  uint16_t flags = 0;
+  uint16_t reserved = 0;
+};
+#endif
 
 Registers ForUnwinding(const ThreadRegisters& registers);
 SystemCall SystemCallIn(const ThreadRegisters& registers);
@@ -36,7 +70,9 @@ std::vector<uintptr_t> TailCallsIn(absl::string_view code, uintptr_t address);
 
 // Pieces of libc's code, for use before the process has any of ours.
 struct Gadgets {
-  static std::optional<Gadgets> FindIn(absl::string_view code, uintptr_t address);
+  // `kernel_sigreturn` is the vDSO's way out of a signal handler, or 0 if it has none.
+  static std::optional<Gadgets> FindIn(absl::string_view code, uintptr_t address,
+                                       uintptr_t kernel_sigreturn);
 
   uintptr_t system_call = 0;  // Makes one, and returns.
   uintptr_t after_system_call = 0;
@@ -92,6 +128,6 @@ struct GuestCode {
 
 // Registers that run the guest code at `code`, on the stack that ends at `stack`.
 ThreadRegisters ToStartGuest(ThreadRegisters registers, uintptr_t code, uintptr_t mailbox,
-                             uintptr_t stack, uintptr_t frame);
+                             uintptr_t stack, const Gadgets& gadgets, uintptr_t frame);
 
 }  // namespace prof

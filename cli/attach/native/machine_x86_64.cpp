@@ -226,7 +226,8 @@ std::vector<uintptr_t> TailCallsIn(absl::string_view code, uintptr_t address) {
   return targets;
 }
 
-std::optional<Gadgets> Gadgets::FindIn(absl::string_view code, uintptr_t address) {
+std::optional<Gadgets> Gadgets::FindIn(absl::string_view code, uintptr_t address,
+                                       uintptr_t /*kernel_sigreturn*/) {
   // "syscall; ret", and "mov $15, %eax; syscall", in which the move may be of either width.
   const size_t system_call = code.find("\x0f\x05\xc3");
   const size_t sigreturn = std::min(code.find({"\xc7\xc0\x0f\0\0\0\x0f\x05", 8}),
@@ -282,7 +283,7 @@ GuestCode GuestCode::Get() {
 }
 
 ThreadRegisters ToStartGuest(ThreadRegisters registers, uintptr_t code, uintptr_t mailbox,
-                             uintptr_t stack, uintptr_t frame) {
+                             uintptr_t stack, const Gadgets& /*gadgets*/, uintptr_t frame) {
   registers.rbx = mailbox;
   registers.r12 = frame;
   Redirect(registers, code, stack);

@@ -89,6 +89,9 @@ StatusOr<ProcessImage> ProcessImage::Read(pid_t pid, ProcessImage* earlier) {
 
 void ProcessImage::Add(const MemoryMapping& mapping, ProcessImage* earlier) {
   const auto keep = [this](Loaded loaded) {
+    if (loaded.inode == 0) {
+      kernel_sigreturn_ = loaded.module->Find(memory_, "__kernel_rt_sigreturn").begin;
+    }
     program_has_allocator_ |= loaded.role == ModuleRole::kOther && loaded.has_malloc;
     modules_.push_back(std::move(loaded));
   };
@@ -179,6 +182,10 @@ RemoteStack ProcessImage::Walk(Registers registers) {
 
   const FaultsHandled faults_handled;
   while (stack.calls.size() < kMaxCalls) {
+    if (kernel_sigreturn_ != 0 && registers.pc() == kernel_sigreturn_) {
+      stack.end = RemoteStack::kSignalFrame;  // It has no unwind rules to say so.
+      break;
+    }
     const uintptr_t pc = registers.pc() - (registers.interrupted() ? 0 : 1);
     const auto loaded = std::find_if(modules_.begin(), modules_.end(), [pc](const Loaded& one) {
       return one.module->code().Contains(pc);

@@ -52,6 +52,8 @@ class ProcessImage {
   AddressRange Find(ModuleRole role, absl::string_view name) const;
   // The code of each glibc in the process: there is one, unless it uses dlmopen or LD_AUDIT.
   std::vector<AddressRange> LibcCode() const;
+  // Where signal handlers return to, on processors whose libc leaves that to the vDSO. Else 0.
+  uintptr_t kernel_sigreturn() const { return kernel_sigreturn_; }
   bool program_has_allocator() const { return program_has_allocator_; }
 
   // Does ahead of time the slow part of most walks.
@@ -73,6 +75,7 @@ class ProcessImage {
   ProcessMemory memory_;
   std::vector<MemoryMapping> mappings_;
   std::vector<Loaded> modules_;
+  uintptr_t kernel_sigreturn_ = 0;
   bool program_has_allocator_ = false;
 };
 

@@ -11,10 +11,6 @@
 namespace prof {
 namespace {
 
-// Older headers lack these.
-constexpr int64_t kIoUringEnter = 426;
-constexpr int64_t kEpollPwait2 = 441;
-
 bool IsAmong(int64_t value, std::initializer_list<int64_t> values) {
   return std::find(values.begin(), values.end(), value) != values.end();
 }

@@ -13,6 +13,10 @@ inline constexpr int64_t kRestartAlways = -513;
 inline constexpr int64_t kRestartIfNoHandler = -514;
 inline constexpr int64_t kResumeIfNoHandler = -516;  // From a deadline that the kernel has kept.
 
+// Older headers lack these.
+inline constexpr int64_t kIoUringEnter = 426;
+inline constexpr int64_t kEpollPwait2 = 441;
+
 struct SystemCall {
   bool was_interrupted() const;
 

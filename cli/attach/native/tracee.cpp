@@ -1,10 +1,8 @@
 #include "cli/attach/native/tracee.h"
 
 #include <absl/strings/match.h>
-#include <elf.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -14,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/proc_text.h"
+#include "cli/attach/native/ptrace_requests.h"
 #include "cli/attach/native/seccomp_filter.h"
 #include "cli/attach/other_process.h"
 
@@ -23,23 +22,6 @@ namespace {
 constexpr int64_t kStopWait = kSecond;
 constexpr int64_t kMaxStopWait = 20 * kSecond;
 constexpr int64_t kRunWait = 5 * kSecond;
-
-// Not libc's, whose list of requests may be older than the kernel's.
-template <typename Address = uintptr_t, typename Data = uintptr_t>
-bool Ptrace(int request, pid_t tid, Address address = 0, Data data = 0) {
-  return syscall(SYS_ptrace, request, tid, address, data) >= 0;
-}
-
-bool GetRegisters(pid_t tid, ThreadRegisters& registers) {
-  iovec all{&registers, sizeof registers};
-  return Ptrace(PTRACE_GETREGSET, tid, uintptr_t{NT_PRSTATUS}, &all) &&
-         all.iov_len == sizeof registers;
-}
-
-bool SetRegisters(pid_t tid, ThreadRegisters registers) {
-  iovec all{&registers, sizeof registers};
-  return Ptrace(PTRACE_SETREGSET, tid, uintptr_t{NT_PRSTATUS}, &all);
-}
 
 // The signals that wait while a thread is borrowed. Blocking a fault would make it fatal. glibc's
 // setuid signals every thread, and waits for them under a lock that pthread_create needs.
@@ -116,15 +98,15 @@ bool Tracee::SetSignalMask(uint64_t mask) const {
 }
 
 Status Tracee::Stop() {
-  if (!Ptrace(PTRACE_SEIZE, tid_, uintptr_t{0}, uintptr_t{PTRACE_O_TRACESYSGOOD}) ||
-      !Ptrace(PTRACE_INTERRUPT, tid_)) {
+  if (!Ptrace(PTRACE_SEIZE, tid_, uintptr_t{0}, uintptr_t{PTRACE_O_TRACESYSGOOD})) {
     return ErrnoToStatus(errno, "ptrace");
   }
-  const Event event = WaitForFirstStop();
-  if (event == Event::kNone || !GetRegisters(tid_, registers_)) return Failure("it does not stop");
-  if (event == Event::kJobControl) return Failure("it is stopped");
+  const StatusOr<Event> event = Interrupt();
+  if (!event.ok()) return event.status();
+  if (*event == Event::kNone) return Failure("it does not stop");
+  if (*event == Event::kJobControl) return Failure("it is stopped");
   RepairCall();
-  return event == Event::kInterrupt ? OkStatus() : Failure("it is taking a signal");
+  return *event == Event::kInterrupt ? OkStatus() : Failure("it is taking a signal");
 }
 
 void Tracee::Release() {
@@ -146,23 +128,19 @@ bool Tracee::InRestartableSequence(const ProcessMemory& memory) const {
 
 std::optional<uintptr_t> Tracee::Borrow(const ProcessMemory& memory, uintptr_t stack_limit,
                                         const Gadgets& gadgets) {
-  constexpr size_t kMaxVectorState = 64 << 10;
-  constexpr size_t kRoomForAHandler = 4 << 10;
-  vector_state_.resize(kMaxVectorState);
-  iovec state{vector_state_.data(), vector_state_.size()};
   // In ppoll and its like, this is the mask that the thread has after the call.
-  if (!Ptrace(PTRACE_GETSIGMASK, tid_, sizeof signal_mask_, &signal_mask_) ||
-      !Ptrace(PTRACE_GETREGSET, tid_, uintptr_t{kVectorRegisterSet}, &state)) {
+  if (!Ptrace(PTRACE_GETSIGMASK, tid_, sizeof signal_mask_, &signal_mask_) || !SaveVectorState()) {
     return std::nullopt;
   }
-  vector_state_.resize(state.iov_len);
   const std::optional<ReturnFrame> frame =
       ReturnFrame::Make(registers_, vector_state_, signal_mask_, gadgets);
   if (!frame || frame->address < stack_limit + kRoomForAHandler ||
       !memory.Write(frame->address, frame->bytes.data(), frame->bytes.size())) {
     return std::nullopt;
   }
-  return frame->address;
+  gadgets_ = gadgets;
+  frame_ = frame->address;
+  return frame_;
 }
 
 StatusOr<int64_t> Tracee::Run(const ThreadRegisters& start, uintptr_t until) {
@@ -181,7 +159,7 @@ StatusOr<int64_t> Tracee::Run(const ThreadRegisters& start, uintptr_t until) {
           "thread that was borrowed for this goes back to its work once it has");
     }
     ThreadRegisters now;
-    if (event != Event::kSystemCall || !GetRegisters(tid_, now)) continue;
+    if (event != Event::kSystemCall || !GetRegisters(now)) continue;
     const SystemCall call = SystemCallIn(now);
     lost_deadline_ |= call.ForgetsDeadline();
     is_inside_call = !is_inside_call;
@@ -198,22 +176,24 @@ bool Tracee::WriteCode(uintptr_t address, absl::string_view code) const {
   return true;
 }
 
+ThreadRegisters Tracee::RegistersToRestore() const {
+  ThreadRegisters registers = registers_;
+  if (const SystemCall call = SystemCallIn(registers); lost_deadline_ && call.was_interrupted()) {
+    SetSystemCall(call.Repeated(), registers);
+  }
+  return registers;
+}
+
 bool Tracee::Restore() {
   if (!is_stopped_ || !std::exchange(has_moved_, false)) return is_stopped_;
   // Only from a stop like the first does the kernel go on to restart a call, or to fail it for a
   // signal that came meanwhile. It comes before the thread runs another instruction.
   Ptrace(PTRACE_INTERRUPT, tid_);
   Resume(PTRACE_CONT);
-  if (Wait(MonotonicNanos() + kRunWait) == Event::kNone) return false;
-
-  ThreadRegisters registers = registers_;
-  if (const SystemCall call = SystemCallIn(registers); lost_deadline_ && call.was_interrupted()) {
-    SetSystemCall(call.Repeated(), registers);
-  }
-  iovec state{vector_state_.data(), vector_state_.size()};
+  if (Wait(MonotonicNanos() + kRunWait) == Event::kNone || !PrepareRestart()) return false;
   // The registers come last: until then, the frame would do all of this.
-  return Ptrace(PTRACE_SETREGSET, tid_, uintptr_t{kVectorRegisterSet}, &state) &&
-         SetSignalMask(signal_mask_) && SetRegisters(tid_, registers);
+  return RestoreVectorState() && SetSignalMask(signal_mask_) &&
+         SetRegisters(tid_, RegistersToRestore());
 }
 
 }  // namespace prof

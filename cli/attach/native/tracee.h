@@ -33,6 +33,9 @@ class Tracee {
   // Whether it was within code that the kernel must restart if it is interrupted (rseq).
   bool InRestartableSequence(const ProcessMemory& memory) const;
 
+  // Why it could not be given back all its state, if so.
+  std::optional<absl::string_view> UnrestorableState() const;
+
   // Writes the way back onto its stack, no lower than `stack_limit`. Returns the frame's address.
   std::optional<uintptr_t> Borrow(const ProcessMemory& memory, uintptr_t stack_limit,
                                   const Gadgets& gadgets);
@@ -56,6 +59,20 @@ class Tracee {
   // Passes on the signal that it stopped for, if any.
   void Resume(int request);
   bool SetSignalMask(uint64_t mask) const;
+  // The registers that a borrowed thread is to go on with.
+  ThreadRegisters RegistersToRestore() const;
+
+  // These are written for each processor, as is UnrestorableState.
+  bool GetRegisters(ThreadRegisters& registers) const;
+  // Stops a seized thread, with `registers_` showing the call that it was in.
+  StatusOr<Event> Interrupt();
+  // From a stop in signal delivery, goes to one in which restored registers restart their call.
+  bool PrepareRestart();
+  bool SaveVectorState();
+  bool RestoreVectorState();
+#ifdef __aarch64__
+  Event RepeatCall(Event event, bool was_rewound_by_us);
+#endif
 
   const pid_t tid_;
   bool is_stopped_ = false;
@@ -65,6 +82,8 @@ class Tracee {
   ThreadRegisters registers_{};
   std::string vector_state_;
   uint64_t signal_mask_ = 0;
+  Gadgets gadgets_;
+  uintptr_t frame_ = 0;
 };
 
 }  // namespace prof
