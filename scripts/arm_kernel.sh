@@ -3,9 +3,10 @@
 
 ARM_KERNEL=$LIBPROF_CACHE/arm64-kernel
 
-# provide_arm_kernel [META-PACKAGE]: leaves `vmlinuz` and a few `modules` in $ARM_KERNEL.
+# Leaves `vmlinuz` and a few `modules` in $ARM_KERNEL. $PROF_ARM_KERNEL may name another
+# meta-package, such as linux-image-6.12-arm64.
 provide_arm_kernel() {
-  local wanted=${1:-linux-image-arm64}
+  local wanted=${PROF_ARM_KERNEL:-linux-image-arm64}
   need qemu-system-arm=qemu-system-aarch64 cpio=cpio
   if [[ -f $ARM_KERNEL/.complete && $(<"$ARM_KERNEL/.complete") == "$wanted" ]]; then return; fi
   local work=$ARM_KERNEL/work package
