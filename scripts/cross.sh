@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds the product and the test workloads for aarch64 into build-aarch64/, on an x86-64 Debian.
+# Builds the product for aarch64 into build-aarch64/, on an x86-64 Debian.
 # Usage: scripts/cross.sh [CMAKE-ARGUMENT...]
 set -euo pipefail
 # shellcheck source=scripts/setup.sh

@@ -20,8 +20,8 @@ done < <(git ls-files -z --cached --others --exclude-standard)
 
 stage "clang-format" clang-format-19 --dry-run --Werror "${sources[@]}"
 stage "shellcheck" shellcheck --external-sources "${scripts[@]}"
-stage "flake8" flake8 bench scripts tests/chaos tests/deploy
-stage "mypy" mypy --strict --cache-dir=/dev/null bench scripts/tidy.py tests/chaos
+stage "flake8" flake8 bench scripts tests/arm tests/chaos tests/deploy tests/release
+stage "mypy" mypy --strict --cache-dir=/dev/null bench scripts tests/chaos
 provide_node_modules
 stage "tsc" node_modules/.bin/tsc
 stage "ESLint" node_modules/.bin/eslint .

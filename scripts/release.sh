@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Makes the packages of a release, which load on old and minimal systems; see docs/install.md.
-#   scripts/release.sh [PROCESSOR-LIBC...]    x86_64-glibc (the default), x86_64-musl
+#   scripts/release.sh [PROCESSOR-LIBC...]    x86_64-glibc (default), x86_64-musl, aarch64-glibc
 # They are left in build-release-PROCESSOR-LIBC/packages/.
 set -euo pipefail
 shopt -s inherit_errexit
@@ -11,6 +11,7 @@ source scripts/release/toolchains.sh
 # shellcheck source=scripts/release/dependencies.sh
 source scripts/release/dependencies.sh
 
+TARGETS="x86_64-glibc x86_64-musl aarch64-glibc"
 export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 unset CFLAGS CXXFLAGS CPPFLAGS LDFLAGS # They could name this system's folders.
 
@@ -41,8 +42,7 @@ release() {
 
 targets=("${@:-x86_64-glibc}")
 for target in "${targets[@]}"; do
-  [[ -f packaging/release/gcc-${target%-*}.lock && -n ${BASELINES[${target#*-}]:-} ]] ||
-    die "there is no target '$target'; try x86_64-glibc or x86_64-musl"
+  [[ " $TARGETS " == *" $target "* ]] || die "there is no target '$target'; try one of $TARGETS"
 done
 need g++=c++ cmake=cmake ninja-build=ninja default-jdk-headless=javac python3=python3 curl=curl \
   dpkg=dpkg-deb bzip2=bzip2 xz-utils=xz file=file 'libdw-dev=<elfutils/libdw.h>' \

@@ -80,7 +80,8 @@ if have dpkg; then TEST_NEEDS+=(libc6-dbg=/usr/share/doc/libc6-dbg); fi
 # shellcheck disable=SC2034
 LINT_NEEDS=("${TEST_NEEDS[@]}" git=git shellcheck=shellcheck mypy=mypy flake8=flake8
   clang-22=clang-22 clang-format-19=clang-format-19 clang-tidy-22=clang-tidy-22
-  clang-tools-22=clang-scan-deps-22)
+  clang-tools-22=clang-scan-deps-22
+  libstdc++-12-dev-arm64-cross=/usr/aarch64-linux-gnu/include/c++)
 # shellcheck disable=SC2034
 PAGE_NEEDS=('chromium=chromium|chromium-browser')
 

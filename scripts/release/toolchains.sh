@@ -29,18 +29,22 @@ baseline_libraries() {
 }
 
 provide_gcc() {
-  local processor=$1 prefix=$2 home tools libraries
+  local processor=$1 prefix=$2 home tools libraries emulator=
   home=$(provide_conda_packages "gcc-$processor")
   tools=$home/bin/$processor-conda-linux-gnu
   libraries=$(baseline_libraries "$processor" glibc)
+  if [[ $processor != "$(uname -m)" ]]; then
+    emulator=qemu-$processor-static
+    need qemu-user-static="$emulator"
+  fi
   # These specs give every output a run path into the cache.
   sed -i -E 's/%\{!static:-rpath [^}]+\}//g' "$home"/lib/gcc/*/*/specs
   cat >>"$prefix/toolchain.cmake" <<END
 set(CMAKE_C_COMPILER "$tools-gcc")
 set(CMAKE_CXX_COMPILER "$tools-g++")
-set(CMAKE_CROSSCOMPILING_EMULATOR "$libraries/ld-2.28.so" --library-path "$libraries")
+set(CMAKE_CROSSCOMPILING_EMULATOR $emulator "$libraries/ld-2.28.so" --library-path "$libraries")
 END
-  cat "$home/share/licenses/libstdc++/RUNTIME.LIBRARY.EXCEPTION" /usr/share/common-licenses/GPL-3 \
+  cat "$home/share/licenses/gcc/RUNTIME.LIBRARY.EXCEPTION" /usr/share/common-licenses/GPL-3 \
     >"$prefix/licenses/libstdc++-and-libgcc.txt"
   cat "$home/$processor-conda-linux-gnu"/sysroot/usr/share/licenses/glibc/{COPYING.LIB,LICENSES} \
     >"$prefix/licenses/glibc-startup.txt"

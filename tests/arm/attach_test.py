@@ -9,7 +9,7 @@ import re
 import subprocess
 import unittest
 
-from guest import ARM_ROOT, CHECKOUT, MODERN_CPU, Guest
+from guest import ARM_ROOT, BUILD, CHECKOUT, MODERN_CPU, Guest
 
 CANNOT_ATTACH = 4
 KILLED = 128 + 9
@@ -46,8 +46,7 @@ def setUpModule() -> None:
             ["aarch64-linux-gnu-gcc", "-O2", "-fPIC", kind, "-fno-optimize-sibling-calls",
              "-mbranch-protection=standard", "-D_GNU_SOURCE", "-I", CHECKOUT,
              CHECKOUT / f"tests/arm/{name}.c", "-o", guest.scratch / name], check=True)
-    build = CHECKOUT / "build-aarch64"
-    status, output = guest.run(f"cp {guest.scratch}/attach_* {build}/prof {build}/libprof.so /tmp")
+    status, output = guest.run(f"cp {guest.scratch}/attach_* {BUILD}/prof {BUILD}/libprof.so /tmp")
     assert status == 0, output
 
 

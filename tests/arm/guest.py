@@ -27,6 +27,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+BUILD = CHECKOUT / os.environ.get("PROF_ARM_BUILD", "build-aarch64")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "libprof"
 ARM_ROOT = CACHE / "arm64-root"
 KERNEL = CACHE / "arm64-kernel"

@@ -15,12 +15,11 @@ import unittest
 from collections import Counter
 from pathlib import Path
 
-CHECKOUT = Path(__file__).resolve().parents[2]
-BUILD = CHECKOUT / "build-aarch64"
+from guest import ARM_ROOT, BUILD, CHECKOUT
+
 WORKLOADS = CHECKOUT / "tests/workloads"
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "libprof"
-BUILD_JDK = CACHE / "arm64-root/usr/lib/jvm/java-17-openjdk-arm64"
-ROOT = os.environ.get("PROF_ARM_JDK_ROOT", CACHE / "arm64-root")
+BUILD_JDK = ARM_ROOT / "usr/lib/jvm/java-17-openjdk-arm64"
+ROOT = os.environ.get("PROF_ARM_JDK_ROOT", ARM_ROOT)
 HOMES = [Path(home) for home in os.environ.get("PROF_ARM_JDKS", str(BUILD_JDK)).split(":")]
 PROGRAMS = ("AllocationMix", "CallGraph", "Compile", "KnownFrames", "LockContention",
             "VirtualWork", "Workload")

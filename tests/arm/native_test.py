@@ -10,9 +10,9 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from guest import CHECKOUT, Guest
+from guest import BUILD, CHECKOUT, Guest
 
-LIBRARY = CHECKOUT / "build-aarch64/libprof.so"
+LIBRARY = BUILD / "libprof.so"
 WORKLOADS = CHECKOUT / "tests/workloads"
 FRAMES = Path(__file__).with_name("frames.c")
 ROOTS = r"^(_start|clone3?|thread_start);"
