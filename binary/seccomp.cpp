@@ -31,6 +31,9 @@ constexpr NamedCall kOnHostThreads[] = {
     CALL(rt_tgsigqueueinfo), CALL(sched_getscheduler),
     CALL(sigaltstack),
     CALL(timer_create), CALL(timer_delete), CALL(timer_settime),
+#ifndef __GLIBC__
+    CALL(membarrier), CALL(tgkill),
+#endif
 };
 constexpr NamedCall kOnOwnThreads[] = {
     CALL(openat), CALL(accept4), CALL(bind), CALL(brk), CALL(capget), CALL(capset),
@@ -41,11 +44,20 @@ constexpr NamedCall kOnOwnThreads[] = {
     CALL(getresuid), CALL(getsockopt), CALL(kill), CALL(lgetxattr), CALL(listen), CALL(lseek), CALL(mprotect),
     CALL(mremap), CALL(newfstatat), CALL(pipe2), CALL(ppoll),
     CALL(getrusage), CALL(pread64), CALL(prlimit64), CALL(pwrite64),
-    CALL(read), CALL(recvfrom), CALL(restart_syscall), {334, "rseq"}, CALL(sched_getaffinity),
+    CALL(read), CALL(recvfrom), CALL(restart_syscall), CALL(sched_getaffinity),
     CALL(sched_yield), CALL(sendto), CALL(set_robust_list), CALL(setsockopt), CALL(socket),
     CALL(sysinfo), CALL(tgkill), CALL(uname), CALL(write),
 #ifdef SYS_poll
     CALL(access), CALL(mkdir), CALL(poll), CALL(readlink), CALL(rename), CALL(rmdir), CALL(unlink),
+    {334, "rseq"},
+#if !defined(__GLIBC__) || __GLIBC_MINOR__ < 33
+    CALL(lstat), CALL(stat),
+#endif
+#ifndef __GLIBC__
+    CALL(open),
+#endif
+#else
+    CALL(mkdirat), CALL(readlinkat), CALL(renameat), CALL(unlinkat), {293, "rseq"},
 #endif
 };
 constexpr NamedCall kToPush[] = {

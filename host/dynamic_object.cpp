@@ -142,7 +142,14 @@ bool DynamicObject::Overwrite(uintptr_t& word, uintptr_t value) const {
     }
     writable_protection_ = ProtectionAt(address);
     // Asked for even if the page should be writable already: the host may have protected it.
-    if (!Protect(pages, writable_protection_ | PROT_WRITE)) return false;
+    if (!Protect(pages, writable_protection_ | PROT_WRITE)) {
+      // Arm's glibc has its symbols in the segment of its code, which a policy may forbid us to
+      // make writable. The code itself begins after the relocations.
+      const bool holds_no_code = (IsLibc() || absl::StartsWith(file_name(), "libpthread.so")) &&
+                                 pages.end <= reinterpret_cast<uintptr_t>(call_relocations_.data());
+      if (!holds_no_code || !Protect(pages, PROT_READ | PROT_WRITE)) return false;
+      writable_protection_ = PROT_READ;
+    }
     writable_ = pages;
   }
   std::atomic_ref(word).store(value);

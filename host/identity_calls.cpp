@@ -17,6 +17,7 @@
 #include <optional>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "base/clock.h"
 #include "base/saved_errno.h"
@@ -146,14 +147,22 @@ void HaveOwnThreadsMirrorCaller() noexcept {
   const SavedErrno saved_errno;
   try {
     size_t expected = mirrored.load();
-    for (const pid_t tid : ListOwnThreads()) {
-      if (syscall(SYS_tgkill, getpid(), tid, kRepeatSignal) == 0) ++expected;
-    }
     // Bounded, because a thread that is ending never answers.
     const int64_t deadline_ns = MonotonicNanos() + kSecond;
     const timespec pause = ToTimespec(100 * kMicrosecond);
-    while (mirrored.load() < expected && MonotonicNanos() < deadline_ns) {
-      syscall(SYS_nanosleep, &pause, nullptr);
+    std::vector<pid_t> told;
+    // A thread may start another before it answers.
+    for (bool found_more = true; found_more && MonotonicNanos() < deadline_ns;) {
+      found_more = false;
+      for (const pid_t tid : ListOwnThreads()) {
+        if (std::ranges::count(told, tid) != 0) continue;
+        told.push_back(tid);
+        found_more = true;
+        if (syscall(SYS_tgkill, getpid(), tid, kRepeatSignal) == 0) ++expected;
+      }
+      while (mirrored.load() < expected && MonotonicNanos() < deadline_ns) {
+        syscall(SYS_nanosleep, &pause, nullptr);
+      }
     }
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the caller is the host.
   }

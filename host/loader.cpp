@@ -2,9 +2,9 @@
 
 #include <absl/cleanup/cleanup.h>
 #include <pthread.h>
-#include <sys/auxv.h>
 
 #include <mutex>
+#include <utility>
 
 #include "base/clock.h"
 
@@ -29,11 +29,11 @@ void AfterForkInParent() {
 void AfterForkInChild() { pthread_rwlock_init(&fork_gate, nullptr); }
 
 #ifdef __GLIBC__
-const dl_phdr_info& NamedAsByGlibc(const dl_phdr_info& object) { return object; }
+const dl_phdr_info& NamedAsByGlibc(const dl_phdr_info& object, bool /*is_first*/) { return object; }
 #else
 // musl gives the program a name, and the vDSO none.
-dl_phdr_info NamedAsByGlibc(dl_phdr_info object) {
-  if (reinterpret_cast<uintptr_t>(object.dlpi_phdr) == getauxval(AT_PHDR)) {
+dl_phdr_info NamedAsByGlibc(dl_phdr_info object, bool is_first) {
+  if (is_first) {
     object.dlpi_name = "";
   } else if (object.dlpi_name == nullptr || *object.dlpi_name == '\0') {
     object.dlpi_name = "linux-vdso.so.1";
@@ -57,12 +57,16 @@ void WhileForksWait(absl::FunctionRef<void()> work) {
 }
 
 void ForEachLoadedObject(absl::FunctionRef<bool(const dl_phdr_info&)> visit) {
+  bool is_first = true;
+  auto visit_named = [&](const dl_phdr_info& object) {
+    return visit(NamedAsByGlibc(object, std::exchange(is_first, false)));
+  };
   WhileForksWait([&] {
     dl_iterate_phdr(
         [](dl_phdr_info* object, size_t /*size*/, void* argument) {
-          return (*static_cast<decltype(visit)*>(argument))(NamedAsByGlibc(*object)) ? 0 : 1;
+          return (*static_cast<decltype(visit_named)*>(argument))(*object) ? 0 : 1;
         },
-        &visit);
+        &visit_named);
   });
 }
 

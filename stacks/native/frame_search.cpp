@@ -87,7 +87,9 @@ std::optional<LostCaller> SearchCaller(AddressRange leaf, uintptr_t caller_sp,
     const std::optional<AddressRange> caller = target ? FunctionAt(*target, modules) : std::nullopt;
     const FrameSize size = caller ? ReadFrameSize(*caller, caller->end) : FrameSize{};
     if (caller && (size.is_exact ? size.bytes == fp - caller_sp : size.bytes <= fp - caller_sp)) {
-      if (const uintptr_t pc = FindCallOf(leaf, *caller, modules)) return LostCaller{fp, pc};
+      // A loose size and a call through a pointer would fit almost any leftover.
+      const uintptr_t pc = FindCallOf(leaf, *caller, modules);
+      if (pc != 0 && (size.is_exact || CallTargetBefore(pc, is_code))) return LostCaller{fp, pc};
     }
     // The call was through a pointer, or went on by a jump. GCC keeps the pair at the very bottom.
     if (!size.is_exact && fp == caller_sp && SafeLoad(fp) > fp && SafeLoad(fp) - fp < kMaxSearch) {

@@ -44,16 +44,16 @@ class Stacks(dict):
 
 
 class NativeTest(unittest.TestCase):
-    def run_host(self, options, command):
+    def run_host(self, options, command, under=""):
         status, output = guest.run(
-            f"cd /tmp && LD_PRELOAD={LIBRARY} PROF_OPTIONS=start,{options} {command}")
+            f"cd /tmp && {under} env LD_PRELOAD={LIBRARY} PROF_OPTIONS=start,{options} {command}")
         self.assertEqual(status, 0, output)
         return output
 
-    def profile(self, options, command):
+    def profile(self, options, command, under=""):
         file = guest.scratch / "out.collapsed"
         file.unlink(missing_ok=True)
-        output = self.run_host(f"{options},file={file}", command)
+        output = self.run_host(f"{options},file={file}", command, under)
         lines = (line.rsplit(" ", 1) for line in file.read_text().splitlines())
         values = {name: float(value) for name, value in re.findall(r" (\w+)=([\d.]+)\b", output)}
         return Stacks({stack: int(count) for stack, count in lines}), values
@@ -119,8 +119,16 @@ class NativeTest(unittest.TestCase):
         # A frame of varying size, called through a pointer, cannot be told from leftovers.
         self.assertEqual(list(stacks.without(ROOTS)), ["[broken: unknown register];syscall"])
 
+    # Here libc's symbols, which a hook changes, lie in the segment of its code.
+    def test_hooks_where_code_may_not_be_written(self):
+        self.check_allocations(f"{compiled('confine')} deny-new-code")
+
     def test_counts_allocated_bytes(self):
-        stacks, values = self.profile("alloc=16k,total", f"{compiled('malloc_mix')} sizes 16")
+        self.check_allocations()
+
+    def check_allocations(self, under=""):
+        stacks, values = self.profile("alloc=16k,total,strict",
+                                      f"{compiled('malloc_mix')} sizes 16", under)
         self.check_rooted(stacks)
         each = values["each"]
         for site in "Tiny", "Small", "Medium", "Large", "Huge":

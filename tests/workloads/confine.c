@@ -2,6 +2,7 @@
 // deny-perf, kill-perf: under a seccomp filter that fails, or kills for, perf_event_open.
 // kill-timers: under one that kills for timer_create.
 // deny-restart, kill-restart: under one that fails, or kills for, restart_syscall.
+// deny-new-code: under one that fails mprotect with PROT_EXEC, as systemd can.
 // non-root: as the user nobody, unless the caller is already not root.
 // landlock, landlock-all: the calling thread, or all, may create no file.
 // no-new-privs, capset, bounding: with that flag, no capabilities, or CAP_CHOWN out of the set.
@@ -14,6 +15,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdint.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -48,7 +50,21 @@ static bool DropCapabilities(void) {
   return syscall(SYS_capset, &header, none) == 0;
 }
 
+static bool DenyNewCode(void) {
+  struct sock_filter rules[] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mprotect, 0, 3),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
+      BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, PROT_EXEC, 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+  const struct sock_fprog program = {sizeof rules / sizeof *rules, rules};
+  return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
+}
+
 static bool Confine(const char* mode) {
+  if (Equal(mode, "deny-new-code")) return DenyNewCode();
   if (Equal(mode, "deny-perf")) return FilterCall(SYS_perf_event_open, SECCOMP_RET_ERRNO | EPERM);
   if (Equal(mode, "kill-perf")) return FilterCall(SYS_perf_event_open, SECCOMP_RET_KILL_PROCESS);
   if (Equal(mode, "kill-timers")) return FilterCall(SYS_timer_create, SECCOMP_RET_KILL_PROCESS);

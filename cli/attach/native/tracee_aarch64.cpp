@@ -2,14 +2,13 @@
 // and keeps its decision where a tracer can neither see it nor put it back. At a stop at the end of
 // a call, all is still in the registers. So that is where a thread in a call is held and let go.
 #include <absl/strings/match.h>
-#include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
+#include <sched.h>
 
-#include <algorithm>
-#include <array>
 #include <cerrno>
 #include <csignal>
 
+#include "base/clock.h"
 #include "base/proc_text.h"
 #include "cli/attach/native/ptrace_requests.h"
 #include "cli/attach/native/seccomp_filter.h"
@@ -54,60 +53,25 @@ bool HasHandler(pid_t tid, int signo) {
   return HasStatusBit(ReadProc(tid, "status"), "SigCgt", signo - 1);
 }
 
-// Whether a signal frame that holds these very registers lies below the stack pointer.
-bool HasFrameBelow(pid_t tid, const user_regs_struct& registers) {
-  constexpr size_t kStep = 1 << 10, kReach = 16 << 10;
-  const StatusOr<ProcessMemory> memory = ProcessMemory::Open(tid);
-  std::string below(kReach, '\0');
-  for (size_t depth = kStep; memory.ok() && depth <= kReach; depth += kStep) {
-    if (!memory->Read(registers.sp - depth, &below[kReach - depth], kStep)) break;
+// What /proc says of the thread's call. One that waits often is given a moment to begin its next.
+std::string LookAtCall(pid_t tid) {
+  const int64_t deadline_ns = MonotonicNanos() + 2 * kMillisecond;
+  std::string line = ReadProc(tid, "syscall");
+  while (absl::StartsWith(line, "running") && MonotonicNanos() < deadline_ns) {
+    sched_yield();
+    line = ReadProc(tid, "syscall");
   }
-  return absl::StrContains(
-      below, {reinterpret_cast<const char*>(&registers), offsetof(user_regs_struct, pstate)});
+  return line;
 }
 
-// Whether the call's descriptor is not of the kind for which a stop fails that call.
-bool HasUnfitDescriptor(pid_t tid, const SystemCall& call) {
-  constexpr std::array kOnSockets = {
-      SYS_read,     SYS_readv,   SYS_write,    SYS_writev, SYS_accept,  SYS_accept4, SYS_connect,
-      SYS_recvfrom, SYS_recvmsg, SYS_recvmmsg, SYS_sendto, SYS_sendmsg, SYS_sendmmsg};
-  const bool is_epoll = call.number == SYS_epoll_pwait || call.number == kEpollPwait2;
-  if (!is_epoll && std::ranges::count(kOnSockets, call.number) == 0) return false;
-  const std::string link = ProcPath(tid, absl::StrCat("fd/", static_cast<int>(call.arguments[0])));
-  std::array<char, 32> name{};
-  return readlink(link.c_str(), name.data(), name.size() - 1) < 0 ||
-         !absl::StartsWith(name.data(), is_epoll ? "anon_inode:[eventpoll]" : "socket:");
+// An EINTR that the return from a handler has put back looks like one that the stop caused, but the
+// kernel's copy of x0 is then the handler's. No handler starts once a thread is seized, so a wait
+// that /proc showed after that, at this very place, rules it out.
+bool ShowsWait(absl::string_view line, const SystemCall& call, const user_regs_struct& now) {
+  return absl::StartsWith(line, absl::StrCat(call.number, " ")) &&
+         absl::EndsWith(line,
+                        absl::StrCat(" 0x", absl::Hex(now.sp), " 0x", absl::Hex(now.pc), "\n"));
 }
-
-// What a thread does between being seized and being stopped. No handler starts in that time.
-class LastLook {
- public:
-  explicit LastLook(pid_t tid)
-      : tid_(tid), status_(ReadProc(tid, "status")), call_(ReadProc(tid, "syscall")) {}
-
-  // An EINTR that the return from a handler has just put back looks like one that the stop caused.
-  // The last call was then sigreturn, and the first argument of `call` is whatever x0 held for
-  // that.
-  bool MayHaveLeftAHandler(const user_regs_struct& now, const SystemCall& call) const {
-    const std::string place =
-        absl::StrCat(" 0x", absl::Hex(now.sp), " 0x", absl::Hex(now.pc), "\n");
-    if (!absl::StartsWith(call_, "-") && absl::EndsWith(call_, place)) return false;
-    if (HasUnfitDescriptor(tid_, call)) return true;
-    uint64_t blocked = 0, caught = 0, blocked_now = 0;
-    if (!absl::SimpleHexAtoi(StatusField(status_, "SigBlk"), &blocked) ||
-        !absl::SimpleHexAtoi(StatusField(status_, "SigCgt"), &caught) ||
-        !Ptrace(PTRACE_GETSIGMASK, tid_, sizeof blocked_now, &blocked_now)) {
-      return true;
-    }
-    // Most handlers block their own signal, and most have their frame on the thread's stack.
-    return (blocked & caught & ~blocked_now) != 0 || HasFrameBelow(tid_, now);
-  }
-
- private:
-  const pid_t tid_;
-  const std::string status_;
-  const std::string call_;
-};
 
 }  // namespace
 
@@ -117,7 +81,7 @@ bool Tracee::GetRegisters(ThreadRegisters& registers) const {
 }
 
 StatusOr<Tracee::Event> Tracee::Interrupt() {
-  const LastLook last_look(tid_);
+  const std::string last_look = LookAtCall(tid_);
   if (!Ptrace(PTRACE_INTERRUPT, tid_)) return ErrnoToStatus(errno, "ptrace");
   const Event event = WaitForFirstStop();
   if (event == Event::kNone || !GetRegisters(registers_)) return Event::kNone;
@@ -130,10 +94,9 @@ StatusOr<Tracee::Event> Tracee::Interrupt() {
   supposed.call_number = static_cast<int>(registers_.regs[8]);
   SystemCall call = SystemCallIn(supposed);
   if (call.FailedForTheStop() && IsSystemCallAt(tid_, registers_.pc - kInstructionSize)) {
+    if (!ShowsWait(last_look, call, registers_)) return event;  // It keeps its EINTR.
     const std::optional<uint64_t> argument = FirstArgumentOfLastCall(tid_);
     if (!argument) return Event::kNone;
-    call.arguments[0] = *argument;
-    if (last_look.MayHaveLeftAHandler(registers_, call)) return event;
     registers_.regs[0] = *argument;
     registers_.pc -= kInstructionSize;
     return SetRegisters(tid_, registers_) ? RepeatCall(event, true) : Event::kNone;
