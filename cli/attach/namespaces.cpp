@@ -18,6 +18,7 @@
 #include <vector>
 
 #include "base/proc_text.h"
+#include "base/retry.h"
 #include "cli/attach/other_process.h"
 
 namespace prof {
@@ -100,7 +101,7 @@ StatusOr<Descriptor> UnixSocketNear(const Target& target, int type) {
   if (child < 0) return ErrnoToStatus(errno, "cannot start a process");
   if (child == 0) _exit(MakeSocketIn(network, users, type, result.get()));
   int status = 0;
-  if (TEMP_FAILURE_RETRY(waitpid(child, &status, __WALL)) != child || status != 0) {
+  if (RetryOnSignal([&] { return waitpid(child, &status, __WALL); }) != child || status != 0) {
     return NeedsRoot(target, "has a network namespace that only CAP_SYS_ADMIN may enter");
   }
   return result;

@@ -10,6 +10,7 @@
 #include <cstdio>
 
 #include "base/clock.h"
+#include "base/retry.h"
 #include "base/text.h"
 #include "output/files.h"
 
@@ -68,7 +69,8 @@ Status Child::Start(std::vector<std::string> words, std::vector<std::string> env
       _exit(EXIT_FAILURE);
     }
   }
-  if (TEMP_FAILURE_RETRY(read(from_child.get(), &error, sizeof error)) <= 0) return OkStatus();
+  if (RetryOnSignal([&] { return read(from_child.get(), &error, sizeof error); }) <= 0)
+    return OkStatus();
   waitpid(pid_, nullptr, 0);
   return ErrnoToStatus(error, what);
 }
