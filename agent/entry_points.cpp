@@ -121,6 +121,14 @@ bool IsFirstPreloadedCopy() {
 }  // namespace
 }  // namespace prof
 
+// Takes the place of libc's for this library alone, whose static objects are thus never destroyed.
+// Our threads use them during exit, and on musl one that registered a destructor then would hang.
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming)
+extern "C" int __cxa_atexit(void (* /*destroy*/)(void*), void* /*object*/,
+                            void* /*library*/) noexcept {
+  return 0;
+}
+
 int libprof_instance_v1(int entry, const char* options, JavaVM* vm) noexcept {
   if (prof::IsUnfollowedChild()) return prof::kInForkedChild;
   const prof::SavedErrno saved_errno;

@@ -1,9 +1,11 @@
 #include "binary/machine_code.h"
 
+#include <sys/auxv.h>
 #include <sys/syscall.h>
 
 #include <cstddef>
 #include <cstring>
+#include <string_view>
 
 #include "base/safe_memory.h"
 
@@ -110,7 +112,11 @@ const char* CloneCallBefore(uintptr_t pc) noexcept {
     if (number == SYS_clone) return "clone";
     if (number == kClone3) return "clone3";
   }
-  return nullptr;
+  // musl's sets the number first: xor %eax, %eax; mov $56, %al. It ends 57 bytes later.
+  std::array<char, 57> musl;
+  const bool is_read = SafeCopy(musl.data(), pc + 1 - musl.size(), musl.size());
+  const std::string_view code(musl.data(), is_read ? musl.size() : 0);
+  return code.find("\x31\xc0\xb0\x38") != code.npos ? "clone" : nullptr;
 }
 
 bool IsNewThread(const Registers& registers) noexcept {
@@ -149,12 +155,22 @@ bool StepByGuess(AddressRange uncovered, Registers& registers,
   // sp is a multiple of 16 at a call, which fixes where a return address can be.
   const uintptr_t first_slot = sp | kWord;
 
+  // On musl, that call has led through a pointer to code without rules.
+  const auto follows_first_call = [](uintptr_t address) {
+    constexpr uintptr_t kEntrySize = 48;
+    return address - getauxval(AT_ENTRY) < kEntrySize || CloneCallBefore(address - 1) != nullptr;
+  };
+
+  bool has_passed_a_call = false;
   for (uintptr_t slot = first_slot; slot - sp < kReach && slot != framed_slot; slot += 2 * kWord) {
     const uintptr_t address = SafeLoad(slot);
     if (!is_code(address)) continue;
+    const bool follows_call = FollowsCall(address);
     const bool believable = CallLeadsInto(uncovered, address, is_code) ||
-                            (slot == sp && FollowsCall(address)) ||
-                            (slot == first_slot && FollowsIndirectCall(address));
+                            (slot == sp && follows_call) ||
+                            (slot == first_slot && FollowsIndirectCall(address)) ||
+                            (follows_call && !has_passed_a_call && follows_first_call(address));
+    has_passed_a_call |= follows_call;
     if (!believable) continue;
     // A function that has pushed nothing has changed no callee-saved register.
     const std::optional<uintptr_t> fp =

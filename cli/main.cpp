@@ -9,9 +9,11 @@
 
 int main(int argc, char** argv) {
   using prof::ExitCode;
+#ifdef __GLIBC__
   // Each file of a folder needs the same buffers again; keeping them saves a tenth of the time.
   mallopt(M_MMAP_THRESHOLD, 4 << 20);
   mallopt(M_TRIM_THRESHOLD, 16 << 20);
+#endif
   prof::StandardTerminal terminal;
   ExitCode code = ExitCode::kFailure;
   try {

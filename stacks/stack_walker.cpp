@@ -150,12 +150,12 @@ void RemoveLeading(FrameList& frames, size_t first, bool (*unwanted)(const RawFr
 }
 
 // The linker defines these for the library or program that this file is part of.
-extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], __etext[];
+extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], _etext[];
 
 bool IsOwnFrame(const RawFrame& frame) {
   return frame.kind == RawFrameKind::kNative &&
          frame.address >= reinterpret_cast<uintptr_t>(__ehdr_start) &&
-         frame.address < reinterpret_cast<uintptr_t>(__etext);
+         frame.address < reinterpret_cast<uintptr_t>(_etext);
 }
 
 }  // namespace

@@ -200,8 +200,10 @@ ExitCode Serve(std::vector<std::string> words, StandardTerminal& terminal) {
     return Fail(terminal, ExitCode::kNoInput,
                 absl::StrCat(FileError("serve", settings->folder).message(), remedy));
   }
+#ifdef __GLIBC__
   // The work is done by many threads in turn, and each would keep a heap of its own.
   mallopt(M_ARENA_MAX, 1);
+#endif
   Folder folder(std::move(opened), settings->folder, terminal);
   terminal.Progress("Listing the files");
   const std::shared_ptr<const Listing> listing = folder.List();

@@ -163,11 +163,17 @@ std::optional<std::string> ForSignalFrame(absl::string_view state) {
   const uint32_t size = SizeWith(features);
   if (size > state.size()) return std::nullopt;
 
-  const uint32_t end_mark = FP_XSTATE_MAGIC2;
-  const _fpx_sw_bytes description{.magic1 = FP_XSTATE_MAGIC1,
-                                  .extended_size = static_cast<uint32_t>(size + sizeof end_mark),
-                                  .xstate_bv = features,
-                                  .xstate_size = size};
+  // The kernel's FP_XSTATE_MAGIC2 and _fpx_sw_bytes, which musl's headers lack.
+  const uint32_t end_mark = 0x46505845;
+  const struct {
+    uint32_t mark = 0x46505853;
+    uint32_t size_with_end_mark;
+    uint64_t features;
+    uint32_t size;
+    uint32_t padding[7];
+  } description{.size_with_end_mark = static_cast<uint32_t>(size + sizeof end_mark),
+                .features = features,
+                .size = size};
   std::string area(state);
   area.resize(state.size() + sizeof end_mark);
   memcpy(&area[kDescription], &description, sizeof description);
