@@ -28,7 +28,7 @@ def setUpModule():
 def compiled(source, *flags):
     if isinstance(source, str):
         source = WORKLOADS / f"{source}.c"
-    program = guest.scratch / (source.stem + "".join(flags))
+    program = guest.scratch / (source.stem + "".join(flags).replace("=", ""))
     if not program.exists():
         subprocess.run(["aarch64-linux-gnu-gcc", "-O2", "-fno-optimize-sibling-calls", *flags,
                         "-D_GNU_SOURCE", "-I", CHECKOUT, source, "-o", program], check=True)

@@ -62,7 +62,7 @@ class Host : public Process {
   void CheckRefused(const Outcome& outcome, const std::string& cause) {
     CHECK(outcome.status == kCannotAttach);
     CHECK_THAT(outcome.err, HasText(cause));
-    CHECK_FALSE(Has("maps", "libprof"));
+    CHECK_FALSE(Has("maps", "libprof.so"));
   }
 
  private:
