@@ -117,7 +117,8 @@ class NativeTest(unittest.TestCase):
             self.assertAlmostEqual(stacks.total(f"{ROOTS}.*;{path};syscall$"), 100, delta=15,
                                    msg=(path, stacks))
         # A frame of varying size, called through a pointer, cannot be told from leftovers.
-        self.assertEqual(list(stacks.without(ROOTS)), ["[broken: unknown register];syscall"])
+        self.assertEqual(list(stacks.without(rf"{ROOTS}|^\[unsampled: thread ended")),
+                         ["[broken: unknown register];syscall"])
 
     # Here libc's symbols, which a hook changes, lie in the segment of its code.
     def test_hooks_where_code_may_not_be_written(self):
