@@ -202,7 +202,9 @@ class JavaTests:
                                    delta=4 * math.sqrt(truth[site] * interval))
 
     def test_waits_for_locks_are_what_the_program_measured(self):
-        stacks, truth = self.profile("event=lock,total", "LockContention", "kinds")
+        # The program also counts the time in the locks' own code, which emulation makes long.
+        stacks, truth = self.profile("event=lock,total", "-Dhold.millis=1500", "LockContention",
+                                     "kinds")
         for kind, lock in (("monitor", "Cache"), ("reentrant", "ReentrantLock.NonfairSync"),
                            ("readwrite", "WriteLock.NonfairSync"), ("stamped", "StampedLock"),
                            ("semaphore", "Semaphore.NonfairSync")):

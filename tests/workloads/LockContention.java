@@ -27,6 +27,8 @@ import java.util.concurrent.locks.StampedLock;
  * </pre>
  */
 public class LockContention {
+  static final long HOLD_MILLIS = Long.getLong("hold.millis", 300);
+
   static final class Cache {}
 
   interface Task {
@@ -128,7 +130,7 @@ public class LockContention {
   }
 
   static void refresh() throws InterruptedException {
-    Thread.sleep(300);
+    Thread.sleep(HOLD_MILLIS);
   }
 
   static void refreshAgain() throws InterruptedException {
