@@ -27,6 +27,7 @@ Collector::Collector(SampleBuffer& buffer, FrameNamer& namer, const ThreadRegist
 void Collector::Drain() {
   namer_.BeginRound();
   buffer_.Drain([&](const StoredSample& stored) {
+    if (stored.sample.episode) return AddEpisode(stored.sample);
     stored.sample.is_span ? AddSpan(stored.sample) : Add(stored);
   });
   dropped_spans_ += buffer_.TakeDroppedSpans();
@@ -95,6 +96,15 @@ void Collector::AddSpan(const RawSample& raw) {
                          .labels = LabelsOf(work.context)});
 }
 
+void Collector::AddEpisode(const RawSample& raw) {
+  if (bytes() > limits_.bytes) return void(++dropped_spans_);
+  open_bytes_ += sizeof(Episode);
+  open_.episodes.push_back({.kind = raw.episode.value_or(EpisodeKind::kWindow),
+                            .end_ns = raw.time_ns + epoch_offset_ns_,
+                            .length_ns = static_cast<int64_t>(raw.size),
+                            .thread = raw.tid == 0 ? kNoThread : ThreadOf(raw.tid, 0)});
+}
+
 // Whether the frames below are there depends on how the stack was taken, and would keep it apart
 // from its like.
 bool Collector::CutAtVirtualEntry(bool is_whole) {
@@ -140,6 +150,9 @@ void Collector::NameThreads() {
     if (sample.holder != kNoThread) sample.holder = ids[sample.holder];
   }
   for (Span& span : open_.spans) span.thread = ids[span.thread];
+  for (Episode& episode : open_.episodes) {
+    if (episode.thread != kNoThread) episode.thread = ids[episode.thread];
+  }
 }
 
 void Collector::CloseSamples() {
@@ -154,6 +167,7 @@ Batch Collector::TakeBatch(Moment now, std::shared_ptr<const Source> source) {
   CloseSamples();
   open_.source = std::move(source);
   open_.end_ns = now.monotonic_ns + epoch_offset_ns_;
+  open_.monotonic_zero_ns = epoch_offset_ns_;
   open_.added = dictionary_.TakeNew();
 
   const bool crowded = IsCrowded();
@@ -179,7 +193,8 @@ std::array<uint64_t, kEventKindCount> Collector::DropOpenSamples() {
     tally.dropped += sample.count;
     tally.dropped_weight += sample.weight;
   }
-  dropped_spans_ += std::exchange(open_.spans, {}).size();
+  dropped_spans_ +=
+      std::exchange(open_.spans, {}).size() + std::exchange(open_.episodes, {}).size();
   for (Tally& tally : open_.tallies) tally.broken = tally.overflowed = 0;
   RestartIds();
   return counts;
@@ -200,7 +215,7 @@ void Collector::RestartIds() {
 
 size_t Collector::bytes() const {
   return dictionary_.bytes() + namer_.cache_bytes() + open_.samples.size() * sizeof(Sample) +
-         open_.spans.size() * sizeof(Span);
+         open_.spans.size() * sizeof(Span) + open_.episodes.size() * sizeof(Episode);
 }
 
 }  // namespace prof

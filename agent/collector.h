@@ -62,6 +62,7 @@ class Collector {
   bool IsCrowded() const { return bytes() > limits_.bytes / 2; }
   void Add(const StoredSample& stored);
   void AddSpan(const RawSample& raw);
+  void AddEpisode(const RawSample& raw);
   // Cuts a virtual thread's stack at its entry. False if the stack is only the carrier's.
   bool CutAtVirtualEntry(bool is_whole);
   ThreadId ThreadOf(uint32_t tid, int64_t virtual_id);

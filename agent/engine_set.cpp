@@ -14,12 +14,16 @@
 #include "engines/lock/java_lock_engine.h"
 #include "engines/lock/native_lock_engine.h"
 #include "engines/signal_price.h"
+#include "engines/trace/trace_engine.h"
 #include "engines/wall/wall_engine.h"
 
 namespace prof {
 namespace {
 
 using MadeEngine = StatusOr<std::unique_ptr<Engine>>;
+
+constexpr char kOnlyJavaMethods[] =
+    "this process is no JVM; event=FUNCTION counts the calls of a native function";
 
 // Outside a JVM, `alloc` and `lock` mean the native ones.
 struct Request {
@@ -52,8 +56,22 @@ constexpr EngineRow kEngines[] = {
      [](const Request& r) {
        return r.config.counter ? r.config.counter->name.text.c_str() : nullptr;
      },
-     [](const Request& r, const EngineContext& context) {
-       return MakeCounterEngine(CounterSettingsFor(r.config), context);
+     [](const Request& r, const EngineContext& context) -> MadeEngine {
+       const CounterConfig& counter = *r.config.counter;
+       if (counter.name.form != CounterName::kJavaMethod)
+         return MakeCounterEngine(CounterSettingsFor(r.config), context);
+       if (!r.in_jvm) return Failure(kOnlyJavaMethods);
+       return MakeCallEngine(counter.name.target, counter.interval, context);
+     }},
+    {EventKind::kTrace,
+     [](const Request& r) { return r.config.traced.empty() ? nullptr : "trace"; },
+     [](const Request& r, const EngineContext& context) -> MadeEngine {
+       if (!r.in_jvm) return Failure(kOnlyJavaMethods);
+       std::vector<TraceTarget> targets;
+       targets.reserve(r.config.traced.size());
+       for (const auto& [pattern, threshold_ns] : r.config.traced)
+         targets.push_back({pattern, threshold_ns});
+       return MakeTraceEngine(targets, context);
      }},
     {EventKind::kWall,
      [](const Request& r) -> const char* {
@@ -94,14 +112,16 @@ constexpr EngineRow kEngines[] = {
 };
 
 std::string DescribeOne(const EngineInfo& engine) {
-  const bool is_lock = engine.kind == EventKind::kLock || engine.kind == EventKind::kNativeLock;
+  const bool has_threshold = engine.kind == EventKind::kLock ||
+                             engine.kind == EventKind::kNativeLock ||
+                             engine.kind == EventKind::kTrace;
   const WeightUnit unit = SpecOf(engine.kind).unit;
   const std::string rate = unit == WeightUnit::kEvents ? absl::StrCat(engine.interval)
                            : unit == WeightUnit::kBytes
                                ? FormatSize(engine.interval)
                                : FormatDuration(static_cast<int64_t>(engine.interval));
   if (engine.name.empty()) return absl::StrCat("no ", engine.event, " (", engine.note, ")");
-  return absl::StrCat(engine.event, is_lock ? " from " : " every ", rate, " (", engine.name,
+  return absl::StrCat(engine.event, has_threshold ? " from " : " every ", rate, " (", engine.name,
                       engine.live ? ", live" : "", engine.note.empty() ? "" : ": ", engine.note,
                       ")");
 }
@@ -241,6 +261,8 @@ std::string WhatIsMissing(const Config& wanted, const Config& running,
       missing.emplace_back(event);
     }
   }
+  if (missing.empty() && !wanted.traced.empty() && wanted.traced != running.traced)
+    missing.emplace_back("trace of those methods");
   if (wanted.live && !running.live) missing.emplace_back("live");
   return absl::StrJoin(missing, ", ");
 }

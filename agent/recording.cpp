@@ -68,10 +68,12 @@ Status Recording::Start(WriterThread& writer) {
   const bool announce = !plan_.on_probation;
   spans_.Open();
   Status status = engines_.Start();
+  if (status.ok()) status = flight_.Start(plan_.in_jvm);
   if (status.ok() && !plan_.on_probation) status = monitor_.Start(engines_);
   if (status.ok()) status = thread_.Start(kCollectorName, Descriptors::kShared, [this] { Run(); });
   if (!status.ok()) {
     StopEngines();
+    flight_.Stop();
   } else if (announce) {
     Announce();
   }
@@ -120,6 +122,7 @@ void Recording::Run() {
   // Also when memory runs out: engines must not outlive the thread that empties their buffer.
   const absl::Cleanup report_the_end = [this] {
     StopEngines();
+    flight_.Stop();
     taps_.End(0, "the profiler ran out of memory");
     // A host that is exiting waits for finished_, whereas a client may start again once it is told.
     if (exiting_.load()) taps_.Close(MonotonicNanos() + kLastSendWait);
@@ -175,14 +178,16 @@ bool Recording::StartMonitorLate() {
 }
 
 void Recording::CloseBatch(Moment now, bool rotates, bool is_asked) {
-  const bool emitted = EmitBatch(now, /*is_last=*/false);
+  using enum FlightRecorder::Cut;
+  const bool emitted = EmitBatch(now, rotates ? kRotation : is_asked ? kAsked : kNone);
   if (emitted && (rotates || is_asked)) EmitSnapshot();
   if (emitted && rotates) {
     has_written_.store(true);
     writer_->Rotate();
     collector_.StartWindow(now);
   }
-  if (taps_.Update(now.monotonic_ns)) collector_.RestartIds();
+  if (taps_.Update(now.monotonic_ns) || (emitted && writer_->counts().wants_new_ids))
+    collector_.RestartIds();
 }
 
 void Recording::Finish() {
@@ -194,7 +199,7 @@ void Recording::Finish() {
   if (is_unwanted && taps_.empty()) return;
   Collect();
   costs_.Update(collector_.records());
-  EmitBatch(end, /*is_last=*/true);
+  EmitBatch(end, FlightRecorder::Cut::kEnd);
   EmitSnapshot();
   taps_.End(end.monotonic_ns,
             exiting_.load() ? "the process is exiting" : "the recording was stopped");
@@ -259,7 +264,8 @@ void Recording::Collect() {
     haste_end_ns_ = MonotonicNanos() + kHasteLasts;
 }
 
-bool Recording::EmitBatch(Moment now, bool is_last) {
+bool Recording::EmitBatch(Moment now, FlightRecorder::Cut cut) {
+  const bool is_last = cut == FlightRecorder::Cut::kEnd;
   const size_t backlog = MemoryShares(config()).backlog;
   // No helper has that many samples.
   if (!is_last && writer_->waiting_bytes() > backlog / 4) EndProbation();
@@ -271,6 +277,7 @@ bool Recording::EmitBatch(Moment now, bool is_last) {
   }
   Batch batch = collector_.TakeBatch(now, CurrentSource());
   batch.cost = costs_.TakeCost();
+  flight_.AddTo(batch, cut);
   for (size_t kind = 0; kind < kEventKindCount; ++kind) emitted_[kind] += batch.tallies[kind];
   UpdateCounts();
   taps_.Feed(batch);

@@ -14,6 +14,7 @@
 #include "agent/collector.h"
 #include "agent/cost_keeper.h"
 #include "agent/engine_set.h"
+#include "agent/flight/flight_recorder.h"
 #include "agent/host.h"
 #include "agent/monitor.h"
 #include "agent/push/pusher.h"
@@ -88,7 +89,7 @@ class Recording {
   void StopEngines();
   void Collect();
   // False if the writer is so far behind that the samples had to be dropped.
-  bool EmitBatch(Moment now, bool is_last);
+  bool EmitBatch(Moment now, FlightRecorder::Cut cut);
   void EmitSnapshot();
   void UpdateCounts(const std::array<uint64_t, kEventKindCount>& dropped_for_disk = {});
   std::shared_ptr<const Source> CurrentSource();
@@ -116,6 +117,7 @@ class Recording {
   CostMeter meter_;
   EngineSet engines_;
   CostKeeper costs_{config().budget, meter_, engines_, log_};
+  FlightRecorder flight_{config(), host_.jvm, log_};
 
   std::atomic<uint64_t> flushes_wanted_{0};
   std::atomic<uint64_t> flushes_done_{0};

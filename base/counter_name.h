@@ -19,7 +19,8 @@ struct CounterName {
     kPmu,         // `target` is the unit, and `detail` its terms, with colons between them.
     kBreakpoint,  // At the symbol `target`, if there is one, plus `offset`.
     kKprobe,
-    kUprobe,  // In the file `detail`, if there is one; otherwise as for kBreakpoint.
+    kUprobe,      // In the file `detail`, if there is one; otherwise as for kBreakpoint.
+    kJavaMethod,  // Not perf's: `target` is a pattern, as for `trace`.
   };
 
   std::string text;  // In normal form.

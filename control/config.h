@@ -59,6 +59,49 @@ struct WallConfig {
   friend bool operator==(const WallConfig&, const WallConfig&) = default;
 };
 
+struct TracedMethod {
+  std::string pattern;       // As "pkg.Class.method", perhaps with stars and a descriptor.
+  int64_t threshold_ns = 0;  // A shorter call is not recorded.
+
+  bool operator==(const TracedMethod&) const = default;
+};
+
+// Native functions between whose calls samples are taken.
+struct WindowConfig {
+  std::string begin;
+  std::string end;
+  bool only_marks = false;  // nostop
+
+  bool operator==(const WindowConfig&) const = default;
+};
+
+struct Trigger {
+  enum Measure : uint8_t {
+    kCpu,       // Thousandths of the CPU time that the process may use.
+    kResident,  // Bytes.
+    kHeap,      // Bytes.
+    kGcPause,   // Nanoseconds.
+  };
+
+  Measure measure = kCpu;
+  int64_t above = 0;
+  std::string text;  // In normal form.
+
+  bool operator==(const Trigger&) const = default;
+};
+
+enum class JfrClock : uint8_t { kOwn, kMonotonic };
+
+struct JfrOptions {
+  uint64_t chunk_bytes = uint64_t{100} << 20;
+  int64_t chunk_ns = 3600 * kSecond;
+  JfrClock clock = JfrClock::kOwn;
+  bool no_batch = false;
+  std::optional<std::string> sync;  // The settings for the JVM's own recorder.
+
+  bool operator==(const JfrOptions&) const = default;
+};
+
 // A length of time, or the next time that the local clock shows hh:mm:ss.
 struct Deadline {
   int64_t nanos = 0;  // The length, or the time since midnight.
@@ -133,7 +176,9 @@ struct Config {
   std::optional<uint64_t> native_alloc_bytes;
   std::optional<int64_t> lock_ns;  // The threshold.
   std::optional<int64_t> native_lock_ns;
+  std::vector<TracedMethod> traced;
   bool live = false;
+  bool force_tlab = false;
   bool no_free = false;
   std::vector<std::string> thread_filter;  // Ids, ranges of ids, and name patterns.
   int signal = 0;                          // For CPU timers; 0 picks a free one.
@@ -141,8 +186,16 @@ struct Config {
   int64_t span_ns = kMillisecond;  // The threshold.
   int64_t java_thread_id = 0;      // To add or remove; 0 is the caller.
 
+  WindowConfig window;
+  std::map<std::string, uint32_t> rate_limits;  // Samples a second, by event or "span".
+  std::optional<int64_t> neighbours_ns;         // proc
+
+  std::vector<Trigger> triggers;
+  std::optional<int64_t> lookback_ns;
+
   // For `cpu` and `counter`.
-  bool user_only = false;  // alluser
+  std::optional<std::string> perf_lender;  // fdtransfer
+  bool user_only = false;                  // alluser
   std::optional<uint32_t> target_cpu;
   bool record_cpu = false;
   bool record_policy = false;  // sched
@@ -166,6 +219,7 @@ struct Config {
   std::string file;    // The pattern, unexpanded.
   std::string format;  // Such as "jfr"; empty follows the file's suffix.
   RetentionLimits retention;
+  JfrOptions jfr;
   bool total = false;
   bool threads = false;
   bool simple = false;
@@ -174,6 +228,7 @@ struct Config {
   bool libraries = false;
   bool dotted = false;
   bool normalize = false;
+  bool language_names = false;
   std::vector<std::string> include;
   std::vector<std::string> exclude;
   bool holders = false;

@@ -286,7 +286,8 @@ Status SettleEngines(Draft& draft) {
     config.alloc_bytes = kDefaultAllocBytes;
   }
   if (!config.cpu && !config.counter && !config.wall && !config.alloc_bytes &&
-      !config.native_alloc_bytes && !config.lock_ns && !config.native_lock_ns) {
+      !config.native_alloc_bytes && !config.lock_ns && !config.native_lock_ns &&
+      config.traced.empty()) {
     config.cpu.emplace();
   }
   if (draft.interval && draft.interval_event == &kEvents[0] && !config.cpu) {

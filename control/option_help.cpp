@@ -36,6 +36,8 @@ absl::string_view TitleOf(OptionGroup group) {
       return "Stacks";
     case OptionGroup::kOutput:
       return "Output";
+    case OptionGroup::kJfrFiles:
+      return "JFR files";
     case OptionGroup::kText:
       return "Text formats";
     case OptionGroup::kPage:
@@ -81,12 +83,17 @@ void AppendWrapped(const Entry& entry, std::string& out) {
   absl::StrAppend(&out, line, "\n");
 }
 
-std::string AbsentRow(Absence absence, absl::string_view effect) {
-  std::vector<absl::string_view> names;
+std::string AbsentRows() {
+  std::string rows;
+  std::vector<absl::string_view> retired;
   for (const AbsentOption& option : AbsentOptions()) {
-    if (option.absence == absence) names.push_back(option.name);
+    if (option.absence == Absence::kRetired) {
+      retired.push_back(option.name);
+    } else {
+      absl::StrAppend(&rows, "| `", option.name, "` | It has no effect: ", option.why, ". |\n");
+    }
   }
-  return absl::StrCat("| `", absl::StrJoin(names, "`, `"), "` | ", effect, " |\n");
+  return absl::StrCat(rows, "| `", absl::StrJoin(retired, "`, `"), "` | It is retired. |\n");
 }
 
 }  // namespace
@@ -112,11 +119,9 @@ std::string OptionReference() {
     }
     out += '\n';
   }
-  return absl::StrCat(
-      out, "## Options that do nothing here\n\n| Options | Effect |\n|---|---|\n",
-      AbsentRow(Absence::kUnsupportedEvent, "An error: the event cannot be recorded."),
-      AbsentRow(Absence::kUnsupported, "A warning: not supported yet."),
-      AbsentRow(Absence::kRetired, "A warning: async-profiler has retired them."));
+  return absl::StrCat(out,
+                      "## Options that do nothing here\n\n| Options | The warning |\n|---|---|\n",
+                      AbsentRows());
 }
 
 }  // namespace prof

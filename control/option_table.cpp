@@ -9,9 +9,13 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "control/engine_options.h"
+#include "control/jfr_options.h"
 #include "control/option_values.h"
 #include "control/page_options.h"
 #include "control/push_options.h"
+#include "control/trace_options.h"
+#include "control/trigger_options.h"
+#include "control/window_options.h"
 
 namespace prof {
 namespace {
@@ -45,7 +49,9 @@ constexpr Choice<bool Config::*> kFeatures[] = {
     {"pcaddr", &Config::show_pc},         {"agct", &Config::force_agct},
     {"crosscheck", &Config::cross_check},
 };
-constexpr AbsentOption kAbsentFeatures[] = {{"stats"}, {"mixed"}};
+constexpr AbsentOption kAbsentFeatures[] = {
+    {"stats", Absence::kNeedless, "every profile states its own cost"},
+    {"mixed", Absence::kNeedless, "cstack=vmx gives native frames between Java's"}};
 
 Status RefuseWord(absl::string_view word, std::span<const absl::string_view> words) {
   return Failure(absl::StrCat("unknown value \"", Excerpt(word), "\"; ", SuggestWord(word, words)));
@@ -168,6 +174,10 @@ Applied SetTargetCpu(absl::string_view value, Draft& draft) {
   return absl::StrCat(*cpu);
 }
 
+Applied SetPerfLender(absl::string_view value, Draft& draft) {
+  return draft.config.perf_lender.emplace(value);
+}
+
 Applied SetMemoryLimit(absl::string_view value, Draft& draft) {
   const StatusOr<uint64_t> bytes = ParseSize(value);
   if (!bytes.ok()) return bytes.status();
@@ -236,8 +246,8 @@ Applied AddFeatures(absl::string_view value, Draft& draft) {
   for (const std::string& name : names) {
     if (const auto* feature = FindRow(kFeatures, name)) {
       draft.config.*feature->value = true;
-    } else if (FindRow(kAbsentFeatures, name) != nullptr) {
-      draft.warnings.push_back(absl::StrCat("features=", name, " is not supported yet"));
+    } else if (const AbsentOption* absent = FindRow(kAbsentFeatures, name)) {
+      draft.warnings.push_back(absl::StrCat("features=", name, " has no effect: ", absent->why));
     } else {
       return RefuseWord(name, NamesOf(kFeatures));
     }
@@ -287,8 +297,9 @@ constexpr OptionSpec kOptions[] = {
     {kAction, "help", "", SetAction<Action::kHelp>, "List the options"},
 
     {kSampling, "event", "=NAME", AddEvents,
-     "What to sample: one of the events below, a perf event, or a native function. Repeat it, or "
-     "join names with `+`",
+     "What to sample: one of the events below, a perf event, a native function, or a Java method "
+     "as "
+     "`pkg.Class.method`. Repeat it, or join names with `+`",
      "cpu"},
     {kSampling, "interval", "=RATE", SetInterval,
      "The rate of the first `event`, as under its own name below. A bare number is nanoseconds, "
@@ -307,7 +318,15 @@ constexpr OptionSpec kOptions[] = {
      "Add `nativemem`, at a rate as for `alloc`; 0 records every call"},
     {kSampling, kNativeLock, "[=TIME]", AddEvent<kNativeLock>,
      "Add `nativelock`, with a threshold as for `lock`"},
-    {kSampling, "all", "", AddEveryEvent, "Add all six of these, and `live`"},
+    {kSampling, "proc", "[=TIME]", SetNeighbourPeriod,
+     "Add statistics of the machine's busiest processes to JFR files, with this time between "
+     "looks: at least 1s, and 30s by default"},
+    {kSampling, "all", "", AddEveryEvent, "Add all seven of these, and `live`"},
+    {kSampling, "trace", "=METHOD[:TIME]", AddTracedMethod,
+     "Record each call of a Java method, as `pkg.Class.method`, that takes this long or longer. "
+     "Repeatable; `*` stands for any text"},
+    {kSampling, "tlab", "", SetSwitch<&Config::force_tlab>,
+     "For `alloc`, sample where the JVM refills a thread's buffer, rather than through JVMTI"},
     {kSampling, "live", "", SetSwitch<&Config::live>,
      "Show the sampled allocations that are still alive, to find leaks. Implies `alloc` if there "
      "is no `nativemem`"},
@@ -327,6 +346,11 @@ constexpr OptionSpec kOptions[] = {
      "For `cpu` and perf events, give each CPU a root frame, as `[CPU-1]`"},
     {kSampling, "sched", "", SetSwitch<&Config::record_policy>,
      "For `cpu` and perf events, give each scheduling policy a root frame, as `[SCHED_BATCH]`"},
+    {kSampling, "fdtransfer", "[=SOCKET]", SetPerfLender,
+     "Borrow perf events from a privileged `prof`, as `prof --fdtransfer` arranges"},
+    {kSampling, "ratelimit", "=EVENT:N", SetRateLimits,
+     "Record at most N samples of that event a second, and count the rest as dropped. Join "
+     "several with `;` or `+`"},
     {kSampling, "signal", "=SIGNAL", SetSignal,
      "The signal for CPU timers, as `27`, `SIGPROF` or `SIGRTMIN+3`; 0 picks a free one", "0"},
     {kSampling, "only", "=PATTERN", AddText<&Config::only>,
@@ -345,6 +369,18 @@ constexpr OptionSpec kOptions[] = {
      "hh:mm:ss"},
     {kTiming, "timeout", "=WHEN", SetDeadline<&Config::timeout, 0>,
      "Stop after this duration, or at hh:mm:ss; 0 is never", "0"},
+    {kTiming, "begin", "=FUNCTION", SetBeginFunction,
+     "Take samples only after a call of this native function"},
+    {kTiming, "end", "=FUNCTION", SetEndFunction,
+     "Take no samples from a call of this one until the next of `begin`"},
+    {kTiming, "ttsp", "", SetTimeToSafepoint,
+     "Set `begin` and `end` to the time that the JVM takes to reach a safepoint"},
+    {kTiming, "nostop", "", SetNoStop, "Only mark those windows, and take samples all the time"},
+    {kTiming, "trigger", "=CONDITION", AddTrigger,
+     "Keep the latest samples in memory, and write them only while `cpu>80%`, `rss>2g`, `heap>1g` "
+     "or `gc>200ms` holds. Repeatable"},
+    {kTiming, "lookback", "=TIME", SetLookback,
+     "How much of the time before a trigger is kept: from 1s to 1h, and 30s by default"},
 
     {kStacks, "jstackdepth", "=N[/M]", SetDepth,
      "The most frames in a stack, Java or native, from 1 to 16384. A deeper stack keeps its top M, "
@@ -395,6 +431,17 @@ constexpr OptionSpec kOptions[] = {
     {kOutput, "cmdline", "", SetSwitch<&Config::record_command_line>,
      "Record the command line, which may hold secrets"},
 
+    {kJfrFiles, "jfrsync", "[=SETTINGS]", SetJfrSync,
+     "Add the JVM's own Flight Recorder events: by `default`, `profile`, a .jfc file, or as "
+     "`+Event+Event`"},
+    {kJfrFiles, "chunksize", "=SIZE", SetChunkSize,
+     "Begin a new chunk of the file after about this size", "100m"},
+    {kJfrFiles, "chunktime", "=TIME", SetChunkTime,
+     "Begin a new chunk after this time, in which a bare number is seconds", "1h"},
+    {kJfrFiles, "clock", "=CLOCK", SetJfrClock,
+     "With `monotonic`, ticks are the values of `System.nanoTime`"},
+    {kJfrFiles, "nobatch", "", SetNoBatch, "Write each wall sample as a `jdk.ExecutionSample`"},
+
     {kText, "samples", "", SetSamples, "Count samples, as all but the HTML report do by default"},
     {kText, "total", "", SetSwitch<&Config::total>, "Count weight instead: nanoseconds or bytes"},
     {kText, "threads", "", SetSwitch<&Config::threads>, "Give each thread a root frame of its own"},
@@ -406,6 +453,8 @@ constexpr OptionSpec kOptions[] = {
     {kText, "dot", "", SetSwitch<&Config::dotted>, "Write packages with dots, not slashes"},
     {kText, "norm", "", SetSwitch<&Config::normalize>,
      "Drop the parts of lambda and hidden class names that differ between runs"},
+    {kText, "langnames", "", SetSwitch<&Config::language_names>,
+     "Spell Kotlin's, Scala's and Ballerina's generated names as in their source"},
     {kText, "sig", "", SetSwitch<&Config::signatures>, "Add method signatures"},
     {kText, "ann", "", SetSwitch<&Config::annotate>,
      "Mark Java frames: `_[0]` interpreted, `_[1]` C1, `_[j]` compiled, `_[i]` inlined"},
@@ -456,26 +505,12 @@ constexpr OptionSpec kOptions[] = {
 using enum Absence;
 
 constexpr AbsentOption kAbsentOptions[] = {
-    {"trace", kUnsupportedEvent},
+    {"jfropts", kNeedless, "the open window is kept on disk, so that a crash loses little"},
+    {"mcache", kNeedless, "names are kept for as long as they are needed"},
     {"framebuf", kRetired},
     {"width", kRetired},
     {"allkernel", kRetired},
     {"safemode", kRetired},
-    {"proc"},
-    {"tlab"},
-    {"nobatch"},
-    {"fdtransfer"},
-    {"begin"},
-    {"end"},
-    {"nostop"},
-    {"ttsp"},
-    {"chunksize"},
-    {"chunktime"},
-    {"clock"},
-    {"jfropts"},
-    {"jfrsync"},
-    {"ratelimit"},
-    {"mcache"},
 };
 
 }  // namespace

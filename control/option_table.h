@@ -37,6 +37,7 @@ enum class OptionGroup : uint8_t {
   kTiming,
   kStacks,
   kOutput,
+  kJfrFiles,
   kText,
   kPage,
   kPush,
@@ -60,12 +61,13 @@ struct EventSpec {
   absl::string_view help;
 };
 
-enum class Absence : uint8_t { kRetired, kUnsupported, kUnsupportedEvent };
+enum class Absence : uint8_t { kRetired, kNeedless };
 
 // An option that async-profiler's callers may send, and that does nothing here.
 struct AbsentOption {
   absl::string_view name;
-  Absence absence = Absence::kUnsupported;
+  Absence absence;
+  absl::string_view why;  // It is needless.
 };
 
 std::span<const OptionSpec> OptionSpecs();  // By group.

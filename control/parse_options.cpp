@@ -10,10 +10,13 @@
 
 #include "base/text.h"
 #include "control/engine_options.h"
+#include "control/jfr_options.h"
 #include "control/option_syntax.h"
 #include "control/option_table.h"
 #include "control/option_values.h"
 #include "control/push_options.h"
+#include "control/trigger_options.h"
+#include "control/window_options.h"
 
 namespace prof {
 namespace {
@@ -27,15 +30,9 @@ std::string GuessMeaning(absl::string_view name) {
   if (FindRow(OptionSpecs(), first_word) != nullptr) {
     return "write name=value, with commas between options";
   }
-  std::vector<absl::string_view> names = NamesOf(OptionSpecs());
-  for (const AbsentOption& absent : AbsentOptions()) {
-    if (absent.absence != Absence::kRetired) names.push_back(absent.name);
-  }
   const absl::string_view without_dashes = absl::ClippedSubstr(name, name.find_first_not_of('-'));
-  const absl::string_view nearest = NearestWord(without_dashes, names);
-  if (nearest.empty()) return "";
-  const bool works = FindRow(OptionSpecs(), nearest) != nullptr;
-  return absl::StrCat("did you mean ", nearest, works ? "?" : ", which is not supported yet?");
+  const absl::string_view nearest = NearestWord(without_dashes, NamesOf(OptionSpecs()));
+  return nearest.empty() ? "" : absl::StrCat("did you mean ", nearest, "?");
 }
 
 // Of what cannot be an option string at all.
@@ -88,7 +85,10 @@ class OptionParser {
     }
     SettleAction();
     status_.Update(SettleEngines(draft_));
+    status_.Update(SettleWindow(draft_));
     status_.Update(SettlePush(draft_));
+    status_.Update(SettleTriggers(draft_));
+    status_.Update(SettleJfr(draft_));
     SettleRetention();
     SettleWarnings();
     draft_.config.text = absl::StrJoin(normal_forms_, ",");
@@ -124,12 +124,10 @@ class OptionParser {
   // Says why an item that is not in the table does nothing.
   void Explain(const OptionItem& item, const OptionItem* previous) {
     if (const AbsentOption* absent = FindRow(AbsentOptions(), item.name)) {
-      if (absent->absence == Absence::kUnsupportedEvent) {
-        return Refuse(item, RefuseEvent(item.name).message());
-      }
       const bool is_retired = absent->absence == Absence::kRetired;
-      draft_.warnings.push_back(absl::StrCat(
-          "option \"", item.name, is_retired ? "\" is retired" : "\" is not supported yet"));
+      draft_.warnings.push_back(
+          absl::StrCat("option \"", item.name,
+                       is_retired ? "\" is retired" : "\" has no effect: ", absent->why));
     } else if (previous != nullptr && IsSplitNumber(*previous, item)) {
       RefuseSplitNumber(*previous, item);
     } else {

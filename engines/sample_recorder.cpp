@@ -147,6 +147,16 @@ void SampleRecorder::RecordUnsampled(RawSample sample, ThreadRecord& thread,
   Record(sample, thread.tid.load(), [&](FrameList& frames) { frames.EndBroken(literal); });
 }
 
+void SampleRecorder::RecordEpisode(EpisodeKind kind, int64_t start_ns, pid_t tid) noexcept {
+  if (ThreadRecord* const thread = threads_.Of(tid)) thread->NoteSampled();
+  const int64_t now_ns = MonotonicNanos();
+  buffer_.Record({.time_ns = now_ns,
+                  .tid = static_cast<uint32_t>(tid),
+                  .size = static_cast<uint64_t>(now_ns - start_ns),
+                  .episode = kind},
+                 [](FrameList&) {});
+}
+
 void SampleRecorder::Record(RawSample sample, pid_t tid, absl::FunctionRef<void(FrameList&)> walk,
                             absl::string_view class_name) noexcept {
   if (sample.time_ns == 0) sample.time_ns = MonotonicNanos();

@@ -57,6 +57,9 @@ class SampleRecorder {
   void Record(RawSample sample, pid_t tid, absl::FunctionRef<void(FrameList&)> walk,
               absl::string_view class_name = {}) noexcept;
 
+  // For one that ends now. With a `tid` of 0 it is no thread's.
+  void RecordEpisode(EpisodeKind kind, int64_t start_ns, pid_t tid) noexcept;
+
   // What any thread is working on now.
   Work WorkOf(const ThreadRecord& thread) const noexcept;
   static Work WorkOfUnmounted(int64_t virtual_id) noexcept;

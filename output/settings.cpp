@@ -23,8 +23,10 @@ OutputSettings OutputSettingsFor(const Config& config) {
                     .flat = config.flat,
                     .traces = config.traces,
                     .page = config.page,
-                    .labels = config.labels},
-          .retention = config.retention};
+                    .labels = config.labels,
+                    .language_names = config.language_names},
+          .retention = config.retention,
+          .jfr = config.jfr};
 }
 
 }  // namespace prof

@@ -36,6 +36,7 @@ struct TextStyle {
   std::optional<uint32_t> traces;
   PageOptions page;
   std::map<std::string, std::string> labels;  // For the page: they replace each process's own.
+  bool language_names = false;
 };
 
 // What file patterns expand from. Captured at start, since a host may change its directory, name
@@ -59,6 +60,7 @@ struct OutputSettings {
   // Set by ResolveOutput, for the default pattern: the bytes that its folder may hold. 0: no limit.
   uint64_t folder_limit = 0;
   RetentionLimits retention;
+  JfrOptions jfr;
 };
 
 OutputSettings OutputSettingsFor(const Config& config);

@@ -63,6 +63,7 @@ class WindowWriter {
     bool is_failing = false;     // Something is not on disk that should be.
     size_t waiting_windows = 0;  // Finished or published, but not yet written.
     size_t lost_windows = 0;     // Given up for good.
+    bool wants_new_ids = false;  // A JFR chunk is full, and the next must not lean on it.
     // By EventKind: samples that were added here, and that files count as dropped.
     std::array<uint64_t, kEventKindCount> dropped{};
   };

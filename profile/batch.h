@@ -10,6 +10,7 @@
 #include "profile/cost.h"
 #include "profile/definitions.h"
 #include "profile/event.h"
+#include "profile/vitals.h"
 
 namespace prof {
 
@@ -25,7 +26,7 @@ struct Sample {
   int64_t time_ns = 0;  // Since the epoch. When it ended, if it took time. May precede its batch.
   uint64_t weight = 0;  // The ns, bytes or events that all `count` samples stand for together.
   uint64_t count = 1;   // More than 1 when several intervals passed before one signal.
-  // These three are for allocations and lock waits.
+  // These three are for allocations, lock waits and traced calls.
   uint64_t size = 0;     // Of this very one, in the weight's unit; so it stands for weight / size.
   uint64_t address = 0;  // Of a native block, or of a lock.
   ThreadId holder = kNoThread;  // Of the lock when the wait began.
@@ -74,6 +75,8 @@ struct Source {
   friend bool operator==(const Source&, const Source&) = default;
 };
 
+class JvmChunks;
+
 struct Batch {
   // Never null. A new pointer means a change, as when a preloaded library finds its JVM.
   std::shared_ptr<const Source> source;
@@ -92,6 +95,13 @@ struct Batch {
   Tallies tallies{};            // For this batch alone.
   std::vector<Span> spans;
   Cost cost;  // For this batch alone.
+  std::vector<Vitals> vitals;
+  std::vector<Episode> episodes;
+  std::vector<Neighbour> neighbours;
+  // When the monotonic clock read 0, since the epoch; 0 if that is not known.
+  int64_t monotonic_zero_ns = 0;
+  // With `jfrsync`: what the JVM's own recorder has finished since the last batch that had some.
+  std::shared_ptr<const JvmChunks> jvm_chunks;
 };
 
 }  // namespace prof

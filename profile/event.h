@@ -20,7 +20,15 @@ enum class EventKind : uint8_t {
   kNativeLock,
   kNativeLockHolder,
   kNativeFree,  // Of a sampled block. Has no stack or weight; only JFR readers need it.
-  kCounter,     // A perf event other than CPU time. EngineInfo::event says which.
+  kCounter,     // A perf event other than CPU time, or calls of a method. See EngineInfo::event.
+  kTrace,       // Calls of Java methods, each with its length. The method is the leaf.
+};
+
+// Stretches of time that a recording marks.
+enum class EpisodeKind : uint8_t {
+  kGcPause,
+  kWindow,   // From the function `begin` to the function `end`.
+  kTrigger,  // A `trigger` held.
 };
 
 enum class WeightUnit : uint8_t { kNanoseconds, kBytes, kEvents };
@@ -53,6 +61,7 @@ inline constexpr std::array kKindSpecs = {
     KindSpec{"nativelockholder", WeightUnit::kNanoseconds, EventKind::kNativeLock},
     KindSpec{"nativefree", WeightUnit::kBytes, EventKind::kNativeAlloc},
     KindSpec{"counter", WeightUnit::kEvents, EventKind::kCounter},
+    KindSpec{"trace", WeightUnit::kNanoseconds, EventKind::kTrace},
 };
 inline constexpr size_t kEventKindCount = kKindSpecs.size();
 

@@ -48,7 +48,9 @@ struct RawSample {
   // Each becomes a root frame, unless it is negative.
   int16_t cpu = -1;
   int8_t scheduling_policy = -1;
-  bool is_span = false;      // Then `size` is its length, and it has no kind or stack.
+  // With either of these, `size` is its length, and it has no kind or stack.
+  bool is_span = false;
+  std::optional<EpisodeKind> episode;
   std::optional<Work> work;  // If unset, SampleRecorder takes the thread's present work.
 };
 

@@ -45,6 +45,7 @@ constexpr EventName kEventNames[] = {
     {"nativelock", Bits({kNativeLock, kNativeLockHolder})},
     {"nativelockholder", Bits({kNativeLockHolder})},
     {"counter", Bits({kCounter})},
+    {"trace", Bits({kTrace})},
 };
 
 StatusOr<std::vector<std::string>> ParseEvents(const std::vector<std::string>& lists) {

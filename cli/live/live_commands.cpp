@@ -16,36 +16,18 @@ constexpr Flag kTimingFlags[] = {
 
 constexpr Flag kOtherFlags[] = {
     {"json", 0, "", "Give the status as JSON", "json"},
+    {"fdtransfer", 0, "", "Lend the process perf events that it may not open itself"},
     {"libpath", 0, "PATH", "The libprof.so to load, if not the one beside prof"},
     {"log", 0, "FILE", "Write the profiler's messages here", "log"},
     {"loglevel", 'L', "LEVEL", "The least that is shown: debug, info, warn, error or none",
      "loglevel"},
 };
 
-// The option table says what becomes of each.
-constexpr Flag kAsprofFlags[] = {
-    {"begin", 0, "FUNCTION", "Sample only after this call", "begin"},
-    {"end", 0, "FUNCTION", "Sample only until this call", "end"},
-    {"nostop", 0, "", "Only mark the time between those calls", "nostop"},
-    {"ttsp", 0, "", "Sample the time to safepoint", "ttsp"},
-    {"chunksize", 0, "SIZE", "The size of a JFR chunk", "chunksize"},
-    {"chunktime", 0, "TIME", "The length of a JFR chunk", "chunktime"},
-    {"clock", 0, "CLOCK", "The clock for JFR times", "clock"},
-    {"jfropts", 0, "OPTIONS", "Options of the JFR writer", "jfropts"},
-    {"jfrsync", 0, "SETTINGS", "Run the JDK's recorder too", "jfrsync"},
-    {"ratelimit", 0, "LIMITS", "The most events in a second", "ratelimit"},
-    {"fdtransfer", 0, "", "Open perf events from outside", "fdtransfer"},
-    {"nobatch", 0, "", "Write each wall sample apart", "nobatch"},
-    {"proc", 0, "TIME", "Record statistics of other processes", "proc"},
-    {"tlab", 0, "", "Sample allocations at TLAB refills", "tlab"},
-    {"trace", 0, "METHOD", "Time calls of this method", "trace"},
-};
-
 // One array for all, which is how Dispatch knows that the action may follow the flags.
 constexpr FlagGroup kGroups[] = {
     {"When", kTimingFlags},   {"What to record", kRecordingFlags},
     {"Output", kOutputFlags}, {"Names and stacks", kStyleFlags},
-    {"Other", kOtherFlags},   {"From asprof, and not supported yet", kAsprofFlags},
+    {"Other", kOtherFlags},
 };
 
 template <const Command& kCommand>

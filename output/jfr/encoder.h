@@ -4,6 +4,7 @@
 #include <absl/strings/string_view.h>
 
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <string>
 #include <type_traits>
@@ -24,7 +25,8 @@ inline char* WriteVarint(uint64_t value, char* to) {
 
 class Encoder {
  public:
-  // Appends each value in turn: text as a string, and an integer, enum or bool as a varint.
+  // Appends each value in turn: text as a string, a float as its four bytes, and an integer, enum
+  // or bool as a varint.
   template <typename... Values>
   void Put(const Values&... values) {
     (PutOne(values), ...);
@@ -53,6 +55,8 @@ class Encoder {
   void PutOne(const Value& value) {
     if constexpr (std::is_convertible_v<const Value&, absl::string_view>) {
       PutString(value);
+    } else if constexpr (std::is_same_v<Value, float>) {
+      PutBigEndian(std::bit_cast<uint32_t>(value), sizeof value);
     } else {
       PutVarint(static_cast<uint64_t>(value));
     }

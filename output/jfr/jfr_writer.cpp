@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "base/clock.h"
+#include "output/jfr/context_events.h"
 #include "output/jfr/encoder.h"
 #include "output/jfr/metadata.h"
 #include "output/jfr/pools.h"
@@ -77,6 +78,7 @@ class JfrChunk {
                     pools_.ThreadKey(span.thread), span.weight_ns, pools_.LabelSetKey(span.labels));
       if (out_.size() >= kSinkPieceBytes) Flush(sink);
     }
+    PutContext(batch);
     PutTallies(batch.tallies, batch.start_ns, batch.end_ns, batch.is_snapshot);
     Finish(batch.end_ns, sink);
   }
@@ -154,6 +156,17 @@ class JfrChunk {
     out_.PutEvent(Type::kBatch, Ticks(start_ns), std::max<int64_t>(end_ns - start_ns, 0));
     label_set_ = 0;
     execution_kind_ = EventKind::kCpu;
+  }
+
+  void PutContext(const Batch& batch) {
+    for (const Vitals& vitals : batch.vitals)
+      jfr::PutVitalsEvents(out_, Ticks(vitals.start_ns), vitals);
+    for (const Episode& episode : batch.episodes) {
+      jfr::PutEpisodeEvent(out_, Ticks(episode.end_ns - episode.length_ns), episode,
+                           pools_.ThreadKey(episode.thread));
+    }
+    for (const Neighbour& process : batch.neighbours)
+      jfr::PutNeighbourEvent(out_, Ticks(process.time_ns), process);
   }
 
   void StartSnapshot(int64_t time_ns) {

@@ -28,6 +28,7 @@ constexpr Unit kMillis{kTimespan, "MILLISECONDS"};
 constexpr Unit kBytes{kDataAmount, "BYTES"};
 constexpr Unit kNanos{kTimespan, "NANOSECONDS"};
 constexpr Unit kAddress{kMemoryAddress};
+constexpr Unit kShare{kPercentage};
 
 struct Field {
   const char* name;
@@ -173,6 +174,7 @@ void DeclareAnnotations(Schema& schema) {
   schema.Annotation(kTimespan, "jdk.jfr.Timespan", {text}, /*gives_unit=*/true);
   schema.Annotation(kDataAmount, "jdk.jfr.DataAmount", {text}, /*gives_unit=*/true);
   schema.Annotation(kMemoryAddress, "jdk.jfr.MemoryAddress", {}, /*gives_unit=*/true);
+  schema.Annotation(kPercentage, "jdk.jfr.Percentage", {}, /*gives_unit=*/true);
 }
 
 constexpr Field kDuration{"duration", kLong, kTickSpan};
@@ -230,6 +232,60 @@ void DeclareSamples(Schema& schema) {
   schema.Event(kNativeLock, "profiler.NativeLock", "Native Lock Wait", kNative,
                {kDuration, kEventThread, kStack, kAddressField, kTailSize, kTailMark, kWaitTime,
                 kOwner, Pooled("lockClass", kClass)});
+  schema.Event(kMethodTrace, "jdk.MethodTrace", "Method Trace", kVm,
+               {kDuration,
+                kEventThread,
+                kStack,
+                Pooled("method", kMethod),
+                kTailSize,
+                kTailMark,
+                {"callTime", kLong, kNanos}});
+}
+
+// In the order in which output/jfr/context_events.cpp writes the fields.
+void DeclareContext(Schema& schema) {
+  constexpr char kSystem[] = "Operating System";
+  schema.Event(kCpuLoad, "jdk.CPULoad", "CPU Load", kSystem,
+               {{"jvmUser", kFloat, kShare},
+                {"jvmSystem", kFloat, kShare},
+                {"machineTotal", kFloat, kShare}});
+  schema.Event(kWindow, "profiler.Window", "Profiling Window", "libprof",
+               {kDuration, kEventThread});
+  schema.Event(kProcessSample, "profiler.ProcessSample", "Process Sample", kSystem,
+               {{"pid", kInt},
+                {"ppid", kInt},
+                {"name", kString},
+                {"cmdLine", kString},
+                {"uid", kInt},
+                {"state", kByte},
+                {"processStartTime", kLong, kEpochMillis},
+                {"cpuUser", kFloat},
+                {"cpuSystem", kFloat},
+                {"cpuPercent", kFloat, kShare},
+                {"threads", kInt},
+                {"vmSize", kLong, kBytes},
+                {"vmRss", kLong, kBytes},
+                {"rssAnon", kLong, kBytes},
+                {"rssFiles", kLong, kBytes},
+                {"rssShmem", kLong, kBytes},
+                {"minorFaults", kLong},
+                {"majorFaults", kLong},
+                {"ioRead", kLong, kBytes},
+                {"ioWrite", kLong, kBytes}});
+  schema.Event(kVitals, "libprof.Vitals", "Vital Signs", "libprof",
+               {kDuration,
+                {"user", kLong, kNanos},
+                {"system", kLong, kNanos},
+                {"capacity", kLong, kNanos},
+                {"machineBusy", kLong, kNanos},
+                {"machineCapacity", kLong, kNanos},
+                {"throttled", kLong, kNanos},
+                {"resident", kLong, kBytes},
+                {"heapUsed", kLong, kBytes},
+                {"heapCommitted", kLong, kBytes}});
+  schema.Event(kGcPause, "libprof.GcPause", "GC Pause", "libprof", {kDuration});
+  schema.Event(kTrigger, "libprof.Trigger", "Trigger", "libprof",
+               {kDuration, {"condition", kString}});
 }
 
 void DeclareStandardEvents(Schema& schema) {
@@ -342,6 +398,7 @@ void PutMetadataEvent(Encoder& out, int64_t ticks) {
   DeclareValues(schema);
   DeclareAnnotations(schema);
   DeclareSamples(schema);
+  DeclareContext(schema);
   DeclareStandardEvents(schema);
   DeclareOwnEvents(schema);
 

@@ -85,6 +85,14 @@ enum class Type : uint8_t {
   kSpan,
   kCost,
   kSlowdown,
+  kPercentage,
+  kMethodTrace,
+  kCpuLoad,
+  kWindow,
+  kProcessSample,
+  kVitals,
+  kGcPause,
+  kTrigger,
 };
 
 void PutMetadataEvent(Encoder& out, int64_t ticks);

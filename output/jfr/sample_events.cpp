@@ -78,6 +78,9 @@ class SampleEvents {
       case EventKind::kNativeLock:
         return PutWithTail(out_, std::tuple(kNativeLock, began, weight, thread_, stack_, address),
                            size, holder_, class_);
+      case EventKind::kTrace:
+        return PutWithTail(
+            out_, std::tuple(kMethodTrace, began, weight, thread_, stack_, /*method=*/0), size);
       case EventKind::kLockHolder:
       case EventKind::kNativeLockHolder:
         return out_.PutEvent(

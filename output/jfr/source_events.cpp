@@ -47,6 +47,7 @@ constexpr RateSetting kRateSettings[] = {
     {EventKind::kLock, Type::kThreadPark, "lock"},
     {EventKind::kNativeAlloc, Type::kMalloc, "nativemem"},
     {EventKind::kNativeLock, Type::kNativeLock, "nativelock"},
+    {EventKind::kTrace, Type::kMethodTrace, "threshold"},
 };
 
 void PutEngineSettings(Encoder& out, int64_t ticks, const EngineInfo& engine) {

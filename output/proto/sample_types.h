@@ -47,6 +47,7 @@ inline constexpr KindTypes kKindTypes[] = {
      {"holder_samples", "", "holder_delay"},
      "contentions"},
     {EventKind::kCounter, EventKind::kCounter, {"event_samples", "", "events"}, "events"},
+    {EventKind::kTrace, EventKind::kTrace, {"calls", "", "call_time"}, "calls"},
 };
 // Before a native kind's names, where the profile has its Java counterpart too.
 inline constexpr absl::string_view kNativeTypePrefix = "native_";

@@ -48,6 +48,7 @@ constexpr EventName kEventNames[] = {
     {"nativemem", EventKind::kNativeAlloc},
     {"nativelock", EventKind::kNativeLock},
     {"counter", EventKind::kCounter},
+    {"trace", EventKind::kTrace},
 };
 
 const EventName* EventNamed(absl::string_view name) {

@@ -324,14 +324,14 @@ TEST_CASE("an option that does nothing gets a warning that says why") {
   CHECK_THAT(WarningsOf("--loop=1s"), HasText("did you mean loop?"));
   CHECK_THAT(WarningsOf("start,ctimer"), HasText("did you mean event=ctimer?"));
   CHECK_THAT(WarningsOf("start event=cpu"), HasText("commas between options"));
-  CHECK_THAT(WarningsOf("fdtransfr"), HasText("fdtransfer, which is not supported yet"));
+  CHECK_THAT(WarningsOf("fdtransfr"), HasText("did you mean fdtransfer?"));
   CHECK_THAT(WarningsOf("xyzzy"), HasText("\"help\" lists them"));
-  CHECK(WarningsOf("ttsp") == "option \"ttsp\" is not supported yet");
+  CHECK_THAT(WarningsOf("mcache"), HasText("option \"mcache\" has no effect: names are"));
   CHECK(WarningsOf("framebuf=1000") == "option \"framebuf\" is retired");
   CHECK_THAT(WarningsOf("start,cstack=lbr"), HasText("retired"));
-  CHECK_THAT(WarningsOf("start,features=stats+agct"), HasText("stats is not supported yet"));
+  CHECK_THAT(WarningsOf("start,features=stats+agct"), HasText("stats has no effect"));
   CHECK_THAT(WarningsOf("start,stop"), HasText("only the last"));
-  CHECK(ParseOptions("start,xyzzy,ttsp,total").config.text == "start,total");
+  CHECK(ParseOptions("start,xyzzy,mcache,total").config.text == "start,total");
 }
 
 TEST_CASE("a flood of warnings is cut short") {

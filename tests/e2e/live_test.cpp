@@ -215,8 +215,8 @@ TEST_CASE("bad requests are answered to prof, not to the host") {
   CHECK(host.Try({"-f", "/dev/null/x.jfr"}).status == 1);
   CHECK_THAT(host.Try({"start", "-f", "/dev/null/x.jfr"}).err, HasText("/dev/null"));
   CHECK_THAT(host.Try({"dump"}).err, HasText("not active"));
-  CHECK(host.Try({"start", "--ttsp"}).err ==
-        "prof: warning: option \"ttsp\" is not supported yet\n");
+  CHECK_THAT(host.Try({"start", "--jfropts", "mem"}).err,
+             HasText("prof: warning: option \"jfropts\" has no effect"));
   host.CheckUnharmed();
 }
 

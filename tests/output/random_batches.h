@@ -106,14 +106,15 @@ class RandomBatches {
     const bool is_lock = kind == kLock || kind == kNativeLock || is_holder;
     Sample sample{.time_ns = now_ns_ + static_cast<int64_t>(Below(2 * kSecond)) - kSecond,
                   .count = Below(4) == 0 ? 1 + Below(5) : 1,
-                  .stack = NewStack(!is_periodic && kind != kNativeFree),
+                  .stack = NewStack(!is_periodic && kind != kNativeFree && kind != kTrace),
                   .thread = NewThread(),
                   .kind = kind,
                   .labels = Below(3) == 0 ? dictionary_.Intern(NewLabels()) : kNoLabels};
     if (kind != kNativeFree) sample.weight = Number();
     if (is_periodic && Below(2) == 0) sample.weight = sample.count * Below(3) * 1000;
     if (!is_periodic && kind != kNativeFree) sample.size = Number();
-    if (!is_periodic && kind != kAlloc && kind != kLive) sample.address = random_();
+    if (!is_periodic && kind != kAlloc && kind != kLive && kind != kTrace)
+      sample.address = random_();
     if (is_lock && Below(2) == 0) sample.holder = NewThread();
     if (kind == kWall || is_holder) sample.state = static_cast<ThreadState>(Below(3));
     if (kind == kLock) sample.state = static_cast<ThreadState>(1 + Below(2));

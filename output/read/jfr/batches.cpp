@@ -55,7 +55,9 @@ void Batches::RequirePeriod() {
 }
 
 void Batches::StartSnapshot(int64_t time_ns) {
-  const bool has_samples = !batch_.samples.empty() || !batch_.spans.empty() || lacks_samples_;
+  const bool has_samples = !batch_.samples.empty() || !batch_.spans.empty() ||
+                           !batch_.vitals.empty() || !batch_.episodes.empty() ||
+                           !batch_.neighbours.empty() || lacks_samples_;
   if (period_end_ns_ != time_ns || has_samples || batch_.is_snapshot) StartPeriod(time_ns, time_ns);
   names_.TakeNew();
   names_.RestartIds();
@@ -111,11 +113,18 @@ void Batches::Add(const Sample& sample) {
   }
 }
 
-void Batches::Add(const Span& span) {
+template <typename Item>
+void Batches::AddBesideSamples(std::vector<Item>& list, Item item) {
   RequirePeriod();
-  batch_.spans.push_back(span);
-  if (batch_.spans.size() == kBatchSamples) Emit(std::min(latest_ns_, *period_end_ns_));
+  if (batch_.is_snapshot) return;
+  list.push_back(std::move(item));
+  if (list.size() == kBatchSamples) Emit(std::min(latest_ns_, *period_end_ns_));
 }
+
+void Batches::Add(const Span& span) { AddBesideSamples(batch_.spans, span); }
+void Batches::Add(Episode episode) { AddBesideSamples(batch_.episodes, std::move(episode)); }
+void Batches::Add(const Vitals& vitals) { AddBesideSamples(batch_.vitals, vitals); }
+void Batches::Add(Neighbour process) { AddBesideSamples(batch_.neighbours, std::move(process)); }
 
 void Batches::AddNameless(uint64_t count) {
   RequirePeriod();

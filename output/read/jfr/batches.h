@@ -45,6 +45,9 @@ class Batches {
   // Its ids must have come from `names` since the last call of a function above.
   void Add(const Sample& sample);
   void Add(const Span& span);
+  void Add(Episode episode);
+  void Add(const Vitals& vitals);
+  void Add(Neighbour process);
   void AddNameless(uint64_t count);
   // Its `taken` is ignored.
   void Add(EventKind kind, const Tally& tally);
@@ -53,6 +56,8 @@ class Batches {
   void Finish();
 
  private:
+  template <typename Item>
+  void AddBesideSamples(std::vector<Item>& list, Item item);
   void RequirePeriod();
   void RequireEngine(EventKind kind);
   void Emit(int64_t end_ns);

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "output/jfr/metadata.h"
+#include "output/read/jfr/context_records.h"
 #include "output/read/jfr/foreign_source.h"
 #include "output/read/jfr/names.h"
 #include "profile/profile.h"
@@ -52,6 +53,7 @@ constexpr SampleType kSampleTypes[] = {
     {"profiler.NativeLock", kNativeLock, "duration", "waitTime", "lockClass",
      ThreadState::kBlocked},
     {"libprof.NativeLockHolder", kNativeLockHolder, "duration", "waitTime", "lockClass"},
+    {"jdk.MethodTrace", kTrace, "duration", "callTime"},
 };
 
 // Where those fields are in one chunk.
@@ -120,6 +122,11 @@ class EventReader {
     On("libprof.SampleKind", &EventReader::OnSampleKind);
     On("libprof.Span", &EventReader::OnSpan);
     On("libprof.SampleLabels", &EventReader::OnSampleLabels);
+    On("libprof.Vitals", &EventReader::OnVitals);
+    On("libprof.GcPause", &EventReader::OnEpisode<EpisodeKind::kGcPause>);
+    On("libprof.Trigger", &EventReader::OnEpisode<EpisodeKind::kTrigger>);
+    On("profiler.Window", &EventReader::OnEpisode<EpisodeKind::kWindow>);
+    On("profiler.ProcessSample", &EventReader::OnNeighbour);
     Dispatch();
     out_.Finish();
   }
@@ -386,6 +393,24 @@ class EventReader {
                   names_.Thread(thread), names_.LabelSet(event.Number("labels"))});
   }
   void OnSampleLabels(const Record& event) { labels_ = event.Number("set"); }
+
+  void OnVitals(const Record& event) {
+    if (const std::optional<Vitals> vitals = ReadVitals(chunk_, event)) out_.Add(*vitals);
+  }
+  template <EpisodeKind kKind>
+  void OnEpisode(const Record& event) {
+    std::optional<Episode> episode = ReadEpisode(chunk_, event, kKind);
+    const uint64_t thread = event.Number("eventThread");
+    if (!episode || out_.in_snapshot() || names_.HasLostThread(thread)) return;
+    if (thread != 0) episode->thread = names_.Thread(thread);
+    stream_.allowance.Spend(episode->condition.size());
+    out_.Add(*std::move(episode));
+  }
+  void OnNeighbour(const Record& event) {
+    Neighbour process = ReadNeighbour(chunk_, event);
+    stream_.allowance.Spend(process.name.size() + process.command_line.size());
+    out_.Add(std::move(process));
+  }
 
   Chunk& chunk_;
   Stream& stream_;

@@ -1,0 +1,35 @@
+// Runs the JVM's own Flight Recorder beside a recording, for `jfrsync`.
+// Context: never in a signal handler. Does nothing without that option.
+#pragma once
+
+#include <memory>
+
+#include "base/log.h"
+#include "base/status.h"
+#include "control/config.h"
+#include "host/jvm.h"
+#include "profile/batch.h"
+
+namespace prof {
+
+class FlightRecorder {
+ public:
+  FlightRecorder(const Config& config, Jvm& jvm, Log& log);
+  ~FlightRecorder();
+
+  // On the thread that starts the recording. The JVM may not be live yet.
+  Status Start(bool in_jvm);
+
+  // On the collector thread, for each batch before it is handed on.
+  enum class Cut : uint8_t { kNone, kAsked, kRotation, kEnd };
+  void AddTo(Batch& batch, Cut cut);
+
+  // On the collector thread, after the last batch; or on the starting one if the start fails.
+  void Stop();
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace prof
