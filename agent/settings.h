@@ -16,11 +16,12 @@ namespace prof {
 
 // How `memlimit` is shared out. The rest is for what a table needs while it doubles.
 struct MemoryShares {
-  // With push, a quarter is for that.
+  // Pushing and looking back each take a quarter first, if they are used.
   explicit MemoryShares(const Config& config)
-      : MemoryShares(config.memory_limit / 4 * (config.push.backend ? 3 : 4),
+      : MemoryShares(config.memory_limit / 4 *
+                         (4 - (config.push.backend ? 1 : 0) - (config.lookback_ns ? 1 : 0)),
                      config.memory_limit / 4) {}
-  MemoryShares(size_t limit, size_t for_push)
+  MemoryShares(size_t limit, size_t quarter)
       : sample_buffer(limit / 8),
         collector(limit / 6),
         backlog(limit / 8),
@@ -28,8 +29,9 @@ struct MemoryShares {
         taps(limit / 16),
         live_stacks(limit / 16),
         live_samples(static_cast<uint32_t>(std::min<size_t>(limit / 1024, 1 << 22))),
-        push_window(for_push / 2),
-        push_queue(for_push / 4) {}
+        push_window(quarter / 2),
+        push_queue(quarter / 4),
+        lookback(quarter) {}
 
   size_t sample_buffer;
   size_t collector;
@@ -40,6 +42,7 @@ struct MemoryShares {
   uint32_t live_samples;  // A number, at about 100 bytes each.
   size_t push_window;     // The one that is being packed.
   size_t push_queue;
+  size_t lookback;
 };
 
 WalkSettings WalkSettingsFor(const Config& config);

@@ -243,6 +243,7 @@ StatusOr<VmLayout> ReadVmLayout(const VmTables& tables) {
   VmLayout vm{};
   vm.java_version = JavaVersion(tables);
   if (vm.java_version < kOldestVersion) return Failure("this JVM does not give its version");
+  vm.counters = tables.Address("PerfMemory::_prologue");
   vm.is_tested = std::ranges::count(kTestedVersions, vm.java_version) != 0;
   vm.number_bias = vm.java_version >= 20 ? 1 : 0;
 

@@ -43,6 +43,7 @@ struct VmLayout {
     int codelet_size, codelet_description;
   } interpreter;
   uintptr_t call_stub_return;
+  uintptr_t counters;  // Points to those that jstat reads.
 
   // Some releases keep a position in a blob as a pointer, and others as an offset from its start.
   struct Position {
