@@ -329,9 +329,14 @@ Status Agent::Flush() {
 
 StatusOr<std::string> Agent::Dump(const Config& request, std::optional<Entry> entry) {
   if (recording_ == nullptr) return NotActive();
+  const bool is_for_own_file = !AsksForOutput(request) && !output_.file.empty();
+  if (is_for_own_file && recording_->config().lookback_ns) {
+    if (!running()) return Failure("the recording has stopped; give the dump a file=");
+    recording_->WriteHeldBack();
+  }
   if (const Status status = Flush(); !status.ok()) return status;
   const int64_t deadline_ns = MonotonicNanos() + kCommandWait;
-  if (!AsksForOutput(request) && !output_.file.empty()) {
+  if (is_for_own_file) {
     writer_->Publish();
     if (!writer_->Finish(deadline_ns)) return NoAnswer();
     return "";
@@ -340,14 +345,14 @@ StatusOr<std::string> Agent::Dump(const Config& request, std::optional<Entry> en
   wanted.rotates = false;
   // Unlike a log, a program can take any bytes.
   if (entry == Entry::kCall && wanted.file.empty() && !wanted.format.empty())
-    return writer_->Dump(std::move(wanted), deadline_ns);
+    return writer_->Dump(std::move(wanted), deadline_ns, recording_->HeldBack());
   StatusOr<OutputSettings> output;
   const Status status = WithFiles([&] {
     output = ResolveOutput(std::move(wanted), CaptureSurroundings());
     return output.status();
   });
   if (!status.ok()) return status;
-  return writer_->Dump(*std::move(output), deadline_ns);
+  return writer_->Dump(*std::move(output), deadline_ns, recording_->HeldBack());
 }
 
 AgentState Agent::ReadState() {

@@ -57,6 +57,7 @@ StatusOr<Sequel> Agent::Collect(Config config, const std::shared_ptr<Outbox>& ou
   }
   absl::TimeZone zone;
   if (config.timeout->is_time_of_day) WithPrivateDescriptors([&] { zone = absl::LocalTimeZone(); });
+  if (config.lookback_ns) return Failure("trigger and lookback are for: prof start");
   const bool is_tapping = running();
   const Tap::Plan plan{
       .engines = EnginesFor(config, in_jvm()),
@@ -99,7 +100,8 @@ StatusOr<Sequel> Agent::Fetch(const Config& config, Outbox& outbox) {
     return Failure(absl::StrCat(kNotActive, "; prof dump gives what the last recording took"));
   }
   if (const Status status = stops ? Stop() : Flush(); !status.ok()) return status;
-  StatusOr<WindowCopy> window = writer_->Copy(MonotonicNanos() + kCommandWait);
+  StatusOr<WindowCopy> window =
+      writer_->Copy(MonotonicNanos() + kCommandWait, recording_->HeldBack());
   if (!window.ok()) return window.status();
   if (stops) outbox.Add(EncodeMessage(MessageType::kText, writer_->counts().last_file));
   if (window->totals != nullptr) {

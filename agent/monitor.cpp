@@ -39,9 +39,11 @@ void Monitor::Run(EngineSet& engines) {
   int64_t next_look_ns = 0;
   int64_t look_period_ns = 50 * kMillisecond;
   FindThreads(MonotonicNanos());
+  vitals_.BeginPeriod();
   while (!stopping_.load()) {
     if (flush_wanted_.exchange(false)) {
       engines.Flush(MonotonicNanos());
+      vitals_.EndPeriod(/*is_last=*/false);
       threads_.RefreshNames();
       flushed_.Signal();
     }
@@ -55,9 +57,10 @@ void Monitor::Run(EngineSet& engines) {
       next_look_ns = now + look_period_ns;
       look_period_ns = std::min(2 * look_period_ns, kSecond);
     }
-    wakeup_.WaitUntil(std::min(next_look_ns, engines.Tend(now)));
+    wakeup_.WaitUntil(std::min({next_look_ns, engines.Tend(now), vitals_.Tend(now)}));
   }
   engines.Flush(MonotonicNanos());
+  vitals_.EndPeriod(/*is_last=*/true);
   threads_.RefreshNames();
 }
 

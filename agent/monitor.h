@@ -4,6 +4,7 @@
 
 #include <atomic>
 
+#include "agent/context/vitals_keeper.h"
 #include "agent/engine_set.h"
 #include "base/log.h"
 #include "base/status.h"
@@ -15,7 +16,8 @@ namespace prof {
 
 class Monitor {
  public:
-  Monitor(ThreadRegistry& threads, Log& log) : threads_(threads), log_(log) {}
+  Monitor(ThreadRegistry& threads, VitalsKeeper& vitals, Log& log)
+      : threads_(threads), vitals_(vitals), log_(log) {}
   ~Monitor() { Stop(); }
 
   Wakeup& wakeup() { return wakeup_; }
@@ -23,8 +25,8 @@ class Monitor {
   Status Start(EngineSet& engines);
   void Stop();
 
-  // Has the engines record what they hold back, and the names of sampled threads read. Waits for
-  // that, but only briefly.
+  // Has the engines record what they hold back, and the vital signs and the names of sampled
+  // threads read. Waits for that, but only briefly.
   void Flush();
 
  private:
@@ -33,6 +35,7 @@ class Monitor {
   void FindThreads(int64_t now_ns);
 
   ThreadRegistry& threads_;
+  VitalsKeeper& vitals_;
   Log& log_;
   Wakeup wakeup_;
   Wakeup flushed_;

@@ -2,11 +2,13 @@
 
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <utility>
 
+#include "agent/context/gc_pauses.h"
 #include "agent/settings.h"
 #include "base/units.h"
 #include "control/messages.h"
@@ -28,6 +30,15 @@ constexpr int64_t kCheckpointWait = kSecond;
 constexpr int64_t kLastWriteWait = 60 * kSecond;
 
 std::string DescribeDestination(const OutputSettings& output, const Config& config) {
+  if (config.lookback_ns) {
+    const auto add_text = [](std::string* all, const Trigger& one) { all->append(one.text); };
+    return absl::StrCat(
+        "keeping the last ", FormatDuration(*config.lookback_ns), " for a dump",
+        config.triggers.empty()
+            ? ""
+            : absl::StrCat(", and ", output.file.empty() ? "sending it" : "writing " + output.file,
+                           " when ", absl::StrJoin(config.triggers, " or ", add_text)));
+  }
   if (output.file.empty() && config.push.backend)
     return "kept in memory, with no folder to write to";
   if (output.file.empty()) {
@@ -54,10 +65,19 @@ Recording::Recording(Plan plan, Host& host, AgentLog& log)
       collector_(buffer_, namer_, host.threads,
                  {config().max_depth, config().kept_depth, MemoryShares(config()).collector},
                  start_, config().live ? &live_ : nullptr),
-      monitor_(host.threads, log),
+      monitor_(host.threads, vitals_, log),
       engines_({host.threads, host.modules, host.jvm, recorder_, tickets_, monitor_.wakeup(), log,
                 static_cast<uint64_t>(start_.epoch_ns) ^ plan_.source.pid, meter_},
-               config().signal) {}
+               config().signal) {
+  if (!config().lookback_ns) return;
+  incidents_ = std::make_unique<Incidents>(config().triggers, *config().lookback_ns,
+                                           MemoryShares(config()).lookback, log_);
+  for (const Trigger& trigger : config().triggers) {
+    if (!plan_.in_jvm &&
+        (trigger.measure == Trigger::kHeap || trigger.measure == Trigger::kGcPause))
+      log_.Warn(absl::StrCat("trigger=", trigger.text, " never holds outside a JVM"));
+  }
+}
 
 Status Recording::Start(WriterThread& writer) {
   writer_ = &writer;
@@ -67,6 +87,7 @@ Status Recording::Start(WriterThread& writer) {
 
   const bool announce = !plan_.on_probation;
   spans_.Open();
+  if (plan_.in_jvm) WatchGcPauses(host_.jvm, recorder_);
   Status status = engines_.Start();
   if (status.ok()) status = flight_.Start(plan_.in_jvm);
   if (status.ok() && !plan_.on_probation) status = monitor_.Start(engines_);
@@ -131,7 +152,10 @@ void Recording::Run() {
     taps_.Close(0);
   };
   if (plan_.on_probation && !StartMonitorLate()) return;
-  Schedule loop(config().loop, plan_.time_zone, start_);
+  const auto loop_from = [&](Moment start) {
+    return Schedule(IsWriting() ? config().loop : std::nullopt, plan_.time_zone, start);
+  };
+  Schedule loop = loop_from(start_);
   Schedule timeout(config().timeout, plan_.time_zone, start_);
   int64_t next_batch_ns = start_.monotonic_ns + kBatchPeriod;
   while (true) {
@@ -156,7 +180,9 @@ void Recording::Run() {
     Collect();
     if (closes_batch || collector_.WantsBatchTaken()) {
       if (!closes_batch) costs_.Update(collector_.records());
+      const bool was_writing = IsWriting();
       CloseBatch(now, rotates, is_asked);
+      if (IsWriting() != was_writing) loop = loop_from(now);
       if (is_asked && checkpoint_wanted_.exchange(false)) {
         writer_->Publish();
         writer_->Finish(MonotonicNanos() + kCheckpointWait);
@@ -180,11 +206,17 @@ bool Recording::StartMonitorLate() {
 void Recording::CloseBatch(Moment now, bool rotates, bool is_asked) {
   using enum FlightRecorder::Cut;
   const bool emitted = EmitBatch(now, rotates ? kRotation : is_asked ? kAsked : kNone);
-  if (emitted && (rotates || is_asked)) EmitSnapshot();
-  if (emitted && rotates) {
+  const bool ends_incident = emitted && incidents_ && incidents_->is_over();
+  const bool ends_window = ends_incident || (emitted && rotates);
+  if (ends_window || (emitted && is_asked)) EmitSnapshot();
+  if (ends_incident) incidents_->End();
+  if (ends_window) {
     has_written_.store(true);
     writer_->Rotate();
     collector_.StartWindow(now);
+  } else if (emitted && incidents_ && incidents_->wants_new_ids()) {
+    // A new window also catches up with any change to the time of day.
+    IsWriting() ? collector_.RestartIds() : collector_.StartWindow(now);
   }
   if (taps_.Update(now.monotonic_ns) || (emitted && writer_->counts().wants_new_ids))
     collector_.RestartIds();
@@ -199,6 +231,8 @@ void Recording::Finish() {
   if (is_unwanted && taps_.empty()) return;
   Collect();
   costs_.Update(collector_.records());
+  const bool is_printed = plan_.output.file.empty() && !plan_.output.format.empty();
+  if (is_printed && incidents_) incidents_->WriteOnce();
   EmitBatch(end, FlightRecorder::Cut::kEnd);
   EmitSnapshot();
   taps_.End(end.monotonic_ns,
@@ -213,7 +247,7 @@ void Recording::Finish() {
   }
 
   const int64_t deadline_ns = end.monotonic_ns + kLastWriteWait;
-  if (plan_.output.file.empty() && !plan_.output.format.empty()) {
+  if (is_printed) {
     const StatusOr<std::string> text = writer_->Dump(plan_.output, deadline_ns);
     text.ok() ? log_.WriteReply(*text) : log_.Error(text.status().message());
   } else {
@@ -243,6 +277,7 @@ bool Recording::IsWantedThoughYoung() const {
 void Recording::StopEngines() {
   if (std::exchange(is_stopping_, true)) return;
   spans_.Close();
+  if (plan_.in_jvm) IgnoreGcPauses();
   monitor_.Stop();
   const auto stop = [this] {
     engines_.Stop();
@@ -277,19 +312,22 @@ bool Recording::EmitBatch(Moment now, FlightRecorder::Cut cut) {
   }
   Batch batch = collector_.TakeBatch(now, CurrentSource());
   batch.cost = costs_.TakeCost();
+  vitals_.AddTo(batch);
   flight_.AddTo(batch, cut);
   for (size_t kind = 0; kind < kEventKindCount; ++kind) emitted_[kind] += batch.tallies[kind];
   UpdateCounts();
-  taps_.Feed(batch);
-  writer_->Add(std::move(batch));
+  HandOn(std::move(batch));
   return true;
 }
 
 void Recording::EmitSnapshot() {
-  if (!config().live) return;
-  Batch snapshot = collector_.TakeSnapshot(source_);
-  taps_.Feed(snapshot);
-  writer_->Add(std::move(snapshot));
+  if (config().live) HandOn(collector_.TakeSnapshot(source_));
+}
+
+void Recording::HandOn(Batch batch) {
+  taps_.Feed(batch);
+  if (!incidents_) return writer_->Add(std::move(batch));
+  incidents_->Add(std::move(batch), [&](const Batch& due) { writer_->Add(due); });
 }
 
 void Recording::UpdateCounts(const std::array<uint64_t, kEventKindCount>& dropped_for_disk) {

@@ -21,6 +21,7 @@
 #include "agent/remote/tap.h"
 #include "agent/report.h"
 #include "agent/schedule.h"
+#include "agent/trigger/incidents.h"
 #include "agent/writer_thread.h"
 #include "base/status.h"
 #include "control/config.h"
@@ -67,6 +68,11 @@ class Recording {
   // Stops the engines and writes the last window.
   bool Stop(int64_t deadline_ns, bool at_exit);
 
+  // With `trigger` or `lookback`, what a dump gives in place of the open window. Otherwise empty.
+  SharedBatches HeldBack() const { return incidents_ ? incidents_->Held() : SharedBatches{}; }
+  // With one of those: has it written to the recording's own file by the next Flush().
+  void WriteHeldBack() { incidents_->WriteOnce(); }
+
   // Whether a process that ended now would leave nothing, and so need not wait for a stop.
   bool IsHelper() const;
   bool running() const { return !finished_.load(); }
@@ -91,6 +97,8 @@ class Recording {
   // False if the writer is so far behind that the samples had to be dropped.
   bool EmitBatch(Moment now, FlightRecorder::Cut cut);
   void EmitSnapshot();
+  void HandOn(Batch batch);
+  bool IsWriting() const { return incidents_ == nullptr || incidents_->is_writing(); }
   void UpdateCounts(const std::array<uint64_t, kEventKindCount>& dropped_for_disk = {});
   std::shared_ptr<const Source> CurrentSource();
   void EndProbation();
@@ -113,6 +121,7 @@ class Recording {
   LiveTickets tickets_;
   LiveSet live_;
   Collector collector_;
+  VitalsKeeper vitals_{config(), host_.jvm};
   Monitor monitor_;
   CostMeter meter_;
   EngineSet engines_;
@@ -130,6 +139,7 @@ class Recording {
   std::atomic<bool> has_written_{false};  // Or been asked for its samples.
 
   Taps taps_;
+  std::unique_ptr<Incidents> incidents_;
   Tallies emitted_{};
   int64_t haste_end_ns_ = 0;
 

@@ -7,54 +7,15 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstring>
-#include <optional>
 
+#include "base/hsperf.h"
 #include "cli/attach/namespaces.h"
 
 namespace prof {
 namespace {
 
-constexpr size_t kMaxSize = 2 << 20;  // The most that -XX:PerfDataMemorySize takes.
-
-struct Prologue {
-  uint32_t magic;
-  uint8_t byte_order, major_version, minor_version, accessible;
-  uint32_t used, overflow;
-  uint64_t changed_at;
-  uint32_t first_entry, entry_count;
-};
-
-// Offsets count from the entry's start.
-struct Entry {
-  uint32_t size, name_offset, vector_length;
-  uint8_t type, flags, units, variability;
-  uint32_t data_offset;
-};
-
-template <typename T>
-std::optional<T> Take(absl::string_view bytes) {
-  if (bytes.size() < sizeof(T)) return std::nullopt;
-  T value;
-  memcpy(&value, bytes.data(), sizeof value);
-  return value;
-}
-
-std::optional<Prologue> PrologueOf(absl::string_view bytes) {
-  const std::optional<Prologue> prologue = Take<Prologue>(bytes);
-  if (!prologue || !absl::StartsWith(bytes, "\xca\xfe\xc0\xc0") || prologue->major_version != 2) {
-    return std::nullopt;
-  }
-  return prologue;
-}
-
-absl::string_view StringAt(absl::string_view bytes, size_t offset) {
-  const absl::string_view rest = absl::ClippedSubstr(bytes, offset);
-  return rest.substr(0, rest.find('\0'));
-}
-
 std::string ReadAt(const Descriptor& file, uintptr_t offset, size_t size) {
-  std::string bytes(std::min(size, kMaxSize), '\0');
+  std::string bytes(std::min(size, hsperf::kMostBytes), '\0');
   const ssize_t got = pread(file.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
   bytes.resize(std::max<ssize_t>(got, 0));
   return bytes;
@@ -80,24 +41,14 @@ JvmCounters JvmCounters::Read(const Target& target, const std::vector<MappedFile
   return JvmCounters(ReadAt(ReopenToRead(OpenUnder(*root, file->path)), 0, size));
 }
 
-bool JvmCounters::has_started() const {
-  const std::optional<Prologue> prologue = PrologueOf(bytes_);
-  return prologue && prologue->accessible != 0;
-}
+bool JvmCounters::has_started() const { return hsperf::BytesOnceStarted(bytes_) != 0; }
 
 std::string JvmCounters::Text(absl::string_view name) const {
-  const std::optional<Prologue> prologue = PrologueOf(bytes_);
-  if (!prologue) return {};
-  absl::string_view rest = absl::ClippedSubstr(bytes_, prologue->first_entry);
-  while (const std::optional<Entry> entry = Take<Entry>(rest)) {
-    if (entry->size < sizeof(Entry) || entry->size > rest.size()) break;
-    const absl::string_view whole = rest.substr(0, entry->size);
-    if (entry->type == 'B' && StringAt(whole, entry->name_offset) == name) {
-      return std::string(StringAt(whole, entry->data_offset));
-    }
-    rest.remove_prefix(entry->size);
-  }
-  return {};
+  absl::string_view text;
+  hsperf::ForEachCounter(bytes_, [&](const hsperf::Counter& counter) {
+    if (counter.type == 'B' && counter.name == name) text = counter.data;
+  });
+  return std::string(text.substr(0, text.find('\0')));
 }
 
 }  // namespace prof
