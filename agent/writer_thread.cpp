@@ -106,14 +106,17 @@ StatusOr<T> WriterThread::Ask(std::function<StatusOr<T>(WindowWriter&)> question
   return *answer ? std::move(**answer) : Failure(if_late);
 }
 
-StatusOr<std::string> WriterThread::Dump(OutputSettings request, int64_t deadline_ns) {
-  return Ask<std::string>(
-      [request = std::move(request)](WindowWriter& writer) { return writer.Dump(request); },
-      deadline_ns, "the disk is slow; the dump goes on in the background");
+StatusOr<std::string> WriterThread::Dump(OutputSettings request, int64_t deadline_ns,
+                                         SharedBatches instead) {
+  return Ask<std::string>([request = std::move(request), instead = std::move(instead)](
+                              WindowWriter& writer) { return writer.Dump(request, instead); },
+                          deadline_ns, "the disk is slow; the dump goes on in the background");
 }
 
-StatusOr<WindowCopy> WriterThread::Copy(int64_t deadline_ns) {
-  return Ask<WindowCopy>(&WindowWriter::Copy, deadline_ns, kDiskIsSlow);
+StatusOr<WindowCopy> WriterThread::Copy(int64_t deadline_ns, SharedBatches instead) {
+  return Ask<WindowCopy>(
+      [instead = std::move(instead)](WindowWriter& writer) { return writer.Copy(instead); },
+      deadline_ns, kDiskIsSlow);
 }
 
 StatusOr<std::string> WriterThread::ReadFile(WindowCopy::FileTicket file, uint64_t begin,

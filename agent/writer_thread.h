@@ -40,8 +40,9 @@ class WriterThread {
   void HandOverLast();
 
   // These wait, until a deadline on the monotonic clock, and release the queue.
-  StatusOr<std::string> Dump(OutputSettings request, int64_t deadline_ns);
-  StatusOr<WindowCopy> Copy(int64_t deadline_ns);
+  StatusOr<std::string> Dump(OutputSettings request, int64_t deadline_ns,
+                             SharedBatches instead = {});
+  StatusOr<WindowCopy> Copy(int64_t deadline_ns, SharedBatches instead = {});
   StatusOr<std::string> ReadFile(WindowCopy::FileTicket file, uint64_t begin, uint64_t end,
                                  int64_t deadline_ns);
   // False if some job is still not done.

@@ -33,6 +33,20 @@ TimeAxis TimeAxisFor(const OutputSettings& settings) {
   return format.ok() ? (*format)->time_axis : TimeAxis::kNone;
 }
 
+MemoryJournal JournalInMemory(const SharedBatches& batches) {
+  MemoryJournal journal(batches.front()->start_ns);
+  for (const auto& batch : batches) journal.Add(*batch);
+  return journal;
+}
+
+Window WindowInMemory(const SharedBatches& batches, size_t memory_limit) {
+  if (batches.empty()) return Window(memory_limit);
+  Window window(memory_limit, TimeAxis::kKept);
+  for (const auto& batch : batches) window.profile.Add(*batch);
+  window.in_memory.emplace(JournalInMemory(batches));
+  return window;
+}
+
 // Whether other windows would fail alike.
 bool IsFaultOfDisk(const Status& status) { return status.error() != EFBIG && status.error() != 0; }
 
@@ -118,10 +132,10 @@ class WindowWriter::State {
     return status;
   }
 
-  StatusOr<std::string> Dump(const OutputSettings& request) {
-    Window nothing(memory_limit_);
-    Window& window = window_ ? *window_ : nothing;
-    const int64_t time_ns = window_ ? window.profile.end_ns() : EpochNanos();
+  StatusOr<std::string> Dump(const OutputSettings& request, const SharedBatches& instead) {
+    Window stand_in = WindowInMemory(instead, memory_limit_);
+    Window& window = window_ && instead.empty() ? *window_ : stand_in;
+    const int64_t time_ns = window.profile.end_ns() != 0 ? window.profile.end_ns() : EpochNanos();
     std::string text;
     Status status =
         request.file.empty()
@@ -132,7 +146,8 @@ class WindowWriter::State {
     return text;
   }
 
-  StatusOr<WindowCopy> Copy() {
+  StatusOr<WindowCopy> Copy(const SharedBatches& instead) {
+    if (!instead.empty()) return JournalInMemory(instead).Copy();
     if (!window_) return WindowCopy{};
     if (window_->in_memory) return window_->in_memory->Copy();
     if (window_->HasWholeJournal() && !window_->journal->is_behind()) {
@@ -393,10 +408,13 @@ void WindowWriter::Add(const Batch& batch) { state_->Add(batch); }
 Status WindowWriter::Rotate() { return state_->Rotate(); }
 Status WindowWriter::Publish() { return state_->Publish(); }
 Status WindowWriter::Retry() { return state_->Retry(); }
-StatusOr<std::string> WindowWriter::Dump(const OutputSettings& request) {
-  return state_->Dump(request);
+StatusOr<std::string> WindowWriter::Dump(const OutputSettings& request,
+                                         const SharedBatches& instead) {
+  return state_->Dump(request, instead);
 }
-StatusOr<WindowCopy> WindowWriter::Copy() { return state_->Copy(); }
+StatusOr<WindowCopy> WindowWriter::Copy(const SharedBatches& instead) {
+  return state_->Copy(instead);
+}
 StatusOr<std::string> WindowWriter::ReadFile(const WindowCopy::FileTicket& file, uint64_t begin,
                                              uint64_t end) {
   return state_->ReadFile(file, begin, end);

@@ -50,6 +50,8 @@ struct FinishedWindow {
   bool is_copy = false;  // Only says that this file holds a window that comes in memory.
 };
 
+using SharedBatches = std::vector<std::shared_ptr<const Batch>>;
+
 class WindowWriter {
  public:
   struct Counts {
@@ -100,10 +102,11 @@ class WindowWriter {
 
   // Writes the open window so far as `request` says, leaving the window and its own file alone.
   // `request` as returned by ResolveOutput. If it names no file, returns the text instead.
-  StatusOr<std::string> Dump(const OutputSettings& request);
+  // Here and in Copy, any batches `instead` stand in for the window.
+  StatusOr<std::string> Dump(const OutputSettings& request, const SharedBatches& instead = {});
 
   // Leaves the window alone. Fails while an earlier copy's `totals` are still held.
-  StatusOr<WindowCopy> Copy();
+  StatusOr<WindowCopy> Copy(const SharedBatches& instead = {});
   StatusOr<std::string> ReadFile(const WindowCopy::FileTicket& file, uint64_t begin, uint64_t end);
 
   Counts counts() const;

@@ -266,6 +266,7 @@ class JfrChunk {
 JfrWriter::JfrWriter(int64_t start_ns, uint64_t repeats)
     : chunk_(std::make_unique<JfrChunk>(std::max<int64_t>(start_ns, 0), Timing::kPerSample,
                                         repeats)) {}
+JfrWriter::JfrWriter(JfrWriter&&) noexcept = default;
 JfrWriter::~JfrWriter() = default;
 
 void JfrWriter::Add(const Batch& batch, ByteSink sink) {

@@ -31,6 +31,7 @@ class JfrWriter {
  public:
   // The file starts at `start_ns` or with its earliest batch. A time of 0 is unknown.
   explicit JfrWriter(int64_t start_ns, uint64_t repeats = kJfrRepeats);
+  JfrWriter(JfrWriter&&) noexcept;
   ~JfrWriter();
 
   // Gives `sink` the bytes to append. They follow the header. A snapshot is held back for End().
