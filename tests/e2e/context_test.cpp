@@ -150,12 +150,12 @@ TEST_CASE("proc records a busy neighbour, and its command line only when asked")
     const std::string journal = folder / ".out.jfr.part";
     return std::filesystem::exists(journal) && live::Has(ReadFile(journal), "cpu_burn");
   });
-  host.Finish();
+  const Outcome end = host.Finish();
 
   std::map<pid_t, Json> last;
   Events events(folder, "out.jfr");
   for (const Json& process : events.Of("profiler.ProcessSample")) last[process["pid"]] = process;
-  CHECK(last.contains(host.pid()));
+  CHECK(last.contains(end.pid));
   CHECK_FALSE(last.contains(idle.pid()));
   REQUIRE(last.contains(neighbour.pid()));
   const Json& seen = last[neighbour.pid()];
