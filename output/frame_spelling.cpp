@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "output/language_names.h"
 
 namespace prof {
 namespace {
@@ -38,7 +39,17 @@ std::string SpellType(absl::string_view type, const TextStyle& style, bool dotte
 
   std::string text(type);
   if (dotted) std::replace(text.begin(), text.end(), '/', '.');
+  // Last, since what it decodes may be a slash.
+  if (style.language_names) text = ReadableClassName(text);
   return absl::StrCat(text, hidden_suffix);
+}
+
+std::string SpellMethod(const Function& function, const TextStyle& style) {
+  absl::string_view owner = function.owner;
+  const std::string name = style.language_names
+                               ? ReadableMethodName(owner, function.name, style.signatures)
+                               : function.name;
+  return absl::StrCat(SpellType(owner, style, style.dotted), owner.empty() ? "" : ".", name);
 }
 
 // The type of an array's elements, from what follows the brackets in its name.
@@ -70,8 +81,7 @@ bool NeedsLibrary(const Function& function) {
 std::string SpellFunction(const Function& function, const TextStyle& style) {
   std::string text;
   if (function.kind == FunctionKind::kJava) {
-    text = absl::StrCat(SpellType(function.owner, style, style.dotted),
-                        function.owner.empty() ? "" : ".", function.name);
+    text = SpellMethod(function, style);
   } else if (function.kind == FunctionKind::kClass) {
     text = SpellClass(function.owner, style);
   } else if (style.libraries && NeedsLibrary(function)) {
