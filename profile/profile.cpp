@@ -9,8 +9,10 @@
 #include <utility>
 
 #include "base/hash_map.h"
+#include "profile/call_lengths.h"
 #include "profile/dictionary.h"
 #include "profile/timeline.h"
+#include "profile/vitals_track.h"
 
 namespace prof {
 namespace {
@@ -178,6 +180,12 @@ Definitions OverflowDefinitions() {
   return dictionary.TakeNew();
 }
 
+// Readers date totals at the start of their batch, and the size of such a sample is a mean.
+bool HasOnlyTotals(const Batch& batch) {
+  return std::ranges::all_of(
+      batch.samples, [&](const Sample& sample) { return sample.time_ns == batch.start_ns; });
+}
+
 // Copies chosen stacks and threads, with what they refer to, giving them new ids.
 class Excerpt {
  public:
@@ -225,7 +233,15 @@ class Excerpt {
 }  // namespace
 
 class Profile::Tables {
+ public:
+  explicit Tables(size_t limit)
+      : memory_limit(limit), call_lengths(limit / 8), vitals(limit / kBytesForEachRecord) {}
+
+ private:
   friend Profile;
+
+  // A record takes under a tenth of this in all of the track's lists together.
+  static constexpr size_t kBytesForEachRecord = 4096;
 
   uint32_t IndexOf(const std::shared_ptr<const Source>& source) {
     const auto [entry, is_new] = process_index.try_emplace(
@@ -279,7 +295,8 @@ class Profile::Tables {
     forgotten_rows = 0;
   }
 
-  void Count(const Sample& sample, uint32_t process, size_t limit) {
+  // Returns the id of its row.
+  uint32_t Count(const Sample& sample, uint32_t process, size_t limit) {
     Key key{sample.kind,
             process,
             ids.StackOf(sample.stack),
@@ -307,11 +324,26 @@ class Profile::Tables {
     amount.occurrences +=
         sample.size == 0 ? static_cast<double>(sample.count)
                          : static_cast<double>(sample.weight) / static_cast<double>(sample.size);
+    if (sample.kind == EventKind::kTrace && !call_lengths.Has(amount.id)) {
+      call_lengths.Introduce(amount.id, FingerprintOfLeaf(key.stack));
+    }
+    return amount.id;
   }
 
-  size_t bytes() const { return ids.bytes() + BucketBytes(amounts); }
+  uint64_t FingerprintOfLeaf(StackId id) const {
+    const Definitions& all = ids.definitions();
+    const std::span<const FrameId> stack = all.stacks[id];
+    return stack.empty() ? 0 : Fingerprint(all.functions[all.frames[stack.front()].function]);
+  }
 
-  size_t memory_limit = 0;
+  size_t bytes_beside_ids() const {
+    return BucketBytes(amounts) + call_lengths.bytes() + vitals.bytes();
+  }
+  size_t bytes() const { return ids.bytes() + bytes_beside_ids(); }
+
+  size_t memory_limit;
+  CallLengthTable call_lengths;
+  VitalsTrack vitals;
   Translator ids;
   Amounts amounts;
   uint32_t next_row_id = 0;
@@ -324,12 +356,10 @@ class Profile::Tables {
   int64_t end_ns = 0;
 };
 
-Profile::Profile(size_t memory_limit, TimeAxis time_axis) : tables_(std::make_unique<Tables>()) {
-  if (time_axis == TimeAxis::kKept) {
-    tables_->timeline.emplace(memory_limit / 4);
-    memory_limit -= memory_limit / 4;
-  }
-  tables_->memory_limit = memory_limit;
+Profile::Profile(size_t memory_limit, TimeAxis time_axis) {
+  const size_t for_timeline = time_axis == TimeAxis::kKept ? memory_limit / 4 : 0;
+  tables_ = std::make_unique<Tables>(memory_limit - for_timeline);
+  if (time_axis == TimeAxis::kKept) tables_->timeline.emplace(for_timeline);
   tables_->ids.Define(OverflowDefinitions(), std::numeric_limits<size_t>::max());
   tables_->ids.Restart();
 }
@@ -337,7 +367,9 @@ Profile::Profile(Profile&&) noexcept = default;
 Profile& Profile::operator=(Profile&&) noexcept = default;
 Profile::~Profile() = default;
 
-void Profile::Add(const Batch& batch) {
+void Profile::Add(const Batch& batch) { Add(batch, {}); }
+
+void Profile::Add(const Batch& batch, std::span<const CallLengths> lengths) {
   Tables& tables = *tables_;
   const bool is_first = tables.processes.empty();
   tables.start_ns = is_first ? batch.start_ns : std::min(tables.start_ns, batch.start_ns);
@@ -354,13 +386,25 @@ void Profile::Add(const Batch& batch) {
     tables.processes[process].tallies[kind] += batch.tallies[kind];
   }
   tables.processes[process].cost += batch.cost;
+  tables.vitals.Add(batch, process);
 
   if (batch.restarts_ids) tables.ids.Restart();
-  const size_t for_amounts = std::min(limit, BucketBytes(tables.amounts));
-  tables.ids.Define(batch.added, limit - for_amounts,
+  const size_t for_the_rest = std::min(limit, tables.bytes_beside_ids());
+  tables.ids.Define(batch.added, limit - for_the_rest,
                     tables.bytes() < limit / 4 ? Requests::kApart : Requests::kMerged);
   if (tables.timeline) tables.timeline->Begin(batch);
-  for (const Sample& sample : batch.samples) tables.Count(sample, process, limit);
+  const bool has_single_calls = lengths.empty() && !HasOnlyTotals(batch);
+  for (const Sample& sample : batch.samples) {
+    const uint32_t row = tables.Count(sample, process, limit);
+    if (sample.kind != EventKind::kTrace) continue;
+    if (!lengths.empty()) {
+      tables.call_lengths.Add(row, lengths.front());
+      lengths = lengths.subspan(1);
+    } else if (has_single_calls && sample.count > 0 &&
+               sample.weight == sample.size * sample.count) {
+      tables.call_lengths.Add(row, sample.size, sample.count);
+    }
+  }
 }
 
 const Definitions& Profile::definitions() const { return tables_->ids.definitions(); }
@@ -390,6 +434,9 @@ Cost Profile::TotalCost() const {
   for (const Process& process : processes()) sum += process.cost;
   return sum;
 }
+
+CallLengths Profile::LengthsOf(const Row& row) const { return tables_->call_lengths.Of(row.id); }
+const VitalsTrack& Profile::vitals() const { return tables_->vitals; }
 
 const Timeline* Profile::timeline() const {
   const std::optional<Timeline>& timeline = tables_->timeline;

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "profile/batch.h"
@@ -21,6 +22,8 @@ constexpr bool IsSnapshotKind(EventKind kind) {
 }
 
 class Timeline;
+class VitalsTrack;
+struct CallLengths;
 
 enum class TimeAxis : uint8_t { kNone, kKept };
 
@@ -54,7 +57,8 @@ class Profile {
 
   // Tables grow by doubling, so the step that crosses `memory_limit` may end well above it.
   // A snapshot comes last, yet must not be crowded out, so it may go half as far again.
-  // A time axis has a quarter of the limit to itself.
+  // A time axis has a quarter of the limit to itself. The lengths of traced calls may take an
+  // eighth of the rest, and vital signs and episodes about a tenth.
   explicit Profile(size_t memory_limit, TimeAxis time_axis = TimeAxis::kNone);
   Profile(Profile&&) noexcept;
   Profile& operator=(Profile&&) noexcept;
@@ -62,6 +66,8 @@ class Profile {
 
   // Batches of several streams may be added, one stream after another.
   void Add(const Batch& batch);
+  // For a batch that was made of rows: `lengths` has what LengthsOf gave for each of kind kTrace.
+  void Add(const Batch& batch, std::span<const CallLengths> lengths);
 
   // What the ids in a Key refer to. Adding a snapshot may change the ids.
   const Definitions& definitions() const;
@@ -75,6 +81,9 @@ class Profile {
   Tally TallyOf(EventKind kind) const;
   Cost TotalCost() const;
 
+  // Of a row of kind kTrace. Calls that came as totals are not in it.
+  CallLengths LengthsOf(const Row& row) const;
+  const VitalsTrack& vitals() const;
   // Null unless the time axis is kept.
   const Timeline* timeline() const;
 
