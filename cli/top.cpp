@@ -100,7 +100,8 @@ constexpr Command kTopCommand{
         "An INPUT is a JFR, pprof or collapsed file, a folder of them, or - for stdin. They are "
         "merged, and each event gets a table.\n\n"
         "Self is what a function took by itself, and total includes what it called. For Java's "
-        "allocations and locks, self belongs to the class that was allocated or locked.",
+        "allocations and locks, self belongs to the class that was allocated or locked. "
+        "Traced methods get their calls, p50, p99 and max instead.",
     .groups = kGroups,
     .examples = kExamples,
     .run = Top};

@@ -14,6 +14,7 @@
 #include "output/event_views.h"
 #include "output/function_totals.h"
 #include "output/spelled_stacks.h"
+#include "output/traced_calls.h"
 
 namespace prof {
 namespace {
@@ -34,11 +35,18 @@ std::string ShownOf(size_t shown, size_t all) {
   return shown == all ? absl::StrCat("all ", all) : absl::StrCat("the top ", shown, " of ", all);
 }
 
+// `given` is the style's `flat` or its `traces`.
+uint32_t RowsOf(const TextStyle& style, std::optional<uint32_t> given) {
+  return given.value_or(style.flat || style.traces ? 0 : kUsualRows);
+}
+
 // One event's part of the report. Shares are of the weight, if the input had any.
 class Section {
  public:
   Section(const Profile& profile, const TextStyle& style, ByteSink sink)
-      : profile_(profile), style_(style), sink_(sink), totals_(TotalsByFunction(profile, style)) {}
+      : profile_(profile), style_(style), sink_(sink), totals_(TotalsByFunction(profile, style)) {
+    if (style.event == EventKind::kTrace) traced_ = TracedCallsOf(profile, style);
+  }
 
   void WriteHeading() const {
     const EngineInfo& engine =
@@ -46,16 +54,21 @@ class Section {
     const bool is_usual_view = engine.kind == style_.event && !engine.event.empty();
     std::string line =
         absl::StrCat("== ", is_usual_view ? ToPrintable(engine.event) : SpecOf(style_.event).name,
-                     ": ", Describe(totals_.all));
-    if (!engine.name.empty() && engine.interval != 0) {
+                     ": ", traced_ ? SummarizeCalls(*traced_) : Describe(totals_.all));
+    if (!traced_ && !engine.name.empty() && engine.interval != 0) {
       const bool is_lock = engine.kind == EventKind::kLock || engine.kind == EventKind::kNativeLock;
       absl::StrAppend(&line, is_lock ? ", every wait from " : ", one every ",
                       Weight(engine.interval), " (", ToPrintable(engine.name), ")");
     }
-    if (const uint64_t dropped = profile_.TallyOf(style_.event).dropped; dropped > 0) {
+    if (const uint64_t dropped = profile_.TallyOf(style_.event).dropped; dropped > 0 && !traced_) {
       absl::StrAppend(&line, "; ", dropped, " dropped");
     }
     if (!engine.note.empty()) absl::StrAppend(&line, "\n", ToPrintable(engine.note));
+    if (traced_ && traced_->calls > 0) {
+      for (const std::string& caveat : CaveatsOf(*traced_, RowsOf(style_, style_.flat) > 0)) {
+        absl::StrAppend(&line, "\n", caveat);
+      }
+    }
     sink_(absl::StrCat(line, "\n"));
   }
 
@@ -84,6 +97,7 @@ class Section {
 
   void WriteFlat(size_t most) const {
     if (totals_.all.count == 0 || most == 0) return;
+    if (traced_) return WriteMethods(*traced_, most);
     const size_t shown = std::min(most, totals_.rows.size());
     sink_(absl::StrCat("\nFunctions, by what they account for themselves: ",
                        ShownOf(shown, totals_.rows.size()), "\n\n"));
@@ -95,6 +109,16 @@ class Section {
   }
 
  private:
+  // Self and total would mislead: a call's time includes the traced calls that it makes.
+  void WriteMethods(const TracedCalls& traced, size_t most) const {
+    const size_t shown = std::min(most, traced.methods.size());
+    sink_(absl::StrCat("\nTraced methods: ", ShownOf(shown, traced.methods.size()), "\n\n",
+                       CallColumnTitles(), "Method\n"));
+    for (const TracedCalls::Method& method : std::span(traced.methods).first(shown)) {
+      sink_(absl::StrCat(CallColumnsOf(traced, method), method.name, "\n"));
+    }
+  }
+
   bool has_weights() const { return totals_.all.weight > 0; }
 
   std::string Weight(uint64_t weight) const {
@@ -107,7 +131,7 @@ class Section {
 
   std::string Describe(const Amount& amount) const {
     return absl::StrCat(has_weights() ? absl::StrCat(Weight(amount.weight), " in ") : "",
-                        Counted(amount.count, "sample"));
+                        Counted(amount.count, traced_ ? "call" : "sample"));
   }
 
   std::string Share(const Amount& amount) const {
@@ -129,6 +153,7 @@ class Section {
   const TextStyle& style_;
   ByteSink sink_;
   const FunctionTotals totals_;
+  std::optional<TracedCalls> traced_;
 };
 
 // "shop, pid 77 on web-1; 30.0 s". Empty if none of that is known.
@@ -162,14 +187,13 @@ void WriteTextReport(const Profile& profile, const TextStyle& style, ByteSink si
     absl::StrAppend(&text, piece);
     if (text.size() >= kSinkPieceBytes) sink(std::exchange(text, {}));
   };
-  const uint32_t unless_given = style.flat || style.traces ? 0 : kUsualRows;
   bool is_first = text.empty();
   for (const EventView& view : ViewsOfEachEvent(profile, style)) {
     if (!std::exchange(is_first, false)) gather("\n");
     const Section section(profile, view.style, gather);
     section.WriteHeading();
-    section.WriteTraces(style.traces.value_or(unless_given));
-    section.WriteFlat(style.flat.value_or(unless_given));
+    section.WriteTraces(RowsOf(style, style.traces));
+    section.WriteFlat(RowsOf(style, style.flat));
   }
   sink(text);
 }

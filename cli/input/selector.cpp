@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "cli/input/context_cut.h"
 #include "cli/input/slow_spans.h"
 #include "output/frame_spelling.h"
 #include "profile/idle_stacks.h"
@@ -175,6 +176,12 @@ class Selector::Stream {
       if (span.labels != kNoLabels)
         span.labels = labels_.Copy(span.labels, all_.labels[span.labels], out.labels);
     }
+    for (Episode& episode : batch.episodes) {
+      // It stays whatever the thread, but must not name one that is left out.
+      ThreadId& id = episode.thread;
+      if (id == kNoThread) continue;
+      id = thread_is_chosen_[id] ? threads_.Copy(id, all_.threads[id], out.threads) : kNoThread;
+    }
     batch.restarts_ids = !std::exchange(has_passed_on_, true);
   }
 
@@ -284,7 +291,8 @@ bool Selector::Apply(Batch& batch) {
            span.length_ns <= selection_.slower_than_ns.value_or(0) ||
            !stream_->IsChosen(span.thread, span.labels, *source_);
   });
-  if (*time_share == 0 && batch.samples.empty()) return false;
+  CutContext(batch, selection_.time);
+  if (*time_share == 0 && batch.samples.empty() && !HasContext(batch)) return false;
   batch.source = narrowed_source_;
   stream_->PassOn(batch);
   return true;

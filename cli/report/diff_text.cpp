@@ -46,6 +46,8 @@ std::string Amount(const EventDiff& event, double value) {
   if (std::max(event.total.before, event.total.after) < 0.1 * kSecond) {
     return ThreeDigits(value / kMillisecond) + " ms/s";
   }
+  // Nested calls overlap, so their time is no number of threads.
+  if (event.kind == EventKind::kTrace) return ThreeDigits(value / kSecond) + " s/s";
   return ThreeDigits(value / kSecond) + (event.kind == EventKind::kCpu ? " cores" : " threads");
 }
 

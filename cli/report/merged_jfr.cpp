@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "cli/input/context_cut.h"
 #include "cli/input/selector.h"
 #include "cli/report/add_up.h"
 
@@ -13,7 +14,7 @@ MergedJfr::MergedJfr(Descriptor scratch_file)
 
 void MergedJfr::Add(const Batch& batch) {
   if (!status().ok()) return;
-  if (!batch.samples.empty() && !IsAggregated(batch)) totals_.reset();
+  if ((!batch.samples.empty() && !IsAggregated(batch)) || HasContext(batch)) totals_.reset();
   if (totals_) totals_->Add(batch);
   if (!writer_) writer_.emplace(batch.start_ns);
   writer_->Add(batch, [&](absl::string_view piece) { body_.Append(piece); });

@@ -27,7 +27,7 @@ class MergedJfr {
  private:
   OutputFile body_;
   std::optional<JfrWriter> writer_;
-  // Kept until a sample has a time of its own: a file without any must say that it is aggregated.
+  // Kept until anything has a time of its own: a file without any must say that it is aggregated.
   std::optional<Profile> totals_;
 };
 

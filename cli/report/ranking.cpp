@@ -125,9 +125,13 @@ std::vector<Ranking> Rank(const Profile& profile, const RankingOptions& options)
     std::stable_sort(rows.begin(), rows.end(), [&](const auto& left, const auto& right) {
       return rank_of(left) > rank_of(right);
     });
-    if (options.limit > 0 && rows.size() > options.limit) {
-      ranking.rows_left_out = rows.size() - options.limit;
-      rows.resize(options.limit);
+    ranking.rows_left_out = rows.size() - options.RowsShownOf(rows.size());
+    rows.resize(options.RowsShownOf(rows.size()));
+    if (kind == kTrace) {
+      TracedCalls& traced = ranking.traced.emplace(TracedCallsOf(profile, style));
+      if (options.counts_samples) {
+        std::ranges::stable_sort(traced.methods, std::greater(), &TracedCalls::Method::calls);
+      }
     }
     rankings.push_back(std::move(ranking));
   }

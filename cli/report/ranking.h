@@ -4,12 +4,14 @@
 
 #include <absl/time/time.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "cli/terminal.h"
 #include "output/function_totals.h"
 #include "output/settings.h"
+#include "output/traced_calls.h"
 #include "profile/profile.h"
 
 namespace prof {
@@ -25,6 +27,8 @@ struct RankingOptions {
   bool sorts_by_total = false;
   bool counts_samples = false;
   size_t limit = 20;  // Rows for each event; 0 is all.
+
+  size_t RowsShownOf(size_t rows) const { return limit > 0 && rows > limit ? limit : rows; }
 };
 
 struct Ranking {
@@ -35,6 +39,7 @@ struct Ranking {
   FunctionTotals totals;  // For a grouping other than by function, self equals total.
   size_t rows_left_out = 0;
   Tally tally;
+  std::optional<TracedCalls> traced;  // For kTrace. It has all methods, whatever the limit.
 
   uint64_t ValueOf(const FunctionTotals::Amount& amount) const {
     return is_by_weight ? amount.weight : amount.count;

@@ -11,6 +11,7 @@
 #include "base/units.h"
 #include "cli/input/coverage.h"
 #include "cli/input/times.h"
+#include "cli/report/context_summary.h"
 #include "cli/report/ranking.h"
 
 namespace prof {
@@ -52,9 +53,10 @@ std::string Header(const Profile& profile, absl::TimeZone zone) {
   }
   std::string text = names.empty() ? "" : absl::StrCat(absl::StrJoin(names, ", "), "\n");
   if (profile.start_ns() == 0) return text;
+  const std::string context = ContextLine(SummarizeContext(profile));
   return absl::StrCat(text, DescribeTimeRange({profile.start_ns(), profile.end_ns()}, zone), " (",
                       ReadableDuration(static_cast<double>(profile.end_ns() - profile.start_ns())),
-                      ")\n");
+                      ")\n", context, context.empty() ? "" : "\n");
 }
 
 std::string Summary(const Ranking& ranking) {
@@ -65,6 +67,7 @@ std::string Summary(const Ranking& ranking) {
                         IsSnapshotKind(ranking.kind) ? " still allocated," : "", " in ", text);
   }
   if (ranking.tally.dropped > 0) absl::StrAppend(&text, ", ", ranking.tally.dropped, " dropped");
+  if (ranking.traced) text = SummarizeCalls(*ranking.traced);
   if (ranking.tally.broken > 0) {
     absl::StrAppend(&text, ", ", ranking.tally.broken, " with a broken stack");
   }
@@ -80,25 +83,56 @@ std::string Cell(const Ranking& ranking, const FunctionTotals::Amount& amount) {
                          100 * ranking.ShareOf(amount));
 }
 
-void PrintTable(const Ranking& ranking, Grouping by, Terminal& terminal) {
+void PrintRow(const std::string& cells, const std::string& name, Terminal& terminal) {
+  const size_t room = std::max(terminal.width(), cells.size() + kLeastNameColumns) - cells.size();
+  terminal.Out(absl::StrCat(cells, terminal.width() == 0 ? name : CutName(name, room), "\n"));
+}
+
+void PrintLeftOut(size_t rows, size_t indent, Terminal& terminal) {
+  if (rows == 0) return;
+  terminal.Out(absl::StrCat(std::string(indent, ' '),
+                            terminal.Paint(Style::kDim, absl::StrCat("and ", rows, " more")),
+                            "\n"));
+}
+
+void PrintShares(const Ranking& ranking, Grouping by, Terminal& terminal) {
   const bool has_self = by == Grouping::kFunction;
   std::string noun(kGroupingNames[static_cast<size_t>(by)]);
   noun.front() = absl::ascii_toupper(noun.front());
   const std::string titles = absl::StrCat(has_self ? absl::StrFormat("%16s  ", "Self") : "",
-                                          absl::StrFormat("%16s  ", "Total"), noun);
-  terminal.Out(absl::StrCat(terminal.Paint(Style::kBold, ranking.event), ": ", Summary(ranking),
-                            "\n", terminal.Paint(Style::kDim, titles), "\n"));
+                                          absl::StrFormat("%16s  ", "Total"));
+  terminal.Out(terminal.Paint(Style::kDim, titles + noun) + "\n");
   for (const FunctionTotals::Row& row : ranking.totals.rows) {
-    const std::string cells =
-        absl::StrCat(has_self ? Cell(ranking, row.self) : "", Cell(ranking, row.total));
-    const size_t room = std::max(terminal.width(), cells.size() + kLeastNameColumns) - cells.size();
-    terminal.Out(
-        absl::StrCat(cells, terminal.width() == 0 ? row.name : CutName(row.name, room), "\n"));
+    PrintRow(absl::StrCat(has_self ? Cell(ranking, row.self) : "", Cell(ranking, row.total)),
+             row.name, terminal);
   }
-  if (ranking.rows_left_out == 0) return;
-  const std::string more = absl::StrCat("and ", ranking.rows_left_out, " more");
-  terminal.Out(absl::StrCat(std::string(titles.size() - noun.size(), ' '),
-                            terminal.Paint(Style::kDim, more), "\n"));
+  PrintLeftOut(ranking.rows_left_out, titles.size(), terminal);
+}
+
+// Self and total would mislead: a call's time includes the traced calls that it makes.
+void PrintMethods(const TracedCalls& traced, const RankingOptions& options, Terminal& terminal) {
+  const std::string titles = CallColumnTitles();
+  terminal.Out(terminal.Paint(Style::kDim, titles + "Method") + "\n");
+  const size_t shown = options.RowsShownOf(traced.methods.size());
+  for (const TracedCalls::Method& method : std::span(traced.methods).first(shown)) {
+    PrintRow(CallColumnsOf(traced, method), method.name, terminal);
+  }
+  PrintLeftOut(traced.methods.size() - shown, titles.size(), terminal);
+}
+
+void PrintTable(const Ranking& ranking, const RankingOptions& options, Terminal& terminal) {
+  terminal.Out(
+      absl::StrCat(terminal.Paint(Style::kBold, ranking.event), ": ", Summary(ranking), "\n"));
+  if (!ranking.traced) return PrintShares(ranking, options.by, terminal);
+  const bool is_by_method = options.by == Grouping::kFunction;
+  if (is_by_method) {
+    PrintMethods(*ranking.traced, options, terminal);
+  } else {
+    PrintShares(ranking, options.by, terminal);
+  }
+  for (const std::string& caveat : CaveatsOf(*ranking.traced, is_by_method)) {
+    terminal.Out(terminal.Paint(Style::kDim, caveat) + "\n");
+  }
 }
 
 }  // namespace
@@ -111,7 +145,7 @@ void PrintRankings(const Profile& profile, const RankingOptions& options, absl::
   const std::vector<Ranking> rankings = Rank(profile, options);
   for (const Ranking& ranking : rankings) {
     terminal.Out(std::exchange(gap, "\n"));
-    PrintTable(ranking, options.by, terminal);
+    PrintTable(ranking, options, terminal);
   }
   for (const EngineInfo& engine : profile.engines()) {
     const auto is_its_own = [&](const Ranking& ranking) {

@@ -67,7 +67,9 @@ void Sum::Add(const Batch& batch) {
 
 void Sum::Add(const Digest& digest) {
   reach_.Widen(digest.reach);
-  for (const Batch& batch : digest.batches) profile_.Add(batch);
+  for (size_t i = 0; i < digest.batches.size(); ++i) {
+    profile_.Add(digest.batches[i], digest.lengths[i]);
+  }
   for (const auto& snapshot : digest.snapshots) KeepIfLatest(snapshot);
 }
 
@@ -89,8 +91,13 @@ Digest Sum::ToDigest() const {
     digest.batches.front().restarts_ids = true;
     digest.batches.front().added = profile_.definitions();
   }
+  digest.lengths.resize(digest.batches.size());
   for (const Profile::Row& row : profile_.Rows()) {
     const Profile::Key& key = row.key;
+    if (key.kind == EventKind::kTrace) {
+      const auto& added = digest.lengths[key.process].emplace_back(profile_.LengthsOf(row));
+      digest.bytes += 2 * sizeof added + added.buckets.capacity() * sizeof(CallLengths::Bucket);
+    }
     digest.batches[key.process].samples.push_back({.weight = row.weight,
                                                    .count = row.count,
                                                    .stack = key.stack,

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "cli/input/times.h"
+#include "profile/call_lengths.h"
 #include "profile/profile.h"
 
 namespace prof {
@@ -26,7 +27,8 @@ struct Digest {
            (reach.start_ns > range.start_ns && reach.end_ns < range.end_ns);
   }
 
-  std::vector<Batch> batches;  // One stream, with a batch for each process.
+  std::vector<Batch> batches;                     // One stream, with a batch for each process.
+  std::vector<std::vector<CallLengths>> lengths;  // Of each batch's traced calls.
   std::vector<std::shared_ptr<const Batch>> snapshots;
   TimeRange reach;  // Of the samples: a wait may begin long before its file does.
   size_t bytes = 0;

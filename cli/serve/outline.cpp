@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "cli/input/selector.h"
+#include "output/html/context_data.h"
 #include "output/html/data_stream.h"
 #include "output/html/side.h"
 #include "output/html/side_description.h"
@@ -18,6 +19,7 @@ namespace {
 constexpr size_t kMostWaitingSamples = size_t{1} << 18;
 // Each row needs a few cells, however wide the slots are.
 constexpr size_t kCellsPerRow = 8;
+constexpr size_t kCellsPerVitalsRecord = 32;
 constexpr ThreadId kOtherThreads = 0;
 
 auto AllKinds() {
@@ -42,7 +44,9 @@ uint32_t IdOf(const Item& item, Ids& ids, std::vector<Item>& items, bool has_roo
 }  // namespace
 
 Outline::Outline(size_t most_cells, int64_t least_slot_ns)
-    : most_rows_(most_cells / kCellsPerRow), timeline_(most_cells * sizeof(Timeline::Cell)) {
+    : most_rows_(most_cells / kCellsPerRow),
+      timeline_(most_cells * sizeof(Timeline::Cell)),
+      vitals_(most_cells / kCellsPerVitalsRecord) {
   IdOf(Thread{.os_name = kOverflowFrame}, thread_ids_, names_.threads, true, kOtherThreads);
   for (const EventKind kind : AllKinds()) timeline_.Widen(kind, least_slot_ns);
 }
@@ -103,6 +107,7 @@ void Outline::Add(Batch& batch) {
   const auto [process, is_latest] =
       Meet({batch.source, batch.tallies,
             batch.is_snapshot ? batch.end_ns : std::optional<int64_t>(), batch.cost});
+  vitals_.Add(batch, process);
   if (batch.is_snapshot && !is_latest) return;
   // Totals stand at the middle of their time, by which a range takes or leaves them.
   const bool is_timed = !IsAggregated(batch);
@@ -155,6 +160,8 @@ void Outline::Add(const Outline& other) {
   std::vector<std::pair<uint32_t, bool>> processes;
   processes.reserve(other.processes_.size());
   for (const Profile::Process& process : other.processes_) processes.push_back(Meet(process));
+  const auto process_numbers = std::views::keys(processes);
+  vitals_.Add(other.vitals_, std::vector(process_numbers.begin(), process_numbers.end()));
   std::vector<uint32_t> numbers;
   numbers.reserve(other.rows_.size());
   for (Row row : other.rows_) {
@@ -216,7 +223,8 @@ void Outline::Write(const TextStyle& style, DataStream& out) const {
        {"threads", threads},
        {"labels", std::vector<JsonText>(names_.labels.begin(), names_.labels.end())},
        {"functions", std::vector<JsonText>()},
-       {"events", events}}));
+       {"events", events},
+       {"context", DescribeContext(vitals_, time.start_ns, [](uint32_t) { return true; })}}));
   // No frames; and one stack, which shares none and adds none.
   for (const uint64_t number : {0, 1, 0, 0}) out.Put(number);
   for (const EventKind kind : kinds) WriteEvent(kind, rows_by_kind[static_cast<size_t>(kind)], out);
@@ -240,7 +248,7 @@ void Outline::WriteEvent(EventKind kind, const std::vector<uint32_t>& rows, Data
 size_t Outline::bytes() const {
   constexpr size_t kBytesPerName = 256;
   size_t bytes = timeline_.bytes() + rows_.capacity() * sizeof(Row) + BucketBytes(row_numbers_) +
-                 BucketBytes(thread_ids_) +
+                 BucketBytes(thread_ids_) + vitals_.bytes() +
                  (names_.threads.size() + 2 * names_.labels.size()) * kBytesPerName;
   for (const Profile::Process& one : processes_) bytes += 2 * sizeof one + BytesOf(*one.source);
   return bytes;

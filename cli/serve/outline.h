@@ -11,6 +11,7 @@
 #include "cli/serve/digest.h"
 #include "output/settings.h"
 #include "profile/timeline.h"
+#include "profile/vitals_track.h"
 
 namespace prof {
 
@@ -71,6 +72,7 @@ class Outline {
   std::vector<Row> rows_;
   HashMap<Key, uint32_t> row_numbers_;
   Timeline timeline_;
+  VitalsTrack vitals_;
 
   // Samples wait for their stream's end, since idle stacks are best told all at once.
   struct Waiting {

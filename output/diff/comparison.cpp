@@ -38,6 +38,7 @@ Importance ImportanceOf(EventKind kind) {
       return {0.5, 50 * kMegabyte};
     case EventKind::kLock:
     case EventKind::kNativeLock:
+    case EventKind::kTrace:
       return {0.5, 0.5 * kSecond};
     case EventKind::kCounter:
       return {0.8, 10};
@@ -59,6 +60,19 @@ bool HasChanged(const Table& table, std::span<const uint32_t> rows, Measure& sum
   return PValue(Deviance(table, sum, factor)) < kFalseAlarmRate &&
          (table.slices.before.empty() ||
           PValue(SliceDeviance(table, rows, factor)) < kFalseAlarmRate);
+}
+
+// What is common to all is taken for a change of load. For traced calls the load is known, so
+// methods that all got slower together are findings.
+CommonChange CommonChangeOf(const Table& table, std::span<const Traits> traits) {
+  CommonChange change = FindCommonChange(table, traits);
+  if (table.kind != EventKind::kTrace || table.basis != DiffBasis::kRate ||
+      table.samples.before == 0) {
+    return change;
+  }
+  const double load = table.samples.after / table.samples.before * table.same_work_factor;
+  change.factor = std::clamp(change.factor, std::min(load, 1.0), std::max(load, 1.0));
+  return change;
 }
 
 template <typename Wanted>
@@ -84,7 +98,7 @@ class Analysis {
     const double cpu_supply = CpuSupply();
     for (Table& table : tables_) {
       UndoInlining(table, traits_, FindCommonChange(table, traits_).factor);
-      EventDiff event = Compare(table, {FindCommonChange(table, traits_), cpu_supply});
+      EventDiff event = Compare(table, {CommonChangeOf(table, traits_), cpu_supply});
       if (!IsWorthShowing(event)) continue;
       diff_.events.push_back(std::move(event));
       NoteCircumstances(table);
@@ -226,6 +240,22 @@ class Analysis {
     if (std::max(table.dropped.before, table.dropped.after) > 0.01) {
       Note(absl::StrCat("Of the ", table.name, " samples, ", Percent(table.dropped.before),
                         " were dropped before and ", Percent(table.dropped.after), " after."));
+    }
+    if (table.kind == EventKind::kTrace) NoteTracing(table);
+  }
+
+  void NoteTracing(const Table& table) {
+    if (before_.event(table.kind).thresholds != after_.event(table.kind).thresholds) {
+      Note("The thresholds of trace differ, so the two profiles do not hold the same calls.");
+    }
+    std::vector<bool> is_traced(all_.functions.size());
+    for (const Table::Row& row : table.rows) is_traced[row.stack.front()] = true;
+    const auto is_nested = [&](const Table::Row& row) {
+      return std::any_of(row.stack.begin() + 1, row.stack.end(),
+                         [&](FunctionId caller) -> bool { return is_traced[caller]; });
+    };
+    if (std::ranges::any_of(table.rows, is_nested)) {
+      Note("Some traced calls run inside others, so their time and its changes count in both.");
     }
   }
 

@@ -103,6 +103,7 @@ void Side::NoteEvents(const Batch& batch, Interval time, Process& process) {
       const bool is_its = engine.kind == (IsHolder(kind) ? SpecOf(kind).engine : kind);
       is_recorded |= is_its && !engine.name.empty();
       event.is_off_cpu |= is_its && engine.event == "offcpu";
+      if (is_its && kind == EventKind::kTrace) event.thresholds.insert(engine.interval);
     }
     event.is_recorded |= is_recorded;
     if (is_recorded && time.end > time.start) Observe(kind, time, process);
@@ -183,8 +184,8 @@ Side::Series& Side::Count(const Sample& sample, const Cost& cost, uint32_t progr
   // At a lowered rate one look counts for several intervals, but is no surer for that.
   const double looks = static_cast<double>(sample.count) / cost.SlowdownOf(sample.kind);
   series.squares += weight * weight / std::max(looks, 1.0);
-  // A wait may well be too short for the clock.
-  event.lacks_weights |= sample.weight == 0 && !(IsLock(sample.kind) && stream_has_times_);
+  // A wait or a call may well be too short for the clock.
+  event.lacks_weights |= sample.weight == 0 && !(IsTimed(sample.kind) && stream_has_times_);
   return series;
 }
 

@@ -29,6 +29,9 @@ constexpr bool IsLock(EventKind kind) {
   return SpecOf(kind).engine == EventKind::kLock || SpecOf(kind).engine == EventKind::kNativeLock;
 }
 
+// Whether a sample weighs as long as something took, and not an interval.
+constexpr bool IsTimed(EventKind kind) { return IsLock(kind) || kind == EventKind::kTrace; }
+
 constexpr bool IsHolder(EventKind kind) { return IsLock(kind) && SpecOf(kind).engine != kind; }
 
 // A union of intervals.
@@ -74,6 +77,7 @@ class Side {
     std::map<uint32_t, Exposure> programs;
     TimeCover cover;
     double dropped = 0;
+    std::set<uint64_t> thresholds;  // For traced calls: the lowest of each source.
     bool lacks_weights = false;
     bool lacks_duration = false;
     HashMap<std::tuple<StackId, uint32_t, bool>, size_t> index;  // Into `series`.

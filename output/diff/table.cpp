@@ -196,8 +196,9 @@ Table MakeTable(EventKind kind, const Side& before, const Side& after, const Def
   const bool has_both = total.before > 0 && total.after > 0;
   table.same_work_factor =
       has_both ? (total.after / to.raw) / (total.before / from.raw) : a.seconds / b.seconds;
-  // The mean weight tells the sampling interval; but that of lock waits is what may have changed.
-  table.sample_ratio = has_both && !IsLock(kind)
+  // The mean weight tells the sampling interval; but that of waits and calls is what may have
+  // changed.
+  table.sample_ratio = has_both && !IsTimed(kind)
                            ? (total.after / to.count) / (total.before / from.count)
                            : table.same_work_factor;
   return table;

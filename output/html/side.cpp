@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "output/frame_spelling.h"
+#include "output/html/context_data.h"
 #include "output/html/side_description.h"
 #include "profile/idle_stacks.h"
 #include "profile/stack_filter.h"
@@ -129,7 +130,7 @@ class SideWriter {
       return DescribeFunction(all_.functions[id], style_);
     };
     const auto event = [&](EventKind kind) {
-      return DescribeEvent(profile_, kind, SlotNanos(kind));
+      return DescribeEvent(profile_, kind, SlotNanos(kind), RowsOf(kind));
     };
     return JsonText::Object(
         {{"name", name},
@@ -139,7 +140,16 @@ class SideWriter {
          {"threads", ListOf(threads_.used(), thread)},
          {"labels", ListOf(labels_.used(), labels)},
          {"functions", ListOf(functions_.used(), function)},
-         {"events", ListOf(kinds, event)}});
+         {"events", ListOf(kinds, event)},
+         {"context", profile_.timeline() != nullptr ? Context() : JsonText()}});
+  }
+
+  // A process that a selection has left no sample of is not part of the picture.
+  JsonText Context() const {
+    std::vector<bool> has_rows(profile_.processes().size());
+    for (const Row& row : rows_) has_rows[row.key.process] = true;
+    return DescribeContext(profile_.vitals(), profile_.start_ns(),
+                           [&](uint32_t process) -> bool { return has_rows[process]; });
   }
 
   void WriteFrames() {

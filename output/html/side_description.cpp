@@ -3,9 +3,12 @@
 #include <absl/strings/match.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "output/cost_text.h"
 #include "output/frame_spelling.h"
+#include "output/traced_calls.h"
+#include "profile/call_lengths.h"
 
 namespace prof {
 namespace {
@@ -48,6 +51,24 @@ const EngineInfo* EngineFor(const Profile& profile, EventKind kind) {
   return found;
 }
 
+JsonText DescribeLengths(const Profile& profile, std::span<const Profile::Row> rows) {
+  std::vector<JsonText> of_rows;
+  bool is_pooled = false;
+  for (const Profile::Row& row : rows) {
+    const CallLengths lengths = profile.LengthsOf(row);
+    is_pooled |= lengths.is_pooled;
+    std::vector<JsonText> numbers = {lengths.timed, lengths.longest_ns};
+    uint32_t previous = 0;
+    for (const CallLengths::Bucket& bucket : lengths.buckets) {
+      numbers.emplace_back(bucket.index - std::exchange(previous, bucket.index));
+      numbers.emplace_back(bucket.calls);
+    }
+    of_rows.emplace_back(numbers);
+  }
+  return JsonText::Object(
+      {{"hasThreshold", HasThreshold(profile)}, {"isPooled", is_pooled}, {"rows", of_rows}});
+}
+
 }  // namespace
 
 JsonText DescribeFunction(const Function& function, const TextStyle& style) {
@@ -87,22 +108,25 @@ bool WasAskedFor(const Profile& profile, EventKind kind) {
   return engine != nullptr && (engine->kind == kind || (IsSnapshotKind(kind) && engine->live));
 }
 
-JsonText DescribeEvent(const Profile& profile, EventKind kind, int64_t slot_ns) {
+JsonText DescribeEvent(const Profile& profile, EventKind kind, int64_t slot_ns,
+                       std::span<const Profile::Row> rows) {
   const EngineInfo* const known = EngineFor(profile, kind);
   const EngineInfo engine = known != nullptr ? *known : EngineInfo{};
   const Tally tally = profile.TallyOf(kind);
+  const bool is_trace = kind == EventKind::kTrace;
   return JsonText::Object({{"kind", SpecOf(kind).name},
                            {"unit", SymbolOf(SpecOf(kind).unit)},
                            {"askedAs", engine.event},
                            {"engine", engine.name},
-                           {"interval", engine.interval},
+                           {"interval", is_trace ? LowestThreshold(profile) : engine.interval},
                            {"slowdown", profile.TotalCost().SlowdownOf(kind)},
                            {"note", engine.note},
                            {"taken", tally.taken},
                            {"dropped", tally.dropped},
                            {"broken", tally.broken},
                            {"overflowed", tally.overflowed},
-                           {"slotMs", slot_ns / kMillisecond}});
+                           {"slotMs", slot_ns / kMillisecond},
+                           {"lengths", is_trace ? DescribeLengths(profile, rows) : JsonText()}});
 }
 
 }  // namespace prof

@@ -14,6 +14,8 @@ JsonText DescribeProcess(const Profile::Process& process, const TextStyle& style
 
 // Whether the profile has an engine for it, even one that gave no samples.
 bool WasAskedFor(const Profile& profile, EventKind kind);
-JsonText DescribeEvent(const Profile& profile, EventKind kind, int64_t slot_ns);
+// `rows` are the kind's, as the page has them; they matter only for traced calls.
+JsonText DescribeEvent(const Profile& profile, EventKind kind, int64_t slot_ns,
+                       std::span<const Profile::Row> rows = {});
 
 }  // namespace prof

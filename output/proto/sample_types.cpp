@@ -94,8 +94,10 @@ std::vector<SampleType> SampleTypesOf(const Profile& profile, std::span<const Ev
 Period PeriodOf(const Profile& profile, EventKind kind) {
   const KindTypes* types = TypesOf(kind);
   if (types == nullptr) return {};
-  // Waits are already scaled, and their threshold is not a period.
-  if (SpecOf(types->kind).engine == EventKind::kLock) return {types->period_type, "count", 1};
+  // Waits are already scaled, calls are not sampled, and a threshold is not a period.
+  if (SpecOf(types->kind).engine == EventKind::kLock || kind == EventKind::kTrace) {
+    return {types->period_type, "count", 1};
+  }
   return {types->period_type, UnitOfWeight(kind), IntervalOf(profile, kind)};
 }
 

@@ -106,9 +106,9 @@ ProtoPart Packer::PartFor(uint32_t process, std::span<const EventKind> kinds) co
   for (const EventKind kind : kinds) {
     const std::vector<SampleType> types = SampleTypesOf(profile_, kind);
     for (SampleType type : types) {
-      // Backends know a count of samples only for CPU time.
-      if (type.measure == SampleMeasure::kCount && kind != EventKind::kCpu && types.size() > 1)
-        continue;
+      // Backends know a count of samples only for CPU time; that of traced calls is a result.
+      const bool sends_count = kind == EventKind::kCpu || kind == EventKind::kTrace;
+      if (type.measure == SampleMeasure::kCount && !sends_count && types.size() > 1) continue;
       if (rules_.name_type != nullptr) type.name = rules_.name_type(type);
       part.types.push_back(std::move(type));
     }

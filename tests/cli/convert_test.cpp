@@ -387,7 +387,8 @@ TEST_CASE("top ranks by self or total, in real units") {
   const std::string parse = R"({"samples":150,"weight":1500000000,"share":0.75})";
   CHECK(json ==
         R"({"version":1,"from":"2023-11-14T22:13:20.000Z","to":"2023-11-14T22:13:24.000Z",)"
-        R"("processes":[{"program":"shop","pid":77,"host":"web-1"}],"by":"function","events":[)"
+        R"("processes":[{"program":"shop","pid":77,"host":"web-1"}],"context":null,)"
+        R"("by":"function","events":[)"
         R"({"event":"cpu","unit":"ns","samples":200,"weight":2000000000,"dropped":0,"broken":0,)"
         R"("rows":[{"name":"parse","self":)" +
             parse + R"(,"total":)" + parse + R"(}],"rows_left_out":2}]})");

@@ -13,6 +13,7 @@
 #include "output/gzip.h"
 #include "output/jfr/jfr_writer.h"
 #include "tests/output/batch_maker.h"
+#include "tests/output/traced_service.h"
 #include "tests/support/captured_log.h"
 #include "tests/support/captured_terminal.h"
 #include "tests/support/catch.h"
@@ -208,6 +209,34 @@ void WriteWindows(const TempFolder& folder, Service& service, const char* prefix
   for (int i = first; i < end; ++i) {
     WriteFile(folder / absl::StrCat(prefix, i, ".jfr"), service.NextWindow());
   }
+}
+
+TEST_CASE("serve: the lengths of calls and the context survive being added up") {
+  constexpr int kWindows = 130;
+  const TempFolder folder;
+  TracedService service;
+  for (int i = 0; i < kWindows; ++i) {
+    WriteFile(folder / absl::StrCat(i, ".jfr"),
+              TracedService::JfrOf({service.NextSecond(60 * kSecond)}));
+  }
+  const Served served(folder);
+  const Decoded stacks(served.Get("stacks"));
+  uint64_t timed = 0;
+  uint64_t longest_ns = 0;
+  uint64_t in_buckets = 0;
+  for (const Column row : stacks.side["events"][1]["lengths"]["rows"]) {
+    timed += row.at(0);
+    longest_ns = std::max(longest_ns, row.at(1));
+    for (size_t at = 3; at < row.size(); at += 2) in_buckets += row[at];
+  }
+  CHECK(timed == uint64_t{kWindows} * 110);
+  CHECK(in_buckets == timed);
+  CHECK(longest_ns == 200 * kMillisecond);
+
+  const nlohmann::json context = served.WholeTimeline().side["context"];
+  CHECK(context["vitals"].size() == kWindows);
+  CHECK(context["gcPauses"].size() == kWindows);
+  CHECK(context["triggers"].dump() == R"([[0,419000,2000,1,2000000000,2000000000,"cpu>70%"]])");
 }
 
 TEST_CASE("serve: a range has what prof top selects, whatever is cached") {

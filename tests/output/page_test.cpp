@@ -66,7 +66,10 @@ TEST_CASE("a page's data is laid out as documented") {
   const std::string rows = std::string{2, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 3, 1} + ms30 + ms10;
   const std::string drops = {0, 0};
   const std::string cells = std::string{1, 1, 0, 5, 3, 1} + ms30 + ms10;
-  CHECK(absl::EndsWith(data, absl::StrCat("\"slotMs\":20}]}", frames, stacks, rows, drops, cells)));
+  const std::string end_of_json =
+      R"("slotMs":20,"lengths":null}],)"
+      R"("context":{"vitals":[],"gcPauses":[],"windows":[],"triggers":[]}})";
+  CHECK(absl::EndsWith(data, absl::StrCat(end_of_json, frames, stacks, rows, drops, cells)));
 }
 
 TEST_CASE("a page keeps no trace of the stacks that were filtered out") {

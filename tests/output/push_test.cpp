@@ -12,9 +12,11 @@
 #include "output/gzip.h"
 #include "output/push/proxy.h"
 #include "output/push/uploader.h"
+#include "output/traced_calls.h"
 #include "output/window_writer.h"
 #include "tests/output/batch_maker.h"
 #include "tests/output/read_back.h"
+#include "tests/output/traced_service.h"
 #include "tests/support/temp_folder.h"
 
 namespace prof {
@@ -147,6 +149,15 @@ TEST_CASE("a refused window is set aside with the reason, until it is asked for 
     rig.Drain();
     CHECK(rig.Taken() == (retries ? "refused 1\ntaken 1\n" : "taken 1\n"));
   }
+}
+
+TEST_CASE("traced calls are pushed with their number as well as their time") {
+  PushRig rig;
+  rig.Finish(TracedService().NextSecond());
+  rig.Drain();
+  const TracedCalls::Method pay = TracedCallsOf(rig.backend.taken, {}).methods.at(0);
+  CHECK(pay.calls == 100);
+  CHECK(pay.total_ns == 5050 * kMillisecond);
 }
 
 TEST_CASE("OTLP repeats only what its protocol says to") {

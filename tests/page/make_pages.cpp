@@ -7,6 +7,7 @@
 #include "output/diff/comparison.h"
 #include "output/html/page.h"
 #include "tests/output/batch_maker.h"
+#include "tests/output/traced_service.h"
 
 namespace prof {
 namespace {
@@ -80,10 +81,15 @@ class Pages {
   explicit Pages(std::string folder) : folder_(std::move(folder)) {}
 
   void Write(const char* name, const PageContents& contents, const TextStyle& style = {}) const {
-    std::FILE* const file = std::fopen(absl::StrCat(folder_, "/", name, ".html").c_str(), "w");
+    std::string page;
+    WritePage(contents, style, [&](absl::string_view piece) { absl::StrAppend(&page, piece); });
+    Save(absl::StrCat(name, ".html"), page);
+  }
+
+  void Save(const std::string& name, const std::string& bytes) const {
+    std::FILE* const file = std::fopen(absl::StrCat(folder_, "/", name).c_str(), "w");
     if (file == nullptr) std::abort();
-    WritePage(contents, style,
-              [&](absl::string_view piece) { std::fwrite(piece.data(), 1, piece.size(), file); });
+    std::fwrite(bytes.data(), 1, bytes.size(), file);
     if (std::fclose(file) != 0) std::abort();
   }
 
@@ -134,6 +140,28 @@ void WriteDiff(const Pages& pages) {
   pages.Write("diff", {.sides = {{&before, "old.jfr"}, {&after, "new.jfr"}}, .diff = &diff});
 }
 
+void WriteTraced(const Pages& pages) {
+  const std::vector<Batch> batches = TracedService().Next(kSeconds);
+  pages.Save("traced.jfr", TracedService::JfrOf(batches));
+
+  // Room for one method's lengths, but not for those of each of its callers.
+  Profile pooled(40 << 10);
+  for (const Batch& batch : batches) pooled.Add(batch);
+  for (const Batch& batch : TracedService(/*pid=*/78).Next(kSeconds)) pooled.Add(batch);
+  pages.Write("pooled", {.sides = {{&pooled}}});
+
+  // Of the second process, only RSS is known, and that it is not throttled.
+  Profile fleet(kAmple, TimeAxis::kKept);
+  for (const Batch& batch : batches) fleet.Add(batch);
+  Batch other = BatchMaker(/*pid=*/78).Fresh("work");
+  other.vitals = {{.start_ns = other.start_ns,
+                   .end_ns = other.end_ns,
+                   .throttled_ns = 0,
+                   .resident_bytes = 900 * TracedService::kMegabyte}};
+  fleet.Add(other);
+  pages.Write("fleet", {.sides = {{&fleet}}});
+}
+
 void WriteOddities(const Pages& pages) {
   BatchMaker empty;
   pages.WriteOne("empty", empty);
@@ -163,5 +191,6 @@ int main(int count, char** arguments) {
   const prof::Pages pages(arguments[1]);
   prof::WriteShop(pages);
   prof::WriteDiff(pages);
+  prof::WriteTraced(pages);
   prof::WriteOddities(pages);
 }

@@ -2,6 +2,7 @@
 
 import { CallTree } from './call_tree.js';
 import { CallersView } from './callers.js';
+import { CallsPanel } from './calls.js';
 import { button, fill, h, notice, placeNear } from './dom.js';
 import { eventsOf, textsOf } from './events.js';
 import { FindingList } from './findings.js';
@@ -70,6 +71,7 @@ export class App {
   table = new FunctionTable(this);
   callTree = new CallTree(this, 'Call tree', true);
   callers = new CallersView(this);
+  calls = new CallsPanel();
   findings = new FindingList();
   footer = new Footer();
   main = h('main');
@@ -92,7 +94,8 @@ export class App {
       return;
     }
     fill(document.body, this.header.element, this.timeline.element, this.source.element, this.toolbar.element,
-      this.main, this.footer.element, this.tooltip.element, this.contextMenu, this.dialog, this.toast);
+      this.calls.element, this.main, this.footer.element, this.tooltip.element, this.contextMenu, this.dialog,
+      this.toast);
     await this.#readFragment();
     addEventListener('popstate', () => this.#readFragment());
     addEventListener('resize', () => this.#refresh());
@@ -178,6 +181,7 @@ export class App {
       this.timeline.render(model);
     });
     this.toolbar.render(model);
+    this.calls.render(this, model);
     const shown = hasMoved && state.view === 'table' ? tree.root : zoomed;
     if (hasMoved) this.select(tree, shown);
     this.footer.render(this);

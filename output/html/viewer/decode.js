@@ -47,6 +47,7 @@
  * @property {number} broken
  * @property {number} overflowed
  * @property {number} slotMs 0 if it has no time axis.
+ * @property {{hasThreshold: boolean, isPooled: boolean, rows: number[][]} | null} lengths Only for traced calls.
  * @property {Rows} rows
  * @property {boolean} hasWeights False if some process's samples have only counts.
  * @property {{count: number, weight: number}[]} drops By process.
@@ -67,6 +68,14 @@
  */
 
 /**
+ * @typedef {[process: number, offsetMs: number, lengthMs: number, cores: number | null, capacity: number | null,
+ *     machine: number | null, throttled: number | null, rss: number | null, heap: number | null,
+ *     committed: number | null]} VitalsRecord
+ * @typedef {[process: number, offsetMs: number, lengthMs: number, count: number, totalNs: number,
+ *     longestNs: number, condition: string]} EpisodesRecord
+ */
+
+/**
  * @typedef {object} Side One profile.
  * @property {string} name
  * @property {number} startMs
@@ -76,6 +85,7 @@
  * @property {Record<string, string>[]} labels
  * @property {[name: string, kind: string, group: string, file: string, isGuess: boolean][]} functions
  * @property {EventData[]} events
+ * @property {{vitals: VitalsRecord[]} & Record<'gcPauses' | 'windows' | 'triggers', EpisodesRecord[]> | null} context
  * @property {Record<'fn' | 'line' | 'type', Float64Array>} frames
  * @property {{begin: Uint32Array, frames: Int32Array}} stacks Root first, end to end.
  */

@@ -49,6 +49,11 @@ const KIND_TEXTS = new Map(Object.entries({
   nativelive: { label: 'Live native memory', ...LIVE_TEXT },
   nativelock: { label: 'Native locks', ...WAITERS_TEXT },
   nativelockholder: { label: 'Native locks', waiters: 'nativelock', ...HOLDERS_TEXT },
+  trace: {
+    label: 'Traced calls',
+    meaning: 'Width is the length of calls, under the stack that made them. The leaf is the traced method.',
+    whenEmpty: 'No call of a traced method ended, or none took as long as its threshold.',
+  },
 }));
 
 /** @type {(event: EventData) => KindText} */
@@ -93,5 +98,6 @@ export function rateOf(event) {
   if (event.interval === 0) return '';
   const interval = formatRound(event.interval, event.unit);
   const lowered = event.slowdown > 1 ? `, lowered by the budget to 1/${event.slowdown} at most` : '';
+  if (event.kind === 'trace') return `calls from ${interval}${lowered}`;
   return (event.kind.includes('lock') ? `all waits from ${interval}` : `every ${interval}`) + lowered;
 }

@@ -26,7 +26,7 @@ export function titleOf({ options, sides }) {
 }
 
 /** @type {(facts: [string, string | false][], className: string) => HTMLElement} */
-function factList(facts, className) {
+export function factList(facts, className) {
   return h('dl', { class: className }, ...facts.map(([name, value]) =>
     value && h('div', {}, h('dt', {}, name), h('dd', {}, value))));
 }
@@ -91,13 +91,14 @@ function eventTabs(app, { report, events, event: shown, state }) {
   const tabs = events.filter((event) => !events.some((other) => other !== event && other.kind === tabOf(event)));
   return h('nav', { class: 'tabs', 'aria-label': 'Events' }, ...tabs.map((event) => {
     const unit = unitOf(report, event.kind, state.samples);
-    const amount = unit === 'samples' ? 'count' : 'weight';
+    // Nested calls overlap, so the sum of their lengths would mislead.
+    const amount = unit === 'samples' || event.kind === 'trace' ? 'count' : 'weight';
     const totals = report.sides.map((side) => {
       const own = eventIn(side, event.kind);
       const values = own ? [own.rows[amount], own.drops.map((drop) => drop[amount])] : [];
       let total = 0;
       for (const column of values) for (const value of column) total += value;
-      return formatAmount(total, unit);
+      return event.kind === 'trace' ? formatCount(total) : formatAmount(total, unit);
     });
     return h('button', {
       type: 'button', 'data-key': event.kind, 'aria-pressed': shown && tabOf(shown) === tabOf(event),
@@ -118,7 +119,7 @@ function samplingFacts({ report }, event) {
     event.engine && h('span', { title: event.note || 'The engine', class: event.note !== '' && 'noted' }, event.engine),
     rateOf(event) && h('span', {}, rateOf(event)),
     !!snapshotMs && h('span', {}, `as of ${formatClock(snapshotMs)}`),
-    h('span', {}, plural(sum('taken'), 'sample')),
+    h('span', {}, plural(sum('taken'), event.kind === 'trace' ? 'call' : 'sample')),
     loss('dropped', 'dropped', 'Samples that no buffer had room for. They show as [dropped].'),
     sum('broken') > 0 && loss('broken', 'broken', 'Stacks that could not be walked to their root.'),
     sum('overflowed') > 0 && loss('overflowed', 'over the memory limit', 'They show as [overflow].'));
@@ -128,7 +129,8 @@ function samplingFacts({ report }, event) {
 function meaningLine(app, model, event) {
   const { state, events, unit, stacks } = model;
   const pair = events.filter((other) => tabOf(other) === tabOf(event));
-  const meaning = unit === 'samples' ? 'Width is the number of samples.' : textsOf(event).meaning;
+  const meaning = unit !== 'samples' ? textsOf(event).meaning
+    : `Width is the number of ${event.kind === 'trace' ? 'calls' : 'samples'}.`;
   return h('div', { class: 'meaning' },
     pair.length > 1 && segments('Whose stacks', [[pair[0].kind, 'Waiters'], [pair[1].kind, 'Holders']],
       event.kind, (kind) => app.go({ event: kind, zoom: '' })),

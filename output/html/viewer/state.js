@@ -51,6 +51,7 @@ export function initialState(report) {
     a: /** @type {TimeRange | null} */ (null),
     b: /** @type {TimeRange | null} */ (null),
     span: /** @type {TimeRange | null} */ (null),
+    context: true,
     shares: false,
     sort: 'self',
     ascending: false,

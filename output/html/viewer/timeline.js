@@ -1,12 +1,16 @@
-// The timeline: a bar for each column of time, over a heatmap of the moments within it.
+// The timeline: a bar for each column of time, over a heatmap of the moments within it, and the context.
 // One drag selects a range, and a second one compares.
 
-import { cssColor, fill, h, prepareCanvas } from './dom.js';
+import { contextFacts, contextOf } from './context.js';
+import { checkbox, cssColor, fill, h, prepareCanvas } from './dom.js';
 import { formatAmount, formatClock, formatDay, formatRange, formatRound } from './format.js';
+import { factList } from './header.js';
+import { Lanes } from './lanes.js';
 import { eventIn } from './rows.js';
 import { ROUND_TIMES_MS, TimeGrid } from './time_grid.js';
 
 /** @import { App } from './app.js' */
+/** @import { Context } from './context.js' */
 /** @import { Model } from './model.js' */
 /** @import { TimeRange } from './source.js' */
 
@@ -14,7 +18,7 @@ const BARS_HEIGHT = 26;
 const HEAT_TOP = BARS_HEIGHT + 2;
 const HEAT_HEIGHT = 50;
 const AXIS_TOP = HEAT_TOP + HEAT_HEIGHT;
-const TIMELINE_HEIGHT = AXIS_TOP + 17;
+const LANES_TOP = AXIS_TOP + 17;
 const NARROWEST_COLUMN = 4;
 const TICK_ROOM = 96;
 const LEAST_DRAG = 4;
@@ -25,7 +29,12 @@ export class Timeline {
     'aria-label': 'Timeline. Arrows move, Shift and arrows extend, Enter selects.',
   });
   caption = h('div', { class: 'caption' });
-  element = h('section', { class: 'timeline' }, this.caption, this.canvas);
+  laneLabels = h('ul', { class: 'lanes', 'aria-label': 'Context' });
+  element = h('section', { class: 'timeline' }, this.caption, this.canvas, this.laneLabels);
+  /** @type {Context | null} */
+  context = null;
+  /** @type {Lanes | null} */
+  lanes = null;
   /** @type {TimeGrid | null} */
   grid = null;
   // Runs of cells: where a selection that is being made began, and where the pointer or cursor is.
@@ -79,12 +88,20 @@ export class Timeline {
     const grid = memo.get('grid', [event, settings],
       () => new TimeGrid(timeline, event, state, unit, Math.max(1, width / NARROWEST_COLUMN)));
     this.grid = grid;
+    const context = memo.get('context', [event, settings], () => contextOf(timeline, event, state));
+    const lanes = memo.get('lanes', [context, grid],
+      () => new Lanes(context, [grid.startMs, grid.timeOf(grid.values.length)], width));
+    this.context = context;
+    this.lanes = state.context ? lanes : null;
+    fill(this.laneLabels, ...this.lanes?.labels() ?? []);
+    const contextLabel = context.processes > 1 ? `Context: highest of ${context.processes} processes` : 'Context';
     const [column, cell] = [grid.columnMs, grid.cellMs].map((ms) => formatRound(ms * 1e6, 'ns'));
     fill(this.caption,
       h('span', {}, stacks.isComparison ? 'Click to clear the ranges.'
         : state.a ? 'Drag a second range to compare, or click to clear.' : 'Drag to select a range of time.'),
       h('span', {}, `${foldIdle && event.kind === 'wall' ? 'Without idle threads. ' : ''}A column is ${column}`,
-        grid.rows > 1 && `, top to bottom in cells of ${cell}`));
+        grid.rows > 1 && `, top to bottom in cells of ${cell}`),
+      lanes.height > 0 && checkbox(contextLabel, state.context, (isOn) => this.app.update({ context: isOn })));
     this.#paint();
   }
 
@@ -111,8 +128,10 @@ export class Timeline {
     if (!grid || !this.cursor) return;
     const ends = [...this.cursor, ...this.anchor ?? []];
     const run = [Math.min(...ends), Math.max(...ends)];
-    app.tooltip.show(event, h('strong', {}, formatRange(grid.rangeOf(run, run))),
-      h('div', {}, formatAmount(grid.sumOf(run), app.model.unit)));
+    const range = grid.rangeOf(run, run);
+    const facts = this.lanes && this.context ? contextFacts(this.context, range).filter(([, value]) => value) : [];
+    app.tooltip.show(event, h('strong', {}, formatRange(range)),
+      h('div', {}, formatAmount(grid.sumOf(run), app.model.unit)), facts.length > 0 && factList(facts, 'pairs'));
     this.#paint();
   }
 
@@ -151,7 +170,8 @@ export class Timeline {
     const { grid } = this;
     if (!grid) return;
     const width = this.caption.clientWidth;
-    const pen = prepareCanvas(this.canvas, width, TIMELINE_HEIGHT);
+    const pen = prepareCanvas(this.canvas, width, LANES_TOP + (this.lanes?.height ?? 0));
+    this.lanes?.paint(pen, LANES_TOP, width);
     const { a, b } = this.#ranges();
     const [accent, muted, before, after] = ['accent', 'muted', 'shrank', 'grew'].map(cssColor);
     /** @param {number} index */
@@ -195,6 +215,10 @@ export class Timeline {
       pen.strokeStyle = cssColor('text');
       pen.strokeRect(leftOf(column) + 0.5, HEAT_TOP + (first % grid.rows) * cellHeight - 0.5,
         leftOf(column + 1) - leftOf(column) - 1 - gap, (last - first + 1) * cellHeight + 1);
+      pen.fillStyle = cssColor('text');
+      pen.globalAlpha = 0.12;
+      pen.fillRect(leftOf(column), LANES_TOP, leftOf(column + 1) - leftOf(column), this.lanes?.height ?? 0);
+      pen.globalAlpha = 1;
     }
     const { defaultRange } = this.app.source;
     if (!a && defaultRange) {
