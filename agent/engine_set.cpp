@@ -212,6 +212,12 @@ void EngineSet::Flush(int64_t now_ns) {
   if (const int signo = context_.costs.last_signal()) MeasurePlainSignal(signo);
 }
 
+bool EngineSet::Hush() {
+  bool is_wanted = false;
+  for (Member& member : members_) is_wanted |= member.started && member.engine->Hush();
+  return is_wanted;
+}
+
 void EngineSet::Stop() {
   for (Member& member : members_) {
     if (std::exchange(member.started, false)) member.engine->Stop();

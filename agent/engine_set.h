@@ -38,6 +38,8 @@ class EngineSet {
 
   int64_t Tend(int64_t now_ns);
   void Flush(int64_t now_ns);
+  // Whether any engine wants its samples named before Stop().
+  bool Hush();
   // Idempotent.
   void Stop();
 

@@ -223,6 +223,7 @@ void Recording::CloseBatch(Moment now, bool rotates, bool is_asked) {
 }
 
 void Recording::Finish() {
+  if (engines_.Hush()) Collect();
   StopEngines();
   const Moment end = Moment::Now();
   // A process that ends this young is most likely a helper in a script, and of no interest.

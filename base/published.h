@@ -39,10 +39,10 @@ class Published {
     AwaitBorrowers();
   }
 
-  // Returns once every Borrow that began before the call has ended.
-  void AwaitBorrowers() const noexcept {
+  // Returns once every Borrow that began before the call has ended, or at the deadline.
+  void AwaitBorrowers(int64_t deadline_ns = INT64_MAX) const noexcept {
     const timespec pause = ToTimespec(100 * kMicrosecond);
-    while (borrowers_.load() != 0) nanosleep(&pause, nullptr);
+    while (borrowers_.load() != 0 && MonotonicNanos() < deadline_ns) nanosleep(&pause, nullptr);
   }
 
  private:

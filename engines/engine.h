@@ -65,6 +65,10 @@ class Engine {
   // On the monitor thread: from now on takes 1/`factor` of the samples, which weigh that much more.
   virtual void SlowDown(uint32_t /*factor*/) {}
 
+  // On the collector, perhaps before Stop(), and briefly. An engine whose Stop() has the JVM free
+  // code records nothing from now on, and returns true: its samples are then named first.
+  virtual bool Hush() { return false; }
+
   // On a thread that may call the JVM, after the last Tend() and Flush(), and only if
   // Start() succeeded. On return the engine records nothing more, and returns no tickets.
   virtual void Stop() = 0;
