@@ -9,6 +9,7 @@
 #include "base/hash_map.h"
 #include "stacks/hotspot/java_namer.h"
 #include "stacks/hotspot/method_id_namer.h"
+#include "stacks/hotspot/probe_frames.h"
 #include "stacks/kernel/kernel_namer.h"
 #include "stacks/native/native_namer.h"
 
@@ -129,6 +130,7 @@ void FrameNamer::BeginRound() {
 
 void FrameNamer::Name(std::span<const RawFrame> frames, Dictionary& dictionary,
                       std::vector<FrameId>& ids) {
+  const size_t leaf = ids.size();
   std::optional<size_t> task;
   for (const RawFrame& frame : frames) {
     IdCache& cache = CanGoStale(frame) ? state_->this_round : state_->lasting;
@@ -151,6 +153,7 @@ void FrameNamer::Name(std::span<const RawFrame> frames, Dictionary& dictionary,
     if (frame.kind == RawFrameKind::kJavaCompileTask && ids.size() > first) task = first;
   }
   if (task) PlaceCompileTask(std::span(ids).subspan(*task), dictionary.all());
+  RemoveProbeFrames(ids, leaf, dictionary.all());
 }
 
 NamingCounts FrameNamer::java_counts() const { return state_->java_counts; }
