@@ -270,7 +270,7 @@ TEST_CASE("a bad value is named with its cause and a valid form") {
       {"event=cpuu", "did you mean cpu?"},
       {"event=cycels", "did you mean cycles?"},
       {"event=cycles+page-faults", "one perf event or function can be sampled at a time"},
-      {"trace=A.b", "cannot record \"trace\""},
+      {"trace=A", "pkg.Class.method"},
       {"lock=1m", "did you mean 1ms?"},
       {"filter=9-3", "names no thread"},
       {"event=ctimer+itimer", "keep one of"},
