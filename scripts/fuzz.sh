@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Fuzzes the readers of profiles, options and ELF under AddressSanitizer, with checks of arithmetic.
+# Fuzzes the readers of profiles, options, ELF and Java classes under AddressSanitizer, with checks of
+# arithmetic.
 # Usage: scripts/fuzz.sh [SECONDS [TARGET...]]    For example: scripts/fuzz.sh 600 jfr
 # With no arguments it is a short run from a fixed seed. With some, build-fuzz/corpus/ is kept, and
 # you may add files of your own to it. An input that fails is saved in build-fuzz/.
@@ -9,7 +10,7 @@ source "$(dirname "$0")/setup.sh"
 
 seconds=${1:-8}
 targets=("${@:2}")
-if ((${#targets[@]} == 0)); then targets=(jfr pprof collapsed options elf); fi
+if ((${#targets[@]} == 0)); then targets=(jfr pprof collapsed options elf class); fi
 seed=0 # At random.
 if (($# == 0)); then
   seed=1
@@ -19,9 +20,10 @@ fi
 need_clang_sanitizers
 cmake --preset fuzz --log-level=WARNING >/dev/null
 cmake --build build-fuzz --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target fuzzers
-mkdir -p build-fuzz/corpus/{jfr,pprof,collapsed,options,elf}
+mkdir -p build-fuzz/corpus/{jfr,pprof,collapsed,options,elf,class}
 build-fuzz/make_seeds "$PWD/build-fuzz/corpus"
 cp build-fuzz/tests/fuzz/native_fixtures/*.so build-fuzz/corpus/elf
+javac -g -d build-fuzz/corpus/class tests/workloads/{ClassAgent,RewriteAll,TracedCalls,Workload}.java
 
 fuzz() {
   local log=build-fuzz/$1.log

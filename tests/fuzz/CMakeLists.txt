@@ -1,6 +1,6 @@
 # libFuzzer targets, which scripts/fuzz.sh builds with the `fuzz` preset and runs.
 
-set(targets jfr pprof collapsed options elf)
+set(targets jfr pprof collapsed options elf class)
 list(TRANSFORM targets APPEND _fuzzer.cpp OUTPUT_VARIABLE target_files)
 
 if(NOT PROF_FUZZ)
@@ -19,7 +19,7 @@ endfunction()
 # Only what the targets need, since compiling takes most of a short run. All is sanitized, but only
 # the parsers guide the fuzzer, which makes it several times as fast.
 glob_sources(parsers base/counter_name base/environment base/units base/url binary/d*
-             binary/e* binary/loaded_image
+             base/method_pattern binary/class_* binary/e* binary/loaded_image
              binary/rust_names binary/symbol_* binary/unwind_rule control/*option*
              output/proto/pprof_comments output/read/*_* output/read/jfr/*)
 glob_sources(
