@@ -13,6 +13,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/method_pattern.h"
+
 namespace prof {
 namespace {
 
@@ -132,12 +134,22 @@ Status ReadPrefixed(absl::string_view prefix, absl::string_view rest, CounterNam
     name.type = PERF_TYPE_TRACEPOINT;
     return ParseInteger(rest, name.config) ? OkStatus() : Write("trace:NUMBER");
   }
+  if (LooksLikeJavaMethod(prefix)) return Write("pkg.Class.method; only trace= takes a threshold");
   name.form = CounterName::kTracepoint;
   name.target = absl::StrCat(prefix, "/", rest);
   return IsWord(prefix, "_-") && IsWord(rest, "_-") ? OkStatus() : Write("GROUP:TRACEPOINT");
 }
 
+Status ReadJavaMethod(absl::string_view text, CounterName& name) {
+  const StatusOr<MethodPattern> pattern = MethodPattern::Parse(text);
+  if (!pattern.ok()) return pattern.status();
+  name.form = CounterName::kJavaMethod;
+  name.text = name.target = pattern->text();
+  return OkStatus();
+}
+
 Status Read(absl::string_view text, CounterName& name) {
+  if (LooksLikeJavaMethod(text)) return ReadJavaMethod(text, name);
   const size_t mark = text.find_first_of(":/");
   const bool is_cpp = absl::StartsWith(absl::ClippedSubstr(text, mark), "::");
   if (mark != text.npos && text[mark] == '/') return ReadPmu(text, name);

@@ -8,6 +8,7 @@
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 
+#include "base/method_pattern.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "control/option_values.h"
@@ -23,6 +24,7 @@ constexpr int64_t kShortestWallInterval = kMillisecond;
 constexpr uint64_t kDefaultAllocBytes = uint64_t{512} << 10;
 constexpr uint64_t kMostAllocBytes = uint64_t{1} << 30;
 constexpr int64_t kDefaultLockThreshold = 10 * kMicrosecond;
+constexpr int64_t kDefaultNeighboursPeriod = 30 * kSecond;
 
 using AllocField = std::optional<uint64_t> Config::*;
 using LockField = std::optional<int64_t> Config::*;
@@ -160,7 +162,9 @@ bool IsNearlyAnEvent(absl::string_view word) {
 
 Applied AddCounter(absl::string_view text, Config& config) {
   const StatusOr<CounterName> name = ParseCounterName(text);
-  const bool is_word = text.find_first_of(":/") == text.npos;
+  // cpu.clock is a slip, and Lock.run a method.
+  const bool is_word = text.find_first_of(":/") == text.npos &&
+                       !(LooksLikeJavaMethod(text) && absl::AsciiStrToLower(text) != text);
   if (is_word && (!name.ok() || (name->form != CounterName::kNumbered && IsNearlyAnEvent(text)))) {
     return RefuseEvent(text);
   }
@@ -203,7 +207,8 @@ Status RefuseEvent(absl::string_view name) {
 }
 
 bool IsOpenPmuEvent(absl::string_view text) {
-  return std::ranges::count(text, '/') == 1 && text.find('/') < text.find(':');
+  return std::ranges::count(text, '/') == 1 && text.find('/') < text.find(':') &&
+         !LooksLikeJavaMethod(text);
 }
 
 Applied AddEvents(absl::string_view value, Draft& draft) {
@@ -237,6 +242,7 @@ Applied SetInterval(absl::string_view value, Draft& draft) {
 Applied AddEveryEvent(absl::string_view value, Draft& draft) {
   if (!value.empty()) return Failure("takes no value; write its name alone");
   draft.config.live = true;
+  if (!draft.config.neighbours_ns) draft.config.neighbours_ns = kDefaultNeighboursPeriod;
   const Applied added = AddEvents("cpu+wall+alloc+lock+nativemem+nativelock", draft);
   return added.ok() ? "" : added;
 }

@@ -38,7 +38,9 @@ jint JNICALL Bind(JNIEnv* jni, jclass binder, jclass type, jlong method, jboolea
   return jni->RegisterNatives(type, reinterpret_cast<const JNINativeMethod*>(method), 1);
 }
 
-bool RegisterQuietly(JNIEnv& jni, jclass type, const JNINativeMethod& method) {
+}  // namespace
+
+bool BindNativeMethod(JNIEnv& jni, jclass type, const JNINativeMethod& method) {
   jclass binder = jni.DefineClass(
       kBinderName, nullptr, reinterpret_cast<const jbyte*>(kBinderClass), sizeof kBinderClass - 1);
   if (binder == nullptr) {  // It may be there from an earlier call.
@@ -50,8 +52,6 @@ bool RegisterQuietly(JNIEnv& jni, jclass type, const JNINativeMethod& method) {
   return binder != nullptr && jni.RegisterNatives(binder, &bind, 1) == JNI_OK &&
          CallBind(jni, binder, type, reinterpret_cast<jlong>(&method), JNI_FALSE) == JNI_OK;
 }
-
-}  // namespace
 
 Status RebindNativeMethod(JNIEnv& jni, const VmLayout& layout, jclass type,
                           const JNINativeMethod& method, std::atomic<void*>& original) {
@@ -68,7 +68,7 @@ Status RebindNativeMethod(JNIEnv& jni, const VmLayout& layout, jclass type,
     return Failure("the JVM's own function cannot be found");
   }
   original = function;
-  if (RegisterQuietly(jni, type, method)) return OkStatus();
+  if (BindNativeMethod(jni, type, method)) return OkStatus();
   jni.ExceptionClear();
   return Failure("the JVM refused to rebind it");
 }

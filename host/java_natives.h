@@ -11,6 +11,10 @@
 
 namespace prof {
 
+// As RegisterNatives, but with no warning from the VM if `type` is in one of the JDK's modules.
+// After a failure an exception may be pending.
+bool BindNativeMethod(JNIEnv& jni, jclass type, const JNINativeMethod& method);
+
 // `method` is an instance method of `type`, and already bound. Its function is stored in `original`
 // before the first call can reach `method.fnPtr`. Each rebinding costs the VM some code cache that
 // it never gets back, so there is no way to undo this.

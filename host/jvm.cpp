@@ -83,6 +83,7 @@ struct Jvm::State {
   std::atomic<JavaVM*> vm = nullptr;
   std::atomic<jvmtiEnv*> jvmti = nullptr;
   std::atomic<bool> live = false;
+  std::atomic<bool> dying = false;
   std::atomic<int> calls_under_way = 0;
   std::atomic<bool> wants_method_ids = false;
 
@@ -153,6 +154,7 @@ void Jvm::State::BecomeLive() {
 }
 
 void Jvm::State::Die() {
+  dying = true;
   std::vector<std::function<void()>> callbacks;
   {
     const std::lock_guard lock(mutex);
@@ -268,6 +270,8 @@ void Jvm::OnDeath(std::function<void()> callback) {
   const std::lock_guard lock(state_->mutex);
   state_->on_death.push_back(std::move(callback));
 }
+
+bool Jvm::is_dying() const { return state_->dying; }
 
 bool Jvm::WithJni(absl::FunctionRef<void(jvmtiEnv&, JNIEnv&)> work) {
   ++state_->calls_under_way;

@@ -58,6 +58,9 @@ class Jvm {
   // `callback` runs on a Java thread as the VM dies, while JVMTI still works.
   void OnDeath(std::function<void()> callback);
 
+  // True from just before those callbacks on.
+  bool is_dying() const;
+
   // Runs `work` in a frame of local references of its own, attaching this thread as a daemon for
   // that long if need be. Does nothing and returns false unless the VM is live.
   bool WithJni(absl::FunctionRef<void(jvmtiEnv&, JNIEnv&)> work);
