@@ -5,13 +5,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <charconv>
 #include <cstring>
-#include <optional>
 #include <vector>
 
 #include "base/mapped_array.h"
 #include "binary/demangle.h"
+#include "host/fork.h"
 #include "host/own_thread.h"
 
 namespace prof {
@@ -20,11 +21,8 @@ namespace {
 // The kernel's functions, each reaching to the next symbol: kallsyms gives no sizes.
 class KernelSymbols {
  public:
-  explicit KernelSymbols(const std::string& path) {
-    const int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-    if (fd < 0) return;
+  explicit KernelSymbols(int fd) {
     ReadLines(fd);
-    close(fd);
     // The kernel proper is in order, but its modules are not.
     std::sort(entries_.data(), entries_.data() + count_, [](const Entry& a, const Entry& b) {
       return a.address != b.address ? a.address < b.address : a.name < b.name;
@@ -94,11 +92,17 @@ class KernelSymbols {
   size_t names_size_ = 1;
 };
 
+PROF_WIPED_AT_FORK std::atomic<KernelSymbols*> offered_symbols{nullptr};
+
 }  // namespace
+
+void OfferKernelSymbols(int descriptor) {
+  delete offered_symbols.exchange(new KernelSymbols(descriptor));
+}
 
 struct KernelNamer::State {
   std::string path;
-  std::optional<KernelSymbols> symbols;
+  std::unique_ptr<KernelSymbols> symbols;
 };
 
 KernelNamer::KernelNamer(std::string kallsyms_path) : state_(std::make_unique<State>()) {
@@ -107,8 +111,15 @@ KernelNamer::KernelNamer(std::string kallsyms_path) : state_(std::make_unique<St
 KernelNamer::~KernelNamer() = default;
 
 FrameId KernelNamer::Name(const RawFrame& frame, Dictionary& dictionary) {
-  std::optional<KernelSymbols>& symbols = state_->symbols;
-  if (!symbols) WithPrivateDescriptors([&] { symbols.emplace(state_->path); });
+  std::unique_ptr<KernelSymbols>& symbols = state_->symbols;
+  if (!symbols) symbols = std::unique_ptr<KernelSymbols>(offered_symbols.exchange(nullptr));
+  if (!symbols) {
+    WithPrivateDescriptors([&] {
+      const int fd = open(state_->path.c_str(), O_RDONLY | O_CLOEXEC);
+      symbols = std::make_unique<KernelSymbols>(fd);
+      if (fd >= 0) close(fd);
+    });
+  }
   const absl::string_view name = symbols ? symbols->Find(frame.address) : "";
   const Function function{.kind = FunctionKind::kKernel,
                           .name = name.empty() ? "[kernel]" : std::string(name)};

@@ -10,6 +10,9 @@
 
 namespace prof {
 
+// Reads a list that somebody with more rights has opened, for the next namer that needs one.
+void OfferKernelSymbols(int descriptor);
+
 class KernelNamer {
  public:
   explicit KernelNamer(std::string kallsyms_path = "/proc/kallsyms");
