@@ -86,7 +86,8 @@ constexpr EngineRow kEngines[] = {
     {EventKind::kAlloc,
      [](const Request& r) { return r.in_jvm && r.config.alloc_bytes ? "alloc" : nullptr; },
      [](const Request& r, const EngineContext& context) {
-       return MakeJavaAllocEngine({*r.config.alloc_bytes, r.config.live}, context);
+       return MakeJavaAllocEngine({*r.config.alloc_bytes, r.config.live, r.config.force_tlab},
+                                  context);
      }},
     {EventKind::kLock,
      [](const Request& r) { return r.in_jvm && r.config.lock_ns ? "lock" : nullptr; },
@@ -137,6 +138,11 @@ Status EngineSet::Make(const Config& config, bool in_jvm) {
   has_budget_ = config.budget > 0;
   strict_ = config.strict;
   live_ = config.live;
+  ApplyRateLimits(config, in_jvm, context_.recorder);
+  if (!config.window.begin.empty() || !config.window.end.empty()) {
+    window_ = std::make_unique<WindowWatch>(WindowSettingsFor(config, in_jvm), context_);
+    if (Status status = window_->Prepare(); !status.ok()) return status;
+  }
   const Request request{config, in_jvm};
   for (const EngineRow& row : kEngines) {
     const char* const event = row.event(request);
@@ -148,6 +154,7 @@ Status EngineSet::Make(const Config& config, bool in_jvm) {
 }
 
 Status EngineSet::Start() {
+  if (window_) window_->Start();
   for (Member& member : members_) {
     if (!member.status.ok()) continue;
     member.status = member.engine->Start();
@@ -201,7 +208,7 @@ Slowdowns EngineSet::most_slowdowns() const {
 }
 
 int64_t EngineSet::Tend(int64_t now_ns) {
-  int64_t next_ns = INT64_MAX;
+  int64_t next_ns = window_ ? window_->Tend(now_ns) : INT64_MAX;
   ForEachStarted([&](Engine& engine) { next_ns = std::min(next_ns, engine.Tend(now_ns)); });
   return std::min(next_ns, viewer_.Tend(now_ns));
 }
@@ -223,6 +230,7 @@ void EngineSet::Stop() {
     if (std::exchange(member.started, false)) member.engine->Stop();
   }
   if (!std::exchange(viewer_stopped_, true)) viewer_.Stop();
+  if (window_) window_->Stop();
 }
 
 std::vector<EngineInfo> EngineSet::infos() const {
@@ -233,6 +241,13 @@ std::vector<EngineInfo> EngineSet::infos() const {
                            : EngineInfo{.kind = member.kind, .note = member.status.message()});
     info.event = member.event;
     info.live = live_ && SpecOf(member.kind).unit == WeightUnit::kBytes;
+    if (info.name.empty()) continue;
+    const auto add_note = [&](const std::string& note) {
+      absl::StrAppend(&info.note, info.note.empty() || note.empty() ? "" : "; ", note);
+    };
+    if (window_) add_note(window_->Describe());
+    if (const uint32_t limit = context_.recorder.LimiterOf(member.kind).limit())
+      add_note(absl::StrCat("at most ", limit, " a second"));
   }
   return infos;
 }
@@ -269,6 +284,8 @@ std::string WhatIsMissing(const Config& wanted, const Config& running,
   }
   if (missing.empty() && !wanted.traced.empty() && wanted.traced != running.traced)
     missing.emplace_back("trace of those methods");
+  if (wanted.window != WindowConfig{} && wanted.window != running.window)
+    missing.emplace_back("that window");
   if (wanted.live && !running.live) missing.emplace_back("live");
   return absl::StrJoin(missing, ", ");
 }
@@ -285,7 +302,10 @@ bool IsTakenAlike(const Config& wanted, const Config& running, bool in_jvm) {
          (!in_jvm || (alike(wanted.alloc_bytes, running.alloc_bytes) &&
                       alike(wanted.lock_ns, running.lock_ns))) &&
          (!wanted.wall || wanted.thread_filter == running.thread_filter) &&
-         wanted.max_depth == running.max_depth && wanted.native_stacks == running.native_stacks;
+         wanted.window == running.window && wanted.rate_limits == running.rate_limits &&
+         (!wanted.force_tlab || running.force_tlab) &&
+         (!wanted.perf_lender || running.perf_lender) && wanted.max_depth == running.max_depth &&
+         wanted.native_stacks == running.native_stacks;
 }
 
 }  // namespace prof

@@ -13,6 +13,7 @@
 #include "control/config.h"
 #include "engines/engine.h"
 #include "engines/probe/thread_viewer.h"
+#include "engines/window/window_watch.h"
 
 namespace prof {
 
@@ -32,7 +33,7 @@ class EngineSet {
 
   EngineSet(const Parts& parts, int signal);
 
-  // These fail only if no engine is left, or under `strict`.
+  // These fail only if no engine is left, if a window cannot be watched, or under `strict`.
   Status Make(const Config& config, bool in_jvm);
   Status Start();
 
@@ -66,6 +67,7 @@ class EngineSet {
 
   const EngineContext context_;
   ThreadViewer viewer_;
+  std::unique_ptr<WindowWatch> window_;  // Null without `begin` or `end`.
   std::vector<Member> members_;
   std::array<std::atomic<uint32_t>, kEventKindCount> wanted_slowdowns_{};
   bool has_budget_ = false;

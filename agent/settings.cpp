@@ -13,6 +13,7 @@
 #include "agent/container.h"
 #include "base/text.h"
 #include "control/page_options.h"
+#include "control/window_options.h"
 #include "host/proc_files.h"
 
 namespace prof {
@@ -52,7 +53,8 @@ WalkSettings WalkSettingsFor(const Config& config) {
 CpuSettings CpuSettingsFor(const Config& config) {
   CpuSettings settings{.interval_ns = config.cpu->interval_ns,
                        .signal = config.signal,
-                       .beside_wall = config.wall.has_value()};
+                       .beside_wall = config.wall.has_value(),
+                       .lender = config.perf_lender.value_or("")};
   switch (config.cpu->engine) {
     case CpuEngineChoice::kBest:
       break;
@@ -73,7 +75,36 @@ CounterSettings CounterSettingsFor(const Config& config) {
   return {.name = config.counter ? std::optional(config.counter->name) : std::nullopt,
           .interval = config.counter ? config.counter->interval : config.cpu->interval_ns,
           .user_only = config.user_only,
-          .cpu = config.target_cpu ? static_cast<int>(*config.target_cpu) : -1};
+          .cpu = config.target_cpu ? static_cast<int>(*config.target_cpu) : -1,
+          .lender = config.perf_lender.value_or("")};
+}
+
+WindowSettings WindowSettingsFor(const Config& config, bool in_jvm) {
+  const WindowConfig& window = config.window;
+  return {.begin = window.begin,
+          .end = window.end,
+          .only_marks = window.only_marks,
+          .is_safepoint = window.begin == kSafepointBegin && window.end == kSafepointReached,
+          .in_jvm = in_jvm};
+}
+
+void ApplyRateLimits(const Config& config, bool in_jvm, SampleRecorder& recorder) {
+  const auto limit_of = [&](const char* event) {
+    const auto found = config.rate_limits.find(event);
+    return found != config.rate_limits.end() ? found->second : 0;
+  };
+  using enum EventKind;
+  const int64_t now_ns = MonotonicNanos();
+  recorder.span_limiter().Limit(limit_of("span"), now_ns);
+  // The frees of the blocks that are kept are all kept.
+  for (const EventKind kind : {kCpu, kCounter, kWall, kAlloc, kLock, kLockHolder, kNativeAlloc,
+                               kNativeLock, kNativeLockHolder, kTrace}) {
+    const EventKind engine = kind == kCounter ? kCpu : SpecOf(kind).engine;
+    uint32_t limit = limit_of(SpecOf(engine).name);
+    if (limit == 0 && !in_jvm && engine == kNativeAlloc) limit = limit_of("alloc");
+    if (limit == 0 && !in_jvm && engine == kNativeLock) limit = limit_of("lock");
+    recorder.LimiterOf(kind).Limit(limit, now_ns);
+  }
 }
 
 std::string CurrentFolder() {

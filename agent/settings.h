@@ -8,6 +8,7 @@
 #include "control/config.h"
 #include "engines/counter/counter_engine.h"
 #include "engines/cpu/cpu_engine.h"
+#include "engines/window/window_watch.h"
 #include "output/settings.h"
 #include "profile/batch.h"
 #include "stacks/stack_walker.h"
@@ -49,6 +50,9 @@ WalkSettings WalkSettingsFor(const Config& config);
 CpuSettings CpuSettingsFor(const Config& config);
 // For its counter, or else for its CPU time.
 CounterSettings CounterSettingsFor(const Config& config);
+WindowSettings WindowSettingsFor(const Config& config, bool in_jvm);
+// Outside a JVM, the limits for `alloc` and `lock` are those of the native ones.
+void ApplyRateLimits(const Config& config, bool in_jvm, SampleRecorder& recorder);
 
 // These three need private descriptors. The host must be waiting for the first.
 Surroundings CaptureSurroundings();

@@ -9,8 +9,16 @@
 
 namespace prof {
 
+// A perf event cannot be re-armed without its descriptor. So its period is longer than the interval
+// by this part, and passes through all of a periodic program's phases in as many samples.
+inline constexpr int64_t kPerfDrift = 41;
+
 struct PerfSampling {
   static PerfSampling OfCpuTime(int64_t interval_ns);
+  // With the drift, for which the engine makes up.
+  static PerfSampling OfCpuInterval(int64_t interval_ns) {
+    return OfCpuTime(interval_ns + interval_ns / kPerfDrift);
+  }
 
   perf_event_attr event;  // The fields that say which.
   uint64_t interval = 0;

@@ -57,10 +57,11 @@ std::string WhyPerfIsRisky(absl::string_view release) {
   return {};
 }
 
-std::string WhyPerfIsRiskyInThread(absl::string_view status) {
+std::string WhyPerfIsRiskyInThread(absl::string_view status, bool are_lent) {
   if (status.empty()) return "/proc cannot say whether perf is safe here";
   const absl::string_view seccomp = StatusField(status, "Seccomp");
-  if (!seccomp.empty() && seccomp != "0") return "a seccomp filter may kill for asking for perf";
+  if (!are_lent && !seccomp.empty() && seccomp != "0")
+    return "a seccomp filter may kill for asking for perf";
   if (StatusField(status, "TracerPid") != "0") return "a debugger would stop at each perf signal";
   return {};
 }

@@ -16,8 +16,8 @@ std::string KernelRelease();
 std::string WhyKernelLacksPerfSignals(absl::string_view release);
 // The same, and whether doing so can disturb the host or the machine.
 std::string WhyPerfIsRisky(absl::string_view release);
-// `status` is the text of /proc/thread-self/status.
-std::string WhyPerfIsRiskyInThread(absl::string_view status);
+// `status` is the text of /proc/thread-self/status. Nobody here asks for events that are lent.
+std::string WhyPerfIsRiskyInThread(absl::string_view status, bool are_lent = false);
 // `error` is what perf_event_open gave, or 0.
 std::string WhyPerfIsRefused(int error);
 

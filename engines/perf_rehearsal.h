@@ -8,5 +8,7 @@ namespace prof {
 
 // Empty if asking is harmless. Makes no child unless there is a filter.
 std::string WhyAskingForPerfIsFatal();
+// The same for asking a lender.
+std::string WhyBorrowingPerfIsFatal();
 
 }  // namespace prof

@@ -19,7 +19,10 @@ std::string WhySigtrapIsGone() {
 
 PerfRing::Page* PerfRing::Open(const PerfSampling& sampling, pid_t tid, SignalCookie cookie,
                                size_t pages) {
-  const int fd = OpenPerfEvent(sampling, tid, cookie.Encode());
+  return Map(OpenPerfEvent(sampling, tid, cookie.Encode()), pages);
+}
+
+PerfRing::Page* PerfRing::Map(int fd, size_t pages) {
   if (fd < 0) return nullptr;
   void* const page =
       mmap(nullptr, (1 + pages) * getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);

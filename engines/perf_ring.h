@@ -1,6 +1,7 @@
 // One thread's perf event: it raises SIGTRAP in that thread on its way back to user mode, and
 // leaves the kernel's frames in a small shared ring. The mapping keeps the event alive, so it holds
-// no descriptor. Context: all but Open() is safe in a signal handler. All zero is a closed ring.
+// no descriptor. Context: all but Open() and Map() is safe in a signal handler. All zero is a
+// closed ring.
 #pragma once
 
 #include <linux/perf_event.h>
@@ -26,6 +27,8 @@ class PerfRing {
 
   // Needs private descriptors. Null, with errno set, on failure. `pages` is a power of two.
   static Page* Open(const PerfSampling& sampling, pid_t tid, SignalCookie cookie, size_t pages = 1);
+  // The same for an event that is open, or -1. Closes the descriptor.
+  static Page* Map(int fd, size_t pages);
   // Ends the event. Nobody may be reading.
   static void Close(Page* page) noexcept;
   // Rises by 2 each time that the thread comes onto a CPU, when the kernel updates the first page.

@@ -78,8 +78,31 @@ Work SampleRecorder::WorkOfUnmounted(int64_t virtual_id) noexcept {
           virtual_id};
 }
 
+bool SampleRecorder::CutToWindows(RawSample& sample) const noexcept {
+  if (sample.is_in_window || sample.is_span || sample.kind == EventKind::kNativeFree) return true;
+  const bool is_wait = sample.kind == EventKind::kLock || sample.kind == EventKind::kNativeLock;
+  if (!is_wait || sample.size == 0) return gate_.TakesSamples();
+  const int64_t now_ns = MonotonicNanos();
+  const int64_t inside_ns = gate_.OpenSince(now_ns - static_cast<int64_t>(sample.size), now_ns);
+  const double share = static_cast<double>(inside_ns) / static_cast<double>(sample.size);
+  sample.weight = static_cast<uint64_t>(static_cast<double>(sample.weight) * share);
+  return sample.weight != 0;
+}
+
+bool SampleRecorder::Admit(RawSample& sample) noexcept {
+  if (sample.is_admitted) return true;
+  if (gate_.is_enforced() && !CutToWindows(sample)) return false;
+  RateLimiter& limiter = sample.is_span ? span_limiter_ : LimiterOf(sample.kind);
+  sample.is_admitted = limiter.limit() == 0 || limiter.Keeps(MonotonicNanos());
+  if (sample.is_admitted) return true;
+  buffer_.Drop(sample);
+  if (!sample.is_span) limited_[static_cast<size_t>(sample.kind)].fetch_add(sample.count);
+  return false;
+}
+
 void SampleRecorder::RecordInterrupted(RawSample sample, ThreadRecord& thread, ucontext_t& context,
                                        std::span<const uint64_t> kernel_pcs) noexcept {
+  if (!Admit(sample)) return;
   if (marks_.cpu) sample.cpu = static_cast<int16_t>(sched_getcpu());
   if (marks_.scheduling_policy) {
     sample.scheduling_policy = static_cast<int8_t>(sched_getscheduler(0) & ~SCHED_RESET_ON_FORK);
@@ -104,6 +127,7 @@ void SampleRecorder::RecordInterrupted(RawSample sample, ThreadRecord& thread, u
 }
 
 void SampleRecorder::RecordHooked(RawSample sample, uintptr_t hooked) noexcept {
+  if (!Admit(sample)) return;
   // This frame stays as it is while the side stack is in use, so the walk can start from it.
   const Registers registers = Registers::Here();
   const ThreadRecord* const thread = threads_.Current();
@@ -159,6 +183,7 @@ void SampleRecorder::RecordEpisode(EpisodeKind kind, int64_t start_ns, pid_t tid
 
 void SampleRecorder::Record(RawSample sample, pid_t tid, absl::FunctionRef<void(FrameList&)> walk,
                             absl::string_view class_name) noexcept {
+  if (!Admit(sample)) return;
   if (sample.time_ns == 0) sample.time_ns = MonotonicNanos();
   sample.tid = tid;
   if (ThreadRecord* const holder = threads_.Of(static_cast<pid_t>(sample.holder_tid)))

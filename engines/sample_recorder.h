@@ -1,5 +1,5 @@
 // The way from an engine into the sample buffer: adds the thread, the stack, and if unset the time
-// and the labels.
+// and the labels. It leaves out what is outside a window, and drops what is over a rate limit.
 // Context: RecordJava() is for the JVM's callbacks; all else is safe in a signal handler or hook,
 // apart from errno. Threads: any.
 #pragma once
@@ -9,9 +9,13 @@
 #include <jvmti.h>
 #include <ucontext.h>
 
+#include <array>
+#include <atomic>
 #include <cstdint>
 #include <span>
 
+#include "engines/rate_limiter.h"
+#include "engines/window/window_gate.h"
 #include "host/thread_registry.h"
 #include "profile/sample_buffer.h"
 #include "stacks/stack_walker.h"
@@ -32,6 +36,17 @@ class SampleRecorder {
   SampleRecorder(SampleBuffer& buffer, const StackWalker& walker, const ThreadRegistry& threads,
                  Marks marks = {})
       : buffer_(buffer), walker_(walker), threads_(threads), marks_(marks) {}
+
+  WindowGate& gate() noexcept { return gate_; }
+  // These are set before any engine starts.
+  RateLimiter& LimiterOf(EventKind kind) noexcept { return limiters_[static_cast<size_t>(kind)]; }
+  RateLimiter& span_limiter() noexcept { return span_limiter_; }
+  // The samples that a limit has dropped so far.
+  uint64_t LimitedOf(size_t kind) const noexcept { return limited_[kind].load(); }
+
+  // Whether the sample is to be recorded. Each of the methods below asks, unless the engine has
+  // done so, as it must before it takes a ticket.
+  bool Admit(RawSample& sample) noexcept;
 
   // From a signal handler, for the calling thread. `kernel_pcs`, leaf first, go on top.
   void RecordInterrupted(RawSample sample, ThreadRecord& thread, ucontext_t& context,
@@ -59,6 +74,7 @@ class SampleRecorder {
 
   // For one that ends now. With a `tid` of 0 it is no thread's.
   void RecordEpisode(EpisodeKind kind, int64_t start_ns, pid_t tid) noexcept;
+  void DropEpisode() noexcept { buffer_.Drop({.is_span = true}); }
 
   // What any thread is working on now.
   Work WorkOf(const ThreadRecord& thread) const noexcept;
@@ -67,10 +83,16 @@ class SampleRecorder {
   const StackWalker& walker() const noexcept { return walker_; }
 
  private:
+  bool CutToWindows(RawSample& sample) const noexcept;
+
   SampleBuffer& buffer_;
   const StackWalker& walker_;
   const ThreadRegistry& threads_;
   const Marks marks_;
+  WindowGate gate_;
+  std::array<RateLimiter, kEventKindCount> limiters_;
+  RateLimiter span_limiter_;
+  std::array<std::atomic<uint64_t>, kEventKindCount> limited_{};
 };
 
 }  // namespace prof

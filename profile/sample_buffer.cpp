@@ -67,6 +67,10 @@ void SampleBuffer::Record(const RawSample& sample, absl::FunctionRef<void(FrameL
     if (!has_room(used) && full_blocks_.fetch_add(1) + 1 >= blocks_.size() / 4) filling_.Signal();
     return;
   }
+  Drop(sample);
+}
+
+void SampleBuffer::Drop(const RawSample& sample) noexcept {
   if (sample.is_span || sample.episode) return void(dropped_spans_.fetch_add(1));
   Drops& drops = drops_[static_cast<size_t>(sample.kind)];
   drops.weight.fetch_add(sample.weight);

@@ -51,6 +51,10 @@ struct RawSample {
   // With either of these, `size` is its length, and it has no kind or stack.
   bool is_span = false;
   std::optional<EpisodeKind> episode;
+  // For SampleRecorder: the engine has seen to it that the weight lies within windows; and Admit()
+  // has taken it.
+  bool is_in_window = false;
+  bool is_admitted = false;
   std::optional<Work> work;  // If unset, SampleRecorder takes the thread's present work.
 };
 
@@ -74,6 +78,9 @@ class SampleBuffer {
   // `class_name` is copied, and cut at kMaxClassName bytes.
   void Record(const RawSample& sample, absl::FunctionRef<void(FrameList&)> walk,
               absl::string_view class_name = {}) noexcept;
+
+  // Counts it as taken, and as dropped.
+  void Drop(const RawSample& sample) noexcept;
 
   // Visits every finished sample, except those in a block that a writer holds just now.
   void Drain(absl::FunctionRef<void(const StoredSample&)> visit);

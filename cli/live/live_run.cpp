@@ -18,6 +18,7 @@
 #include "cli/input/scratch_file.h"
 #include "cli/live/connection.h"
 #include "cli/live/countdown.h"
+#include "cli/live/loan_terms.h"
 #include "cli/save_profile.h"
 #include "control/option_syntax.h"
 #include "control/option_table.h"
@@ -135,6 +136,7 @@ ExitCode LiveRun::Act() {
 ExitCode LiveRun::Collect() {
   const StatusOr<OutputSettings> output = Destination();
   if (!output.ok()) return Conclude(output.status());
+  if (const Status lent = Lend(); !lent.ok()) return Conclude(lent);
   StatusOr<Channel> channel = Connect();
   if (!channel.ok()) return ExitCode::kCannotAttach;
   const Deadline duration = config_.timeout.value_or(kDefaultDuration);
@@ -165,9 +167,24 @@ ExitCode LiveRun::Start() {
   if (!config_.log_file.empty()) {
     absl::StrAppend(&options_, ",", JoinOption("log", AbsolutePath(config_.log_file)));
   }
+  if (const Status lent = Lend(); !lent.ok()) return Conclude(lent);
   const ExitCode code = Command(absl::StrCat(action_, ",", options_));
-  if (code == ExitCode::kOk) terminal_.Out("Profiling started\n");
+  if (code != ExitCode::kOk) return code;
+  lender_.Leave();
+  terminal_.Out("Profiling started\n");
   return code;
+}
+
+Status LiveRun::Lend() {
+  if (!arguments_.Has("fdtransfer")) return OkStatus();
+  if (!LoanTerms::TakesPerf(config_)) {
+    log_.Warn("--fdtransfer has no effect: only cpu, cpu-clock and perf events need it");
+    return OkStatus();
+  }
+  const StatusOr<std::string> name = lender_.Start(target_, config_, action_ != "collect");
+  if (!name.ok()) return Failure(absl::StrCat("--fdtransfer: ", name.status().message()));
+  absl::StrAppend(&options_, ",", JoinOption("fdtransfer", *name));
+  return OkStatus();
 }
 
 ExitCode LiveRun::Fetch() {
@@ -235,7 +252,10 @@ ExitCode LiveRun::Save(const OutputSettings& output, const Replies& replies) {
   const ExitCode code = SaveProfile(output, read, terminal_);
   if (code != ExitCode::kOk) return code;
   if (samples == 0 && action_ == "collect" && !config_.wall) {
-    log_.Warn("there were no samples; if the process is idle, -e wall shows where it waits");
+    log_.Warn(
+        config_.window.begin.empty() || config_.window.only_marks
+            ? "there were no samples; if the process is idle, -e wall shows where it waits"
+            : "there were no samples; windows may be rare or short, which -i can make up for");
   }
   return Conclude(has_ended ? OkStatus() : replies.status);
 }

@@ -7,6 +7,7 @@
 #include "cli/attach/target.h"
 #include "cli/command.h"
 #include "cli/live/message_log.h"
+#include "cli/live/perf_lender.h"
 #include "cli/live/replies.h"
 #include "control/config.h"
 #include "output/settings.h"
@@ -29,6 +30,8 @@ class LiveRun {
   ExitCode Fetch();
   ExitCode Ask();
 
+  // For --fdtransfer: adds the option by which the process finds the lender.
+  Status Lend();
   // With the pattern in `file` expanded, and checked.
   StatusOr<OutputSettings> Destination();
   bool IsWrittenAlready(const OutputSettings& output, const std::string& agents_file) const;
@@ -44,6 +47,7 @@ class LiveRun {
   std::string options_;  // Without the action.
   Config config_;
   Target target_;
+  PerfLender lender_;
 };
 
 }  // namespace prof

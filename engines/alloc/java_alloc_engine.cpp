@@ -93,6 +93,7 @@ class JavaAllocEngine final : public Engine {
     jvmtiEnv* const jvmti = OwnEnvironment(*context_.jvm.vm());
     if (jvmti == nullptr) return Fail("the JVM gives no JVMTI environment");
     const bool can_sample = CanSample(*jvmti);
+    if (can_sample && settings_.prefers_tlab && BeginWithTlabs(*jvmti)) return;
     auto started = (can_sample ? StartJvmtiSampler : StartTlabSampler)(settings_, context_, *jvmti);
     if (!started.ok()) return Fail(started.status().message());
     sampler_ = *std::move(started);
@@ -101,6 +102,21 @@ class JavaAllocEngine final : public Engine {
 
     if (settings_.live) context_.log.Warn(kNoLiveObjects);
     DescribeTlabSampler();
+  }
+
+  bool BeginWithTlabs(jvmtiEnv& jvmti) {
+    auto started = settings_.live ? Failure("live follows objects through JVMTI")
+                                  : StartTlabSampler(settings_, context_, jvmti);
+    if (!started.ok()) {
+      context_.log.Warn(absl::StrCat("tlab: ", started.status().message(),
+                                     "; allocations are sampled through JVMTI"));
+      return false;
+    }
+    sampler_ = *std::move(started);
+    is_sampling_ = true;
+    const std::lock_guard lock(mutex_);
+    info_.name = "tlab";
+    return true;
   }
 
   void DescribeTlabSampler() {

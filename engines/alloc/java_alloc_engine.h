@@ -13,6 +13,7 @@ namespace prof {
 struct JavaAllocSettings {
   uint64_t interval_bytes = 0;
   bool live = false;  // Take a ticket for each sample.
+  bool prefers_tlab = false;
 };
 
 StatusOr<std::unique_ptr<Engine>> MakeJavaAllocEngine(const JavaAllocSettings& settings,

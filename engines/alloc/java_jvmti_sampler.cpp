@@ -154,10 +154,10 @@ class JvmtiSampler final : public JavaSampler, private ThreadObserver {
 
   void OnSample(JNIEnv& jni, jobject object, jclass type, uint64_t size) {
     const auto spell = context_.costs.InHook(EventKind::kAlloc);
-    const RawSample sample{.weight = WeightOf(size, TakeInterval()),
-                           .size = size,
-                           .ticket = live_ ? live_->Add(jvmti_, jni, object, size) : kNoTicket,
-                           .kind = EventKind::kAlloc};
+    RawSample sample{
+        .weight = WeightOf(size, TakeInterval()), .size = size, .kind = EventKind::kAlloc};
+    if (!context_.recorder.Admit(sample)) return;
+    if (live_) sample.ticket = live_->Add(jvmti_, jni, object, size);
     context_.recorder.RecordJava(sample, NameOf(jvmti_, type), &jvmti_);
   }
 

@@ -36,7 +36,7 @@ class JavaSampler {
 StatusOr<std::unique_ptr<JavaSampler>> StartJvmtiSampler(const JavaAllocSettings& settings,
                                                          const EngineContext& context,
                                                          jvmtiEnv& jvmti);
-// For JDK 8. Takes no tickets.
+// For JDK 8, and for `tlab`. Takes no tickets.
 StatusOr<std::unique_ptr<JavaSampler>> StartTlabSampler(const JavaAllocSettings& settings,
                                                         const EngineContext& context,
                                                         jvmtiEnv& jvmti);

@@ -70,7 +70,7 @@ StatusOr<std::unique_ptr<JavaSampler>> StartTlabSampler(const JavaAllocSettings&
   if (library == nullptr || !library->walk_layout ||
       (!library->layout && library->walk_layout->java_version != 8)) {
     return Failure(absl::StrCat(context.jvm.name(), " ", context.jvm.version(),
-                                " cannot sample allocations; use HotSpot 8, or JDK 11 or later"));
+                                " is no release of HotSpot whose buffers can be followed"));
   }
   if (Status hooked = HookTlabEvents(jvmti, *library, Observe); !hooked.ok()) return hooked;
   return std::make_unique<TlabSampler>(settings.interval_bytes, context, *library->walk_layout);

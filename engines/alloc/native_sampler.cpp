@@ -27,9 +27,12 @@ void NativeSampler::RecordBlock(uintptr_t address, uint64_t size, uint64_t weigh
                                 uintptr_t function) noexcept {
   RawSample sample{
       .weight = weight, .size = size, .address = address, .kind = EventKind::kNativeAlloc};
-  if (settings_.live || settings_.record_frees) {
-    // An earlier block at this address was freed by a call that no hook saw.
-    if (const DetachedBlock stale = Detach(address); stale.address != 0) RecordFree(stale);
+  const bool tracks = settings_.live || settings_.record_frees;
+  // An earlier block at this address was freed by a call that no hook saw.
+  if (const DetachedBlock stale = tracks ? Detach(address) : DetachedBlock{}; stale.address != 0)
+    RecordFree(stale);
+  if (!recorder_.Admit(sample)) return;
+  if (tracks) {
     const LiveTicket ticket = settings_.live ? tickets_.Take(/*confirmed=*/true) : kNoTicket;
     if (settings_.live && ticket == kNoTicket) overflowed_.store(true);
     if (Track(address, ticket)) sample.ticket = ticket;

@@ -15,6 +15,7 @@
 #include "base/published.h"
 #include "engines/counter/feedback_trial.h"
 #include "engines/counter/ring_opener.h"
+#include "engines/perf_loan.h"
 #include "engines/perf_rehearsal.h"
 #include "engines/perf_ring.h"
 #include "host/exec_hook.h"
@@ -90,17 +91,17 @@ class CounterEngine final : public Engine, private ThreadObserver {
 
   // Needs private descriptors.
   Status Prepare() {
-    if (const std::string why = WhyAskingForPerfIsFatal(); !why.empty()) return Failure(why);
+    loan_ = PerfLoan::Take(settings_.lender, context_.log);
+    if (const std::string why = loan_ ? "" : WhyAskingForPerfIsFatal(); !why.empty())
+      return Failure(why);
     const std::string status = ReadThreadStatus();
     filters_ = FiltersIn(status);
     if (!status.empty() && StatusField(status, "TracerPid") != "0")
       context_.log.Warn("perf: a debugger will stop at each sample");
     if (!settings_.name) {
-      // Not quite the interval, with which a periodic program could keep in step. Sample() makes up
-      // for the difference.
-      sampling_ = PerfSampling::OfCpuTime(
-          static_cast<int64_t>(settings_.interval + settings_.interval / kDrift));
-    } else {
+      sampling_ = PerfSampling::OfCpuInterval(static_cast<int64_t>(settings_.interval));
+    } else if (!loan_ || settings_.name->form == CounterName::kBreakpoint) {
+      // A lender looks up any other event, in files that we may not be able to read.
       CounterName& name = *settings_.name;
       if (name.form == CounterName::kBreakpoint || name.form == CounterName::kUprobe) {
         if (Status found = ResolveSymbol(name, context_.modules); !found.ok()) return found;
@@ -116,12 +117,18 @@ class CounterEngine final : public Engine, private ThreadObserver {
   }
 
   Status Start() override {
+    Status status = Begin();
+    if (!status.ok() && loan_) loan_->End();
+    return status;
+  }
+
+  Status Begin() {
     if (Status status = opener_.Start(); !status.ok()) return status;
     ProvideSignalStacks();
     if (Status status = ClaimSignal(SIGTRAP, SignalUse::kSampling, OnSignal); !status.ok())
       return status;
     StatusOr<bool> feeds = Failure("cannot start a thread");
-    WithPrivateDescriptors([&] { feeds = FeedsOnOwnSignal(sampling_); });
+    WithPrivateDescriptors([&] { feeds = FeedsOnOwnSignal(sampling_, loan_.get()); });
     if (!feeds.ok()) return Refusal(feeds.status());
     if (*feeds) {
       return Failure(
@@ -139,6 +146,8 @@ class CounterEngine final : public Engine, private ThreadObserver {
       context_.log.Warn(
           error == ECANCELED
               ? "new threads have no perf event: a new seccomp filter may kill for one"
+          : error == ENOTCONN
+              ? "new threads have no perf event: the lending prof has gone"
               : ErrnoToStatus(error, "some threads have no perf event (see ulimit -l)").message());
     }
     if (const std::string why = WhySigtrapIsGone(); !why.empty() && !has_given_up_.exchange(true)) {
@@ -153,6 +162,7 @@ class CounterEngine final : public Engine, private ThreadObserver {
     running_counter.Withdraw();
     context_.threads.RemoveObserver(*this);
     opener_.Stop();
+    if (loan_) loan_->End();
     if (has_lost_count_.load() && !std::exchange(has_warned_of_loss_, true))
       context_.log.Warn(
           "a burst of events overflowed perf's buffer, so the counts are low; give a larger "
@@ -160,13 +170,12 @@ class CounterEngine final : public Engine, private ThreadObserver {
   }
 
  private:
-  static constexpr uint32_t kDrift = 41;
-
   struct ThreadState {
     std::atomic<PerfRing::Page*> ring;
     std::atomic<bool> is_closed_for_exec;
     uint32_t overflows;
     bool may_have_lost_more;
+    int64_t shut_ns;  // WindowGate::ShutNanos() at its last signal.
   };
 
   EventKind kind() const noexcept { return settings_.name ? EventKind::kCounter : EventKind::kCpu; }
@@ -200,19 +209,30 @@ class CounterEngine final : public Engine, private ThreadObserver {
             .kind = kind()};
   }
 
+  // The time outside windows since the last call.
+  int64_t TakeShutNanos(ThreadState& state) const noexcept {
+    const int64_t shut_ns = context_.recorder.gate().ShutNanos();
+    return shut_ns - std::exchange(state.shut_ns, shut_ns);
+  }
+
   void Sample(ThreadRecord& thread, ucontext_t& context) noexcept {
     ThreadState& state = states_[thread.index];
     PerfRing ring(state.ring.load());
+    const int64_t shut_ns = ring.HasNext() ? TakeShutNanos(state) : 0;
+    // Of CPU time for which the signal is late, the oldest may have been used outside a window.
+    int64_t doubtful = settings_.name ? 0 : shut_ns / static_cast<int64_t>(settings_.interval);
     while (ring.HasNext()) {
       // Only here: the event may be a breakpoint on the clock, and a signal that this handler has
       // caused must not cause another.
       const auto spell = context_.costs.InHandler(kind(), SIGTRAP);
-      const bool is_owed_another = !settings_.name && ++state.overflows % kDrift == 0;
+      const bool is_owed_another = !settings_.name && ++state.overflows % kPerfDrift == 0;
+      const std::span<const uint64_t> kernel_pcs = ring.Next();
+      if (doubtful-- > 0 && ring.HasNext()) continue;
       context_.recorder.RecordInterrupted(SampleOf(is_owed_another ? 2 : 1), thread, context,
-                                          ring.Next());
+                                          kernel_pcs);
     }
     state.may_have_lost_more = ring.MayHaveLostMore();
-    if (ring.lost() > 0)
+    if (ring.lost() > 0 && shut_ns == 0)
       context_.recorder.RecordUnsampled(SampleOf(ring.lost()), thread, kRingFullFrame);
   }
 
@@ -247,11 +267,13 @@ class CounterEngine final : public Engine, private ThreadObserver {
     ThreadState& state = states_[thread.index];
     state.overflows = static_cast<uint32_t>(thread.tid.load());
     state.may_have_lost_more = false;
+    state.shut_ns = context_.recorder.gate().ShutNanos();
     state.is_closed_for_exec.store(false);
     PerfRing::Page* page = nullptr;
     opener_.Run([&] {
-      const bool is_safe = FiltersIn(ReadThreadStatus()) == filters_;
-      if (is_safe) page = PerfRing::Open(sampling_, thread.tid.load(), cookie, kRingPages);
+      const bool is_safe = loan_ || FiltersIn(ReadThreadStatus()) == filters_;
+      if (is_safe)
+        page = PerfLoan::OpenRing(loan_.get(), sampling_, thread.tid.load(), cookie, kRingPages);
       if (page != nullptr || (is_safe && errno == ESRCH)) return;
       open_error_.store(is_safe ? errno : ECANCELED);
       missed_threads_.fetch_add(1);
@@ -274,7 +296,9 @@ class CounterEngine final : public Engine, private ThreadObserver {
         has_lost_count_.store(true);
     }
     PerfRing::Close(page);
-    if (unseen > 0) context_.recorder.RecordUnsampled(SampleOf(unseen), thread, kDeafFrame);
+    // Otherwise there is no telling which of them were in a window.
+    if (unseen > 0 && TakeShutNanos(state) == 0)
+      context_.recorder.RecordUnsampled(SampleOf(unseen), thread, kDeafFrame);
   }
 
   CounterSettings settings_;
@@ -282,6 +306,7 @@ class CounterEngine final : public Engine, private ThreadObserver {
   PerfSampling sampling_{};  // It may point into the settings.
   const MappedArray<ThreadState> states_{ThreadRegistry::kCapacity};
   std::string filters_;  // Those that are known to be harmless.
+  std::unique_ptr<PerfLoan> loan_;
   RingOpener opener_;
   std::atomic<int> open_error_{0};
   std::atomic<size_t> missed_threads_{0};

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "base/counter_name.h"
 #include "engines/engine.h"
@@ -15,7 +16,8 @@ struct CounterSettings {
   std::optional<CounterName> name;  // Empty for CPU time, which then counts as the `cpu` event.
   uint64_t interval = 1;
   bool user_only = false;
-  int cpu = -1;  // Any.
+  int cpu = -1;        // Any.
+  std::string lender;  // Of the events, if there is one.
 };
 
 StatusOr<std::unique_ptr<Engine>> MakeCounterEngine(const CounterSettings& settings,

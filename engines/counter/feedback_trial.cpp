@@ -13,6 +13,7 @@
 #include "host/fork.h"
 #include "host/signal_waits.h"
 #include "host/signals.h"
+#include "host/thread_registry.h"
 
 namespace prof {
 namespace {
@@ -31,7 +32,7 @@ bool OnTrialSignal(const siginfo_t& info, ucontext_t& context) noexcept {
 
 }  // namespace
 
-StatusOr<bool> FeedsOnOwnSignal(PerfSampling sampling) {
+StatusOr<bool> FeedsOnOwnSignal(PerfSampling sampling, PerfLoan* loan) {
   if (Status status = ClaimSignal(SIGTRAP, SignalUse::kSampling, OnTrialSignal); !status.ok()) {
     return status;
   }
@@ -41,12 +42,15 @@ StatusOr<bool> FeedsOnOwnSignal(PerfSampling sampling) {
                             1,
                             /*user_only=*/true};
   // First as it will be used, since the kernel may refuse that CPU.
-  PerfRing::Page* event = PerfRing::Open(sampling, 0, kCookie);
+  PerfRing::Page* event = PerfLoan::OpenRing(loan, sampling, 0, kCookie);
   if (event == nullptr) return ErrnoToStatus(errno, "perf_event_open");
   if (std::exchange(sampling.cpu, -1) >= 0) {
-    PerfRing::Close(std::exchange(event, PerfRing::Open(sampling, 0, kCookie)));
+    PerfRing::Close(std::exchange(event, PerfLoan::OpenRing(loan, sampling, 0, kCookie)));
   }
-  PerfRing::Page* const provoker = PerfRing::Open(faults, 0, kCookie);
+  PerfRing::Page* const provoker = loan == nullptr ? PerfRing::Open(faults, 0, kCookie) : nullptr;
+  // A lender gives no event but the one that was asked for.
+  CpuTimer timer{};
+  if (loan != nullptr) timer.CreateForThread(CurrentTid(), SIGTRAP, kCookie);
 
   sigset_t trap;
   sigemptyset(&trap);
@@ -55,8 +59,10 @@ StatusOr<bool> FeedsOnOwnSignal(PerfSampling sampling) {
   pthread_sigmask(SIG_UNBLOCK, &trap, nullptr);
   for (size_t at = 0; at < untouched.size(); at += getpagesize()) {
     *static_cast<volatile char*>(&untouched[at]) = 1;
+    if (timer.exists()) timer.Fire();
   }
   pthread_sigmask(SIG_BLOCK, &trap, nullptr);
+  timer.Delete();
   PerfRing::Close(provoker);
   PerfRing::Close(event);
   DiscardOwnSignals(SIGTRAP);

@@ -5,10 +5,11 @@
 
 #include "base/perf_event.h"
 #include "base/status.h"
+#include "engines/perf_loan.h"
 
 namespace prof {
 
-// Fails with the error of opening the event.
-StatusOr<bool> FeedsOnOwnSignal(PerfSampling sampling);
+// Fails with the error of opening the event. `loan` may be null.
+StatusOr<bool> FeedsOnOwnSignal(PerfSampling sampling, PerfLoan* loan);
 
 }  // namespace prof

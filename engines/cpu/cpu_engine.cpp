@@ -14,19 +14,19 @@ namespace prof {
 namespace {
 
 // The probe comes last, since it is the one step that could get the process killed.
-std::string WhyNotPerf() {
+std::string WhyNotPerf(bool is_lent) {
   std::string why = WhyPerfIsRisky(KernelRelease());
   if (why.empty()) why = WhySigtrapIsGone();
-  if (why.empty()) why = WhyPerfIsRiskyInThread(ReadThreadStatus());
-  if (why.empty()) why = WhyPerfIsRefused(ProbePerf());
+  if (why.empty()) why = WhyPerfIsRiskyInThread(ReadThreadStatus(), is_lent);
+  if (why.empty() && !is_lent) why = WhyPerfIsRefused(ProbePerf());
   return why;
 }
 
-Status InsistOnPerf(Log& log) {
+Status InsistOnPerf(bool is_lent, Log& log) {
   std::string why = WhyKernelLacksPerfSignals(KernelRelease());
   if (why.empty()) why = WhySigtrapIsGone();
-  if (why.empty()) why = WhyAskingForPerfIsFatal();
-  if (why.empty()) why = WhyPerfIsRefused(ProbePerf());
+  if (why.empty() && !is_lent) why = WhyAskingForPerfIsFatal();
+  if (why.empty() && !is_lent) why = WhyPerfIsRefused(ProbePerf());
   if (!why.empty()) {
     return Failure(absl::StrCat("event=cpu-clock: ", why, "; event=cpu works without perf"));
   }
@@ -44,6 +44,7 @@ StatusOr<std::unique_ptr<Engine>> MakeCpuEngine(CpuSettings settings,
   if (!signo.ok()) return signo.status();
   settings.signal = *signo;
 
+  std::unique_ptr<PerfLoan> loan = PerfLoan::Take(settings.lender, context.log);
   std::string note;
   switch (settings.source) {
     case CpuSource::kProcessTimer:
@@ -54,16 +55,19 @@ StatusOr<std::unique_ptr<Engine>> MakeCpuEngine(CpuSettings settings,
       settings.source = CpuSource::kThreadTimers;
       break;
     case CpuSource::kPerf:
-      if (Status status = InsistOnPerf(context.log); !status.ok()) return status;
+      if (Status status = InsistOnPerf(loan != nullptr, context.log); !status.ok()) return status;
       break;
     case CpuSource::kBest:
-      note = WhyNotPerf();
+      note = WhyNotPerf(loan != nullptr);
+      if (loan != nullptr && !note.empty())
+        context.log.Warn(absl::StrCat("fdtransfer: ", note, "; event=cpu-clock insists on perf"));
       if (!note.empty()) settings.source = CpuSource::kThreadTimers;
       break;
     case CpuSource::kThreadTimers:
       break;
   }
-  return std::make_unique<ThreadCpuEngine>(settings, std::move(note), context);
+  if (settings.source == CpuSource::kThreadTimers) loan = nullptr;
+  return std::make_unique<ThreadCpuEngine>(settings, std::move(note), context, std::move(loan));
 }
 
 }  // namespace prof

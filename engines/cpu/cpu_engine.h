@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 
 #include "base/status.h"
 #include "engines/engine.h"
@@ -22,6 +23,7 @@ struct CpuSettings {
   int64_t interval_ns = 0;
   int signal = 0;  // For timers; 0 picks one.
   bool beside_wall = false;
+  std::string lender;  // Of perf events, if there is one.
 };
 
 StatusOr<std::unique_ptr<Engine>> MakeCpuEngine(CpuSettings settings, const EngineContext& context);

@@ -1,6 +1,7 @@
 #include "engines/cpu/process_cpu_engine.h"
 
 #include <absl/strings/str_cat.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include "base/clock.h"
 #include "base/published.h"
 #include "base/thread_local.h"
+#include "engines/window/cpu_share.h"
 #include "host/fork.h"
 #include "host/gettid.h"
 #include "host/own_thread.h"
@@ -34,6 +36,12 @@ Status ProcessCpuEngine::Start() {
     return ErrnoToStatus(errno, "cannot create a CPU timer");
   }
   AdmitSignalOnOwnThreads(settings_.signal);
+  if (context_.recorder.gate().is_enforced()) {
+    cpu_set_t cpus{};
+    sched_getaffinity(0, sizeof cpus, &cpus);
+    cores_ = std::max(CPU_COUNT(&cpus), 1);
+    shut_ns_.store(context_.recorder.gate().ShutNanos());
+  }
   running.Publish(this);
   Arm();
   return OkStatus();
@@ -60,6 +68,14 @@ void ProcessCpuEngine::Arm() const {
   timer_.Arm(interval_ns / 2, interval_ns);
 }
 
+// The process's clock can run as many times faster than the wall's as there are cores.
+uint32_t ProcessCpuEngine::CutToWindows(uint32_t count) noexcept {
+  const int64_t shut_ns = context_.recorder.gate().ShutNanos();
+  const CpuShare share{count, settings_.interval_ns,
+                       cores_ * (shut_ns - shut_ns_.exchange(shut_ns))};
+  return share.ForSignal(std::max(cores_ * tick_ns_, settings_.interval_ns * slowdown_.load()));
+}
+
 void ProcessCpuEngine::Stop() {
   timer_.Delete();
   AdmitSignalOnOwnThreads(0);
@@ -82,7 +98,7 @@ bool ProcessCpuEngine::OnSignal(const siginfo_t& info, ucontext_t& context) noex
     engine->diverted_.fetch_add(count - ours);
     return true;
   }
-  count += engine->diverted_.exchange(0);
+  count = engine->CutToWindows(count + engine->diverted_.exchange(0));
 
   ThreadRecord stranger{};
   ThreadRecord* thread = engine->context_.threads.Current();

@@ -27,6 +27,7 @@ class ProcessCpuEngine final : public Engine {
  private:
   static bool OnSignal(const siginfo_t& info, ucontext_t& context) noexcept;
   void Arm() const;
+  uint32_t CutToWindows(uint32_t count) noexcept;
 
   const CpuSettings settings_;
   const EngineContext context_;
@@ -34,6 +35,9 @@ class ProcessCpuEngine final : public Engine {
   CpuTimer timer_{};
   std::atomic<uint32_t> slowdown_{1};
   std::atomic<uint32_t> diverted_{0};  // For the next sample of the host.
+  std::atomic<int64_t> shut_ns_{0};    // WindowGate::ShutNanos() at the last sample.
+  int64_t cores_ = 1;
+  int64_t tick_ns_ = TickNanos();
 };
 
 }  // namespace prof

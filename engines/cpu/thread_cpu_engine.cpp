@@ -29,11 +29,9 @@ static_assert(ThreadRegistry::kCapacity - 1 <= UINT16_MAX, "a cookie must hold a
 // A machine's first perf event takes some 20 ms to open, and exit would wait for it. A process that
 // lives only briefly should not pay that.
 constexpr int64_t kPerfDelay = 100 * kMillisecond;
-// A perf event cannot be re-armed without its descriptor. So its period is longer than the interval
-// by this part, and passes through all of a periodic program's phases in as many samples.
-constexpr int64_t kPerfDrift = 41;
 constexpr int64_t kPerfPausePerThread = 100 * kMicrosecond;
 constexpr uint32_t kThreadsPerAudit = 256;
+constexpr char kNoCpuSignalFrame[] = "[unsampled: no signal reached the thread]";
 
 PROF_WIPED_AT_FORK Published<ThreadCpuEngine> running;
 
@@ -54,9 +52,10 @@ bool MayBlock(pid_t tid, int signo) {
 }  // namespace
 
 ThreadCpuEngine::ThreadCpuEngine(const CpuSettings& settings, std::string note,
-                                 const EngineContext& context)
+                                 const EngineContext& context, std::unique_ptr<PerfLoan> loan)
     : settings_(settings),
       context_(context),
+      loan_(std::move(loan)),
       random_(context.seed),
       uses_perf_(settings.source != CpuSource::kThreadTimers),
       note_(std::move(note)) {}
@@ -74,6 +73,7 @@ Status ThreadCpuEngine::Start() {
     status = ClaimSignal(SIGTRAP, SignalUse::kSampling, OnSignal);
     HookExec(BeforeExec).IgnoreError();  // Refused only with every other hook, which is reported.
   }
+  if (!status.ok() && loan_ != nullptr) loan_->End();
   if (!status.ok()) return status;
   const int64_t now = MonotonicNanos();
   perf_from_ns_ = settings_.source == CpuSource::kPerf ? now : now + kPerfDelay;
@@ -86,6 +86,7 @@ Status ThreadCpuEngine::Start() {
 void ThreadCpuEngine::Stop() {
   running.Withdraw();
   context_.threads.RemoveObserver(*this);
+  if (loan_ != nullptr) loan_->End();
   unsampled_.Finish();
 }
 
@@ -129,7 +130,7 @@ void ThreadCpuEngine::Sample(uint16_t index, ucontext_t& context) noexcept {
   PerfRing::Page* const page = state.ring.load();
   PerfRing ring(page);
   const uint32_t slowdown = state.slowdown.load();
-  uint32_t count = TakeDue(state, page != nullptr);
+  uint32_t count = CutToWindows(*thread, TakeDue(state, page != nullptr));
   while (count > 0) {
     // A long system call leaves several kernel stacks under one user stack.
     const std::span<const uint64_t> kernel_pcs = ring.Next();
@@ -179,6 +180,26 @@ uint32_t ThreadCpuEngine::TakeDue(ThreadState& state, bool is_on_perf) noexcept 
   return count;
 }
 
+CpuShare ThreadCpuEngine::ShareOf(ThreadState& state, uint32_t claimed) const noexcept {
+  const int64_t shut_ns = context_.recorder.gate().ShutNanos();
+  return {claimed, IntervalOf(state), shut_ns - state.shut_ns.exchange(shut_ns)};
+}
+
+uint32_t ThreadCpuEngine::CutToWindows(ThreadRecord& thread, uint32_t claimed) noexcept {
+  const WindowGate& gate = context_.recorder.gate();
+  if (claimed == 0 || !gate.is_enforced()) return claimed;
+  ThreadState& state = states_[thread.index];
+  const CpuShare share = ShareOf(state, claimed);
+  if (gate.TakesSamples()) return share.ForSignal(tick_ns_);
+  // The signal is late, and this stack says nothing of the window that it missed.
+  if (share.Certain() > share.Usual(tick_ns_)) {
+    RawSample missed = CpuSample(share.Certain() * state.slowdown.load(), settings_.interval_ns);
+    missed.is_in_window = true;
+    context_.recorder.RecordUnsampled(missed, thread, kNoCpuSignalFrame);
+  }
+  return 0;
+}
+
 void ThreadCpuEngine::OnThreadStart(ThreadRecord& thread) {
   const int64_t cpu_ns = ReadClock(ThreadCpuClock(thread.tid.load()));
   if (cpu_ns < 0) return;
@@ -189,6 +210,8 @@ void ThreadCpuEngine::OnThreadStart(ThreadRecord& thread) {
   state.slack_ns = settings_.interval_ns / 2;
   state.first_cpu_ns = cpu_ns;
   state.samples.store(0);
+  state.first_shut_ns = context_.recorder.gate().ShutNanos();
+  state.shut_ns.store(state.first_shut_ns);
   state.stalled_due_ns = INT64_MIN;
   state.was_signalled.store(false);
   state.blocks_signal = false;
@@ -245,6 +268,7 @@ void ThreadCpuEngine::OnThreadEnd(ThreadRecord& thread) {
   state.timer.Delete();
   PerfRing::Close(state.ring.exchange(nullptr));
   if (thread.tid.load() != CurrentTid()) return;
+  if (state.first_shut_ns != context_.recorder.gate().ShutNanos()) return;
   const int64_t life_ns = ReadClock(CLOCK_THREAD_CPUTIME_ID) - state.first_cpu_ns;
   if (const uint32_t missed =
           balance_.Add(life_ns, state.samples.load(), state.most_slowdown.load())) {
@@ -262,13 +286,16 @@ int64_t ThreadCpuEngine::OverdueClock(const ThreadRecord& thread) const {
 void ThreadCpuEngine::RecordOverdue(ThreadRecord& thread, int64_t cpu_ns) {
   ThreadState& state = states_[thread.index];
   const uint32_t slowdown = state.slowdown.load();
-  const uint32_t count = slowdown * state.ledger.Settle(cpu_ns, slowdown * settings_.interval_ns);
+  const uint32_t claimed = state.ledger.Settle(cpu_ns, slowdown * settings_.interval_ns);
+  if (claimed == 0) return;
+  state.samples.fetch_add(uint64_t{claimed} * slowdown);
+  const uint32_t count = slowdown * ShareOf(state, claimed).Certain();
   if (count == 0) return;
-  state.samples.fetch_add(count);
+  RawSample overdue = CpuSample(count, settings_.interval_ns);
+  overdue.is_in_window = true;
   const bool has_source = state.timer.exists() || state.ring.load() != nullptr;
-  context_.recorder.RecordUnsampled(
-      CpuSample(count, settings_.interval_ns), thread,
-      has_source ? "[unsampled: no signal reached the thread]" : "[unsampled: no CPU timer]");
+  context_.recorder.RecordUnsampled(overdue, thread,
+                                    has_source ? kNoCpuSignalFrame : "[unsampled: no CPU timer]");
   // Runtimes block signals in a thread's last moments, which is no cause for a warning.
   const bool lost_only_its_end =
       state.was_signalled.load() &&
@@ -291,7 +318,7 @@ int64_t ThreadCpuEngine::Tend(int64_t now_ns) {
   if (now_ns >= perf_from_ns_ && perf_wanted_.exchange(false)) MoveWaitingThreadsToPerf();
   if (now_ns >= next_audit_ns_) {
     next_audit_ns_ = now_ns + kSecond;
-    if (has_used_perf_ && uses_perf_.load()) MeasurePerfClock();
+    if (has_used_perf_ && uses_perf_.load() && loan_ == nullptr) MeasurePerfClock();
     AuditSomeThreads();
     unsampled_.Tend(now_ns);
   }
@@ -326,9 +353,11 @@ void ThreadCpuEngine::MoveToPerf(uint32_t index) {
     Stage waiting = Stage::kWantsPerf;
     return void(states_[index].stage.compare_exchange_strong(waiting, Stage::kFresh));
   }
-  const int64_t period_ns = settings_.interval_ns + settings_.interval_ns / kPerfDrift;
-  PerfRing::Page* page = PerfRing::Open(PerfSampling::OfCpuTime(period_ns), tid, CookieFor(index));
-  if (page == nullptr && errno != ESRCH) {
+  PerfRing::Page* page = PerfLoan::OpenRing(
+      loan_.get(), PerfSampling::OfCpuInterval(settings_.interval_ns), tid, CookieFor(index));
+  if (page == nullptr && errno == ENOTCONN) {
+    Note("new threads stay on CPU timers, with no kernel frames: the lending prof has gone");
+  } else if (page == nullptr && errno != ESRCH) {
     Note(Describe(errno, "some threads stay on CPU timers, with no kernel frames; perf"));
   }
   context_.threads.VisitIfLive(index, [&](ThreadRecord& thread) {
@@ -353,7 +382,7 @@ bool ThreadCpuEngine::CheckPerfIsStillSafe() {
   } else if (!IsHandledByUs(SIGTRAP)) {
     risk = "the program has taken over SIGTRAP";
   } else if (settings_.source != CpuSource::kPerf) {
-    risk = WhyPerfIsRiskyInThread(ReadThreadStatus());
+    risk = WhyPerfIsRiskyInThread(ReadThreadStatus(), loan_ != nullptr);
   }
   if (risk.empty()) return true;
 

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 #include <mutex>
 #include <string>
 
@@ -17,9 +18,11 @@
 #include "engines/cpu/tick_balance.h"
 #include "engines/cpu_timer.h"
 #include "engines/engine.h"
+#include "engines/perf_loan.h"
 #include "engines/perf_ring.h"
 #include "engines/probe/unsampled_threads.h"
 #include "engines/timer_signal.h"
+#include "engines/window/cpu_share.h"
 
 namespace prof {
 
@@ -27,7 +30,8 @@ class ThreadCpuEngine final : public Engine, private ThreadObserver {
  public:
   // With CpuSource::kBest it gives up perf if that becomes risky; with kPerf only if the host
   // takes its signal.
-  ThreadCpuEngine(const CpuSettings& settings, std::string note, const EngineContext& context);
+  ThreadCpuEngine(const CpuSettings& settings, std::string note, const EngineContext& context,
+                  std::unique_ptr<PerfLoan> loan = nullptr);
 
   EngineInfo info() const override;
   Status Start() override;
@@ -54,6 +58,9 @@ class ThreadCpuEngine final : public Engine, private ThreadObserver {
     int64_t slack_ns;  // How early a perf signal may claim a sample.
     int64_t first_cpu_ns;
     std::atomic<uint64_t> samples;
+    // WindowGate::ShutNanos() at its start, and when samples were last claimed.
+    int64_t first_shut_ns;
+    std::atomic<int64_t> shut_ns;
     int64_t stalled_due_ns;  // The sample that was overdue at the last audit, if any.
     bool blocks_signal;      // It has been seen to.
     bool reported;           // As unsampled.
@@ -66,6 +73,9 @@ class ThreadCpuEngine final : public Engine, private ThreadObserver {
   void CountSwitches(ThreadState& state) noexcept;
   // Claims the samples that are due, and decides when the next one is.
   uint32_t TakeDue(ThreadState& state, bool is_on_perf) noexcept;
+  CpuShare ShareOf(ThreadState& state, uint32_t claimed) const noexcept;
+  // Of the samples that a signal has claimed, those that it is to record.
+  uint32_t CutToWindows(ThreadRecord& thread, uint32_t claimed) noexcept;
   int64_t IntervalOf(const ThreadState& state) const noexcept {
     return settings_.interval_ns * state.slowdown.load();
   }
@@ -92,6 +102,7 @@ class ThreadCpuEngine final : public Engine, private ThreadObserver {
 
   const CpuSettings settings_;
   const EngineContext context_;
+  const std::unique_ptr<PerfLoan> loan_;
   const int64_t tick_ns_ = TickNanos();
   MappedArray<ThreadState> states_{ThreadRegistry::kCapacity};
   Random random_;  // These two under the registry's lock.
