@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/published.h"
+#include "engines/window/windowed_samples.h"
 #include "host/fork.h"
 
 namespace prof {
@@ -48,6 +49,7 @@ void VirtualSampler::Stop() {
 
 void VirtualSampler::Run(jvmtiEnv& jvmti, JNIEnv& jni) {
   VirtualThreadList list(jvmti, jni);
+  WindowedSamples windowed(context_.recorder.gate(), interval_ns_);
   bool has_warned = false;
   int64_t paid = times_.DueBy(MonotonicNanos());
   // The lesser of the last two counts, so that loading classes for the first is no reason to rest.
@@ -55,7 +57,9 @@ void VirtualSampler::Run(jvmtiEnv& jvmti, JNIEnv& jni) {
   for (int64_t rested_ns = 0, is_last = 0; is_last == 0;) {
     is_last = stop_.WaitUntil(times_.TimeOf(std::max(paid, times_.DueBy(rested_ns)) + 1)) ? 1 : 0;
     const int64_t due = times_.DueBy(MonotonicNanos());
-    const int64_t intervals = due - std::exchange(paid, due);
+    windowed.Look(due);
+    const int64_t intervals = windowed.Between(std::exchange(paid, due), due);
+    windowed.Forget();
     if (intervals == 0 || !list.IsInUse()) continue;
     const int64_t began_ns = ReadClock(CLOCK_THREAD_CPUTIME_ID);
     const Status status = list.VisitSome(kThreadsPerLook, random_, [&](const auto& unmounted) {
@@ -82,7 +86,8 @@ void VirtualSampler::Record(jvmtiEnv& jvmti, const VirtualThreadList::Unmounted&
       .weight = static_cast<uint64_t>(count * interval_ns_),
       .count = count,
       .kind = EventKind::kWall,
-      .state = unmounted.is_runnable ? ThreadState::kRunning : ThreadState::kBlocked};
+      .state = unmounted.is_runnable ? ThreadState::kRunning : ThreadState::kBlocked,
+      .is_in_window = true};
   context_.recorder.RecordUnmounted(sample, jvmti, unmounted.thread, unmounted.id);
 }
 

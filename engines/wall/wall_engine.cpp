@@ -16,6 +16,7 @@
 #include "engines/wall/thread_lives.h"
 #include "engines/wall/thread_selection.h"
 #include "engines/wall/virtual_sampler.h"
+#include "engines/window/windowed_samples.h"
 #include "host/blocking_calls.h"
 #include "host/proc_files.h"
 #include "host/signal_stack.h"
@@ -107,6 +108,7 @@ class WallEngine final : public Engine {
     }
     LookAround(times_.DueBy(now_ns));
     for (uint32_t index = 0; index < watched_.size(); ++index) PayForRound(index);
+    windowed_.Forget();
     BeginRound();
     if (viewer_.caused_eintr() && !std::exchange(warned_of_signals_, true)) {
       context_.log.Warn(
@@ -125,6 +127,7 @@ class WallEngine final : public Engine {
  private:
   void LookAround(int64_t due) {
     due_ = due;
+    const bool is_in_window = windowed_.Look(due);
     if (due >= next_visit_)
       next_visit_ = due + 1 + static_cast<int64_t>(random_.Next() % (2 * mean_gap_ - 1));
     SettleEnded();
@@ -132,7 +135,7 @@ class WallEngine final : public Engine {
     for (uint32_t index = 0; index < watched_.size(); ++index) {
       if (watched_[index].tid != lives_.TidAt(index)) Adopt(index);
       Watched& thread = watched_[index];
-      if (thread.tid == 0 || thread.stands_for == 0 || thread.seen_at >= due_ ||
+      if (!is_in_window || thread.tid == 0 || thread.stands_for == 0 || thread.seen_at >= due_ ||
           thread.next_look > due_)
         continue;
       Look(thread, context_.threads.At(index));
@@ -169,11 +172,11 @@ class WallEngine final : public Engine {
       const bool known = life.index < watched_.size() && watched_[life.index].tid == life.tid;
       Watched thread = known ? std::exchange(watched_[life.index], {}) : Begin(life);
       if (!known && !thread.selected) thread.selected = HasWantedName(life.tid, "");
+      const int64_t unpaid = windowed_.Between(thread.paid, life.ended) * thread.stands_for;
       if (thread.seen == nullptr && !blocked_only_ && thread.selected && thread.exists &&
-          thread.stands_for > 0 && life.ended > thread.paid) {
-        context_.recorder.Record(
-            SampleOf((life.ended - thread.paid) * thread.stands_for, life.ended), life.tid,
-            [](FrameList& frames) { frames.EndBroken(kThreadEndedFrame); });
+          unpaid > 0) {
+        context_.recorder.Record(SampleOf(unpaid, life.ended), life.tid,
+                                 [](FrameList& frames) { frames.EndBroken(kThreadEndedFrame); });
       }
       Pay(thread, life.ended);
     }
@@ -242,15 +245,17 @@ class WallEngine final : public Engine {
   }
 
   RawSample SampleOf(int64_t count, int64_t last) const {
-    return {.time_ns = times_.TimeOf(last),
+    return {.time_ns = times_.TimeOf(windowed_.LastThatCounts(last)),
             .weight = static_cast<uint64_t>(count * interval_ns_),
             .count = static_cast<uint32_t>(count),
-            .kind = EventKind::kWall};
+            .kind = EventKind::kWall,
+            .is_in_window = true};
   }
 
   void Pay(Watched& thread, int64_t up_to) {
     if (up_to <= thread.paid) return;
-    const int64_t count = (up_to - std::exchange(thread.paid, up_to)) * thread.stands_for;
+    const int64_t count =
+        windowed_.Between(std::exchange(thread.paid, up_to), up_to) * thread.stands_for;
     if (thread.seen == nullptr || count == 0) return;
     if (blocked_only_ && thread.seen->state != ThreadState::kBlocked) return;
     viewer_.Record(*thread.seen, SampleOf(count, up_to));
@@ -311,6 +316,7 @@ class WallEngine final : public Engine {
   ThreadViewer& viewer_;
   Random random_;
   const SampleTimes times_;
+  WindowedSamples windowed_{context_.recorder.gate(), interval_ns_};
   ThreadLives lives_{times_};
   VirtualSampler virtual_{context_, times_, selection_, interval_ns_, blocked_only_};
   UnsampledThreads unsampled_{"wall", context_};
