@@ -337,6 +337,7 @@ void Recording::UpdateCounts(const std::array<uint64_t, kEventKindCount>& droppe
   for (size_t kind = 0; kind < kEventKindCount; ++kind) {
     counts_.tallies[kind] += collector_.open_tallies()[kind];
     counts_.dropped_for_disk[kind] += dropped_for_disk[kind];
+    counts_.dropped_for_limit[kind] = recorder_.LimitedOf(kind);
   }
   counts_.cost = costs_.total();
   counts_.slowdowns = costs_.slowdowns();

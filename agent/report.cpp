@@ -18,7 +18,7 @@
 namespace prof {
 namespace {
 
-constexpr std::array kDropReasons = {"buffer_full", "slow_disk", "write_failed"};
+constexpr std::array kDropReasons = {"buffer_full", "slow_disk", "write_failed", "rate_limit"};
 
 struct EventCounts {
   const char* name;
@@ -36,10 +36,14 @@ std::vector<EventCounts> CountsOf(const AgentState& state) {
     Tally tally = state.counts.tallies[kind];
     const uint64_t for_disk = state.counts.dropped_for_disk[kind];
     if (!has_engine[kind] && tally.taken == 0) continue;
-    const uint64_t for_buffer = tally.dropped - for_disk;
+    // It is counted before the collector hears of it.
+    const uint64_t for_limit =
+        std::min(state.counts.dropped_for_limit[kind], tally.dropped - for_disk);
+    const uint64_t for_buffer = tally.dropped - for_disk - for_limit;
     const uint64_t for_failure = state.output.dropped[kind];
     tally.dropped += for_failure;
-    events.push_back({kKindSpecs[kind].name, tally, {for_buffer, for_disk, for_failure}});
+    events.push_back(
+        {kKindSpecs[kind].name, tally, {for_buffer, for_disk, for_failure, for_limit}});
   }
   return events;
 }
@@ -329,7 +333,8 @@ std::string MetricsText(const AgentState& state) {
   out.Family("windows_lost_total", "counter", "Windows that were given up unwritten.");
   out.Value(state.output.lost_windows);
   if (!state.destination.empty()) ExposePush(state.push, out);
-  out.Family("spans_dropped_total", "counter", "Spans that there was no room for.");
+  out.Family("spans_dropped_total", "counter",
+             "Spans and windows that were over a limit, or had no room.");
   out.Value(state.counts.dropped_spans);
   out.Family("label_overflows_total", "counter", "Labels that were set beyond a limit.");
   out.Value(state.label_overflows);

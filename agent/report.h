@@ -22,6 +22,7 @@ struct RecordingCounts {
   Tallies tallies{};
   // Of the dropped samples, by kind, those that the disk had no time for.
   std::array<uint64_t, kEventKindCount> dropped_for_disk{};
+  std::array<uint64_t, kEventKindCount> dropped_for_limit{};  // By `ratelimit`.
   Cost cost;
   Slowdowns slowdowns{};  // Those in force.
   uint64_t dropped_spans = 0;
