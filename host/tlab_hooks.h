@@ -1,4 +1,4 @@
-// Hooks the two functions by which JDK 8 tells its flight recorder of slow-path allocations.
+// Hooks the two functions by which HotSpot tells its flight recorder of slow-path allocations.
 // Context: never in a signal handler. Threads: one at a time.
 #pragma once
 
@@ -11,8 +11,9 @@
 
 namespace prof {
 
-// Runs on the allocating thread, inside the VM, while the object is unfinished: the rules for hooks
-// apply. `taken_bytes` is the size of the thread's new buffer, or of an object that went outside.
+// Runs on the allocating thread, inside the VM, where the object may be unfinished: the rules for
+// hooks apply. `taken_bytes` is the size of the thread's new buffer, or of an object that went
+// outside.
 using TlabObserver = void (*)(uintptr_t klass, uint64_t object_bytes,
                               uint64_t taken_bytes) noexcept;
 

@@ -3,7 +3,8 @@
 namespace prof {
 
 Status HookTlabEvents(jvmtiEnv&, const JvmLibrary&, TlabObserver) {
-  return Failure("JDK 8's allocations cannot be sampled on aarch64; use JDK 11 or later");
+  return Failure(
+      "the JVM's buffers cannot be followed on aarch64, and only JDK 11 and later do without that");
 }
 
 }  // namespace prof

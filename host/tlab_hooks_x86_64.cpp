@@ -22,9 +22,14 @@ constexpr size_t kJumpBytes = 12;
 constexpr size_t kResumeBytes = 64;  // Room for one function's moved prologue and the jump back.
 
 enum Event : uint8_t { kNewTlab, kOutsideTlab, kEventCount };
-constexpr std::array<const char*, kEventCount> kSymbols = {
-    "_ZN11AllocTracer33send_allocation_in_new_tlab_eventE11KlassHandleP8HeapWordmmP6Thread",
-    "_ZN11AllocTracer34send_allocation_outside_tlab_eventE11KlassHandleP8HeapWordmP6Thread"};
+// Those of JDK 8, of 11, and of later releases. All take the same registers.
+constexpr std::array<const char*, kEventCount> kSymbols[] = {
+    {"_ZN11AllocTracer33send_allocation_in_new_tlab_eventE11KlassHandleP8HeapWordmmP6Thread",
+     "_ZN11AllocTracer34send_allocation_outside_tlab_eventE11KlassHandleP8HeapWordmP6Thread"},
+    {"_ZN11AllocTracer27send_allocation_in_new_tlabEP5KlassP8HeapWordmmP6Thread",
+     "_ZN11AllocTracer28send_allocation_outside_tlabEP5KlassP8HeapWordmP6Thread"},
+    {"_ZN11AllocTracer27send_allocation_in_new_tlabEP5KlassPP12HeapWordImplmmP10JavaThread",
+     "_ZN11AllocTracer28send_allocation_outside_tlabEP5KlassPP12HeapWordImplmP10JavaThread"}};
 using Addresses = std::array<uintptr_t, kEventCount>;
 
 // Written once, before the safepoint that publishes them.
@@ -60,8 +65,10 @@ Addresses FindSymbols(const ElfFile* file) {
   file->ForEach<Elf64_Sym>(*symbols, [&](const Elf64_Sym& symbol) {
     if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_size < kResumeBytes) return;
     ReadString(names, names.begin + symbol.st_name, name);
-    for (size_t i = 0; i < kEventCount; ++i) {
-      if (name == kSymbols[i]) found[i] = symbol.st_value;
+    for (const auto& of_release : kSymbols) {
+      for (size_t i = 0; i < kEventCount; ++i) {
+        if (name == of_release[i]) found[i] = symbol.st_value;
+      }
     }
   });
   return found;
@@ -91,8 +98,8 @@ StatusOr<Addresses> FindFunctions(const std::string& path, uintptr_t bias) {
     if (address == 0) {
       return Failure(
           "this JVM's libjvm.so has no AllocTracer symbols; install its debug symbols (Debian and "
-          "Ubuntu: openjdk-8-dbg, Red Hat: java-1.8.0-openjdk-debuginfo), or use a build of 8u262 "
-          "or later that keeps them, or JDK 11 or later");
+          "Ubuntu: openjdk-N-dbg, Red Hat: java-N-openjdk-debuginfo), or use a build of 8u262 "
+          "or later that keeps them");
     }
     if (!IsAsInFile(*file, address, bias)) {
       return Failure(absl::StrCat("the JVM's code differs from ", path,
@@ -105,11 +112,13 @@ StatusOr<Addresses> FindFunctions(const std::string& path, uintptr_t bias) {
 
 // The length of an instruction that prologues have and that works at any address; else 0.
 size_t MovableLength(const uint8_t* code) {
-  if (memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0) return 4;     // endbr64
-  if ((code[0] & 0xf8) == 0x50) return 1;                     // push
-  if (code[0] == 0x41 && (code[1] & 0xf8) == 0x50) return 2;  // push r8 to r15
-  if (memcmp(code, "\x48\x83\xec", 3) == 0) return 4;         // sub rsp, imm8
-  if (memcmp(code, "\x48\x81\xec", 3) == 0) return 7;         // sub rsp, imm32
+  if (memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0) return 4;               // endbr64
+  if ((code[0] & 0xf8) == 0x50) return 1;                               // push
+  if (code[0] == 0x41 && (code[1] & 0xf8) == 0x50) return 2;            // push r8 to r15
+  if (memcmp(code, "\x48\x83\xec", 3) == 0) return 4;                   // sub rsp, imm8
+  if (memcmp(code, "\x48\x81\xec", 3) == 0) return 7;                   // sub rsp, imm32
+  if (code[0] == 0x41 && (code[1] & 0xf8) == 0xb8) return 6;            // mov r8d to r15d, imm32
+  if (code[0] == 0x45 && code[1] == 0x31 && code[2] >= 0xc0) return 3;  // xor between those
   if ((code[0] & 0xfa) != 0x48) return 0;
   if (code[1] == 0x89 && code[2] >= 0xc0) return 3;  // mov between registers
   const bool is_in_frame = (code[2] & 0xc7) == 0x45;
@@ -183,7 +192,7 @@ Status Patch(jvmtiEnv& jvmti, const Addresses& functions, uint8_t* page) {
   for (size_t i = 0; i < kEventCount; ++i) {
     uint8_t* const resumption = page + i * kResumeBytes;
     if (!WriteResumption(resumption, functions[i])) {
-      return Failure("cannot hook AllocTracer in this build of JDK 8; use JDK 11 or later");
+      return Failure("cannot hook AllocTracer in this build of the JVM");
     }
     originals[i] = reinterpret_cast<uintptr_t>(resumption);
   }
