@@ -96,6 +96,24 @@ TEST_CASE("allocated bytes agree with the JVM's own count", "[java]") {
   CHECK(stacks.With("AllocationMix.main").total() == WithinPercent(release >= 25 ? 5 : 15, all));
 }
 
+TEST_CASE("tlab: bytes agree with the JVM's own count, and live falls back to JVMTI", "[java]") {
+  const Jdk jdk = EachJdk();
+  const Words flags = ReleaseOf(jdk) == 8 ? SmallBuffers() : Words{};
+  const auto [outcome, stacks] = RunWithBytes(jdk.Java(
+      flags + Words{AgentPath(Bytes("alloc=64k,tlab")), "-Xmx128m", "AllocationMix", "300"}));
+#ifdef __x86_64__
+  CHECK_THAT(outcome.err, !HasText("through JVMTI"));
+#endif
+  double all = 0;
+  for (const std::string site : {"small", "medium", "large", "huge"}) all += outcome.Value(site);
+  CHECK(stacks.With("AllocationMix.main").total() == WithinPercent(10, all));
+  CHECK(stacks.With("AllocationMix.huge").LeafShare("byte[]") > 0.97);
+  if (ReleaseOf(jdk) == 8) return;
+  const Profiled live =
+      RunWithBytes(jdk.Java({AgentPath(Bytes("live,tlab")), "AllocationMix", "1"}));
+  CHECK_THAT(live.outcome.err, HasText("tlab: live follows objects through JVMTI"));
+}
+
 TEST_CASE("an allocation's stack is its Java frames under its class", "[java]") {
   const Jdk jdk = EachJdk();
   const std::string way = GENERATE("-Xint", "-XX:TieredStopAtLevel=1", "-XX:-TieredCompilation",
