@@ -1,0 +1,8 @@
+add_library(window_edges SHARED window_edges.cpp)
+add_executable(workload_windows windows.cpp)
+set_target_properties(workload_windows PROPERTIES OUTPUT_NAME windows)
+target_include_directories(workload_windows PRIVATE "${PROJECT_SOURCE_DIR}")
+target_compile_options(window_edges PRIVATE -O2)
+target_compile_options(workload_windows PRIVATE -O2 -fno-optimize-sibling-calls)
+target_link_libraries(workload_windows PRIVATE window_edges Threads::Threads)
+add_dependencies(workloads workload_windows)
