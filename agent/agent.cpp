@@ -176,7 +176,10 @@ Status Agent::StartRecording(const Config& config, std::optional<Entry> entry, b
   if (running()) return Failure(kAlreadyStarted);
   if (exited_) return Failure("the process is exiting");
   if (recording_ != nullptr && !recording_->engines_stopped()) {
-    return Failure("the last recording is still waiting for a suspended Java thread");
+    return Failure(
+        "the last recording is still stopping: it waits for traced classes to be restored, or for "
+        "a "
+        "suspended Java thread; try again later");
   }
   if (writer_ != nullptr && !writer_->Finish(MonotonicNanos() + kCommandWait)) return NoAnswer();
   MeetJvm(entry);

@@ -12,6 +12,9 @@ constexpr Flag kTimingFlags[] = {
     {"loop", 0, "WHEN", "Start, and have the process write a file after each such time", "loop"},
     {"push", 0, "BACKEND+URL", "Start, and have the process send each window there", "push"},
     {"timeout", 0, "WHEN", "Start, and have the process stop after this time", "timeout"},
+    {"trigger", 0, "CONDITION",
+     "Start, and have the process write only while 'cpu>80%' or the like", "trigger"},
+    {"lookback", 0, "TIME", "Start, and keep only the last of this much time", "lookback"},
 };
 
 constexpr Flag kOtherFlags[] = {

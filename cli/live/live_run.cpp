@@ -88,7 +88,9 @@ ExitCode LiveRun::Run(absl::string_view action, const Arguments& arguments, Term
                      action));
   }
   // As in asprof.
-  if (action == "collect" && (arguments.Has("loop") || arguments.Has("timeout"))) action = "start";
+  for (const char* flag : {"loop", "timeout", "trigger", "lookback"}) {
+    if (action == "collect" && arguments.Has(flag)) action = "start";
+  }
   LiveRun run(arguments.Has("version") ? "version" : action, arguments, terminal);
   if (const Status status = run.ReadOptions(); !status.ok()) {
     return Fail(terminal, ExitCode::kUsage, status.message());
@@ -119,6 +121,8 @@ Status LiveRun::ReadOptions() {
     return Failure("an action is a command, as in: prof stop PID");
   if (action_ == "collect" && config_.push.backend)
     return Failure("push is for: prof start --push BACKEND+URL");
+  if (action_ == "collect" && config_.lookback_ns)
+    return Failure("trigger and lookback are for: prof start");
   if (action_ == "collect" && config_.loop) return Failure("loop is for: prof start --loop WHEN");
   Status status = log_.Configure(config_.log_level, config_.log_file);
   for (const std::string& warning : parsed.warnings) log_.Warn(warning);

@@ -129,6 +129,23 @@ TEST_CASE("trace records each call with its duration, from the JVM's start", "[j
   CheckDelays(jdk, folder);
 }
 
+TEST_CASE("prof top gives a traced method's exact count, and its percentiles") {
+  const TempFolder folder;
+  const Outcome run = TraceFromStart(BuildJdk(), folder, "trace=TracedCalls.work", {"delays"});
+  const std::string top = Run(folder, {kProf, "top", "out.jfr", "--json"}).out;
+  const auto figure = [&](const std::string& key) {
+    const std::string label = "\"" + key + "\":";
+    return std::stod(top.substr(top.find(label, top.find("\"methods\"")) + label.size()));
+  };
+  CHECK(figure("calls") == run.Value("calls"));
+  for (const std::string name : {"p50", "p99", "max"}) {
+    CAPTURE(name);
+    const double error = name == "max" ? 0 : 1.0 / 128;
+    CHECK(figure(name + "_ns") >= run.Value(name + "_inside_ns") * (1 - error));
+    CHECK(figure(name + "_ns") <= run.Value(name + "_outside_ns") * (1 + error));
+  }
+}
+
 TEST_CASE("trace records each call with its duration, after attach", "[java]") {
   const Jdk jdk = EachJdk();
   const TempFolder folder;

@@ -33,8 +33,8 @@ Words Finished(const Host& host) {
 }
 
 TEST_CASE("a trigger writes the seconds before it, and nothing of the quiet times") {
-  Host host(VitalSigns("trigger=rss>60m,lookback=2"));
-  AwaitSocket(host);
+  Host host(Preloaded("listen", {Workload("vital_signs")}));
+  host.Prof({"-i", "1ms", "--trigger", "rss>60m", "--lookback", "2"});
   host.Do("early");
   CHECK_THAT(host.Prof({"dump", "-o", "collapsed"}), HasText("main;early"));
   AwaitForgetting(host, "early");
