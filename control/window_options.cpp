@@ -93,6 +93,11 @@ Status SettleWindow(Draft& draft) {
   const WindowConfig& window = config.window;
   if (window.only_marks && window.begin.empty() && window.end.empty())
     draft.warnings.emplace_back("nostop applies to begin, end and ttsp only");
+  if (config.counter && config.counter->name.form == CounterName::kUprobe &&
+      (!window.begin.empty() || !window.end.empty())) {
+    draft.warnings.emplace_back(
+        "a uprobe sees no calls on the pages of code that hold begin and end; event=FUNCTION does");
+  }
   if (!window.begin.empty() && window.begin == window.end)
     return Failure("begin and end must be different functions");
   return OkStatus();

@@ -82,7 +82,8 @@ bool MoveOver(void* from, AddressRange pages) {
                 reinterpret_cast<void*>(pages.begin)) != MAP_FAILED;
 }
 
-// The copy is a mapping of the file too, so that other tools can still name what is in it.
+// The copy is anonymous. In a mapping of the file, a uprobe could take the first byte of a change,
+// and its removal would leave the file's byte there, before the rest of ours.
 Status SwapPages(AddressRange pages, std::span<const CodeChange> changes, Swap& swap) {
   const CodeChange& first = changes.front();
   const size_t size = SizeOf(pages);
@@ -90,17 +91,19 @@ Status SwapPages(AddressRange pages, std::span<const CodeChange> changes, Swap& 
   const int file = open(first.path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
   if (file < 0) return ErrnoToStatus(errno, absl::StrCat("cannot read ", Excerpt(first.path)));
   Pages original(size, PROT_READ | PROT_EXEC, file, offset);
-  Pages changed(size, PROT_READ | PROT_WRITE, file, offset);
+  // Writable, so that the kernel puts no uprobe into it.
+  const Pages stored(size, PROT_READ | PROT_WRITE, file, offset);
+  Pages changed(size, PROT_READ | PROT_WRITE);
   Pages expected(size, PROT_READ | PROT_WRITE);
   const int error = errno;
   close(file);
-  if (!original.ok() || !changed.ok() || !expected.ok())
+  if (!original.ok() || !stored.ok() || !changed.ok() || !expected.ok())
     return ErrnoToStatus(error, absl::StrCat("cannot map ", Excerpt(first.path)));
 
   Status differs = Failure(absl::StrCat(
       "the code differs from ", Excerpt(first.path),
       ": the file was replaced, or a debugger, a probe or another tool has changed the code"));
-  if (!SafeCopy(expected.get(), reinterpret_cast<uintptr_t>(original.get()), size)) return differs;
+  if (!SafeCopy(expected.get(), reinterpret_cast<uintptr_t>(stored.get()), size)) return differs;
   for (const CodeChange& change : changes)
     change.bytes.copy(expected.get() + (change.address - pages.begin), change.bytes.size());
   memcpy(changed.get(), expected.get(), size);
@@ -108,7 +111,7 @@ Status SwapPages(AddressRange pages, std::span<const CodeChange> changes, Swap& 
 
   int move_error = 0;
   WhileLoaded(pages, [&] {
-    if (!Holds(pages, original.get())) return;
+    if (!Holds(pages, stored.get())) return;
     if (!MoveOver(changed.get(), pages)) return void(move_error = errno);
     changed.Release();
     swap = {pages, original.Release(), expected.Release()};
