@@ -11,11 +11,13 @@
 #include <cstddef>
 #include <cstring>
 #include <exception>
+#include <set>
 #include <utility>
 
 #include "base/clock.h"
 #include "engines/perf_rehearsal.h"
 #include "host/confinement.h"
+#include "host/fork.h"
 #include "host/thread_registry.h"
 #include "stacks/kernel/kernel_namer.h"
 
@@ -25,12 +27,22 @@ namespace {
 // A thread of the host may be waiting to start. This can happen only once.
 constexpr int64_t kLenderWait = 3 * kSecond;
 
+// Recordings start one at a time.
+PROF_WIPED_AT_FORK std::set<std::string>* spent_lenders = nullptr;
+
+// A lender answers once. Anybody may then take its name, and a resume or a restart would ask again.
+bool IsFirstUseOfLender(const std::string& lender) {
+  if (spent_lenders == nullptr) spent_lenders = new std::set<std::string>;
+  return spent_lenders->insert(lender).second;
+}
+
 }  // namespace
 
 std::unique_ptr<PerfLoan> PerfLoan::Take(const std::string& lender, Log& log) {
   if (lender.empty()) return nullptr;
   auto loan = std::make_unique<PerfLoan>();
-  const std::string risk = WhyBorrowingPerfIsFatal();
+  const std::string risk =
+      IsFirstUseOfLender(lender) ? WhyBorrowingPerfIsFatal() : "the prof that lent them has ended";
   Status status = risk.empty() ? loan->thread_.Start() : Failure(risk);
   if (status.ok()) {
     CountNetworkCallsAsOurs();
