@@ -8,6 +8,7 @@
 
 #include "base/published.h"
 #include "base/text.h"
+#include "base/thread_local.h"
 #include "engines/window/call_watch.h"
 #include "host/fault_guard.h"
 #include "host/fork.h"
@@ -24,6 +25,14 @@ constexpr char kNoSafepointSymbols[] =
     "and Ubuntu: openjdk-N-dbg, Red Hat: java-N-openjdk-debuginfo), or use a build that keeps them";
 
 PROF_WIPED_AT_FORK Published<WindowWatch> running_watch;
+PROF_THREAD_LOCAL bool has_noted_own_tid = false;
+
+// A child of vfork or posix_spawn would leave its own id behind as that of its parent's thread.
+pid_t TidOfWatchedCaller() noexcept {
+  if (!has_noted_own_tid && !InOwnProcess()) return 0;
+  has_noted_own_tid = true;
+  return CurrentTid();
+}
 
 }  // namespace
 
@@ -69,7 +78,7 @@ void WindowWatch::OnCall(uintptr_t site) noexcept {
   const Published<WindowWatch>::Borrow watch(running_watch);
   if (!watch) return;
   if (site == watch->begin_site_.load()) watch->context_.recorder.gate().Open();
-  if (site == watch->end_site_.load()) watch->EndWindow(CurrentTid());
+  if (site == watch->end_site_.load()) watch->EndWindow(TidOfWatchedCaller());
 }
 
 void WindowWatch::EndWindow(pid_t tid) noexcept {
