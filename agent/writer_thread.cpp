@@ -37,8 +37,15 @@ std::optional<int64_t> BirthOfProcess() {
 
 size_t SizeOf(const Batch& batch) {
   constexpr size_t kTypicalFunction = sizeof(Function) + 128;
-  return sizeof batch + batch.samples.capacity() * sizeof(Sample) + batch.added.stacks.bytes() +
-         batch.spans.capacity() * sizeof(Span) + batch.added.labels.size() * kTypicalFunction +
+  size_t context = batch.vitals.capacity() * sizeof(Vitals) +
+                   batch.episodes.capacity() * sizeof(Episode) +
+                   batch.neighbours.capacity() * sizeof(Neighbour);
+  for (const Neighbour& process : batch.neighbours)
+    context += process.name.size() + process.command_line.size();
+  // The JVM's chunks are on disk.
+  return sizeof batch + context + batch.samples.capacity() * sizeof(Sample) +
+         batch.added.stacks.bytes() + batch.spans.capacity() * sizeof(Span) +
+         batch.added.labels.size() * kTypicalFunction +
          batch.added.frames.capacity() * sizeof(Frame) +
          batch.added.functions.size() * kTypicalFunction;
 }

@@ -79,7 +79,7 @@ class Recovery {
       if (source_ == nullptr) source_ = batch.source;
       sink(batch);
     };
-    Status status = ReadProfileFile(journal_.path(), take, log_);
+    Status status = ReadProfileFile(journal_.path(), take, log_, JvmEvents::kKept);
     return status.ok() && source_ == nullptr ? Failure("it holds nothing") : status;
   }
 

@@ -14,6 +14,9 @@ Applied SetJfrClock(absl::string_view value, Draft& draft);
 Applied SetNoBatch(absl::string_view value, Draft& draft);
 Applied SetJfrSync(absl::string_view value, Draft& draft);
 
+// Whether a value of `jfrsync` is a path.
+bool NamesJfcFile(absl::string_view settings);
+
 // Settles what depends on several options.
 Status SettleJfr(Draft& draft);
 

@@ -52,7 +52,7 @@ void AddTallies(Tallies& sum, const Tallies& more) {
 void Journal::Add(const Batch& batch) {
   if (skipped_ && batch.restarts_ids) skipped_->added = {};
   EndSkipping();
-  AddStep(StakeOf(batch), [&](ByteSink sink) { writer_->Add(batch, sink); });
+  AddBatch(batch, StakeOf(batch));
 }
 
 void Journal::Skip(const Batch& batch) {
@@ -66,6 +66,7 @@ void Journal::Skip(const Batch& batch) {
   skipped_->source = batch.source;
   skipped_->end_ns = batch.end_ns;
   skipped_->cost += batch.cost;
+  skipped_->jvm_chunks = JoinJvmChunks(skipped_->jvm_chunks, batch.jvm_chunks);
   AddDefinitions(skipped_->added, batch.added);
   AddTallies(skipped_->tallies, AllDropped(StakeOf(batch)));
 }
@@ -73,19 +74,30 @@ void Journal::Skip(const Batch& batch) {
 void Journal::EndSkipping() {
   if (!skipped_) return;
   const Batch gap = *std::exchange(skipped_, std::nullopt);
-  AddStep(gap.tallies, [&](ByteSink sink) { writer_->Add(gap, sink); });
+  AddBatch(gap, gap.tallies);
 }
 
 void Journal::Note(absl::string_view name, absl::string_view value) {
   AddStep({}, [&](ByteSink sink) { writer_->AddSetting(name, value, sink); });
 }
 
-void Journal::AddStep(const Tallies& stake, absl::FunctionRef<void(ByteSink)> write) {
+size_t Journal::Step::memory() const {
+  size_t memory = sizeof *this + bytes.capacity();
+  for (const PlacedChunk& chunk : jvm_chunks) memory += chunk.memory();
+  return memory;
+}
+
+void Journal::AddBatch(const Batch& batch, const Tallies& stake) {
   if (!writer_) return;
-  Step step{.stake = stake};
+  AddStep({.jvm_chunks = writer_->EndChunkBefore(batch), .stake = stake},
+          [&](ByteSink sink) { writer_->Add(batch, sink); });
+}
+
+void Journal::AddStep(Step step, absl::FunctionRef<void(ByteSink)> write) {
+  if (!writer_) return;
   write([&](absl::string_view piece) { absl::StrAppend(&step.bytes, piece); });
-  step.header = writer_->Header();
-  waiting_bytes_ += sizeof step + step.bytes.capacity();
+  step.header = {writer_->header_offset(), writer_->Header()};
+  waiting_bytes_ += step.memory();
   waiting_.push_back(std::move(step));
 }
 
@@ -117,11 +129,15 @@ Status Journal::Sync(const std::string& folder, FileMaker make) {
   }
   while (!waiting_.empty()) {
     const Step& step = waiting_.front();
-    if (Status status = Append(step.bytes, step.header); !status.ok()) return status;
+    const auto write = [&](ByteSink sink) {
+      for (const PlacedChunk& chunk : step.jvm_chunks) chunk.WriteTo(sink);
+      sink(step.bytes);
+    };
+    if (Status status = Append(write, step.header); !status.ok()) return status;
     header_ = step.header;
     size_ = file_->size();
     AddTallies(stake_, step.stake);
-    waiting_bytes_ -= sizeof step + step.bytes.capacity();
+    waiting_bytes_ -= step.memory();
     waiting_.pop_front();
   }
   return moved;
@@ -132,9 +148,11 @@ Status Journal::Move(FileMaker make) {
   if (!made.ok()) return made.status();
   OutputFile& copy = **made;
   if (size_ > 0) {
-    copy.Append(header_);
-    Status read =
-        file_->CopyTo([&](absl::string_view piece) { copy.Append(piece); }, header_.size(), size_);
+    // A finished file's last header promises its ending, so that is never copied.
+    const auto append = [&](absl::string_view piece) { copy.Append(piece); };
+    Status read = file_->CopyTo(append, 0, header_.offset);
+    copy.Append(header_.bytes);
+    read.Update(file_->CopyTo(append, header_.offset + header_.bytes.size(), size_));
     if (!read.ok()) {
       Lose();
       return read;
@@ -148,11 +166,11 @@ Status Journal::Move(FileMaker make) {
 }
 
 // The header comes last, so that it never promises bytes that are not there.
-Status Journal::Append(absl::string_view bytes, const std::string& header) {
+Status Journal::Append(absl::FunctionRef<void(ByteSink)> write, const jfr::HeaderAt& header) {
   if (!file_->status().ok()) Undo();
-  if (size_ == 0) file_->Append(header);
-  file_->Append(bytes);
-  file_->OverwriteStart(header);
+  if (size_ == 0) file_->Append(header.bytes);
+  write([&](absl::string_view piece) { file_->Append(piece); });
+  file_->Overwrite(header.offset, header.bytes);
   Status status = file_->status();
   if (!status.ok()) Undo();
   return status;
@@ -160,14 +178,20 @@ Status Journal::Append(absl::string_view bytes, const std::string& header) {
 
 void Journal::Undo() {
   file_->Rewind(size_);
-  file_->OverwriteStart(header_);
+  file_->Overwrite(header_.offset, header_.bytes);
 }
 
 Status Journal::Commit(const std::string& folder, FileMaker make) {
   EndSkipping();
   if (Status status = Sync(folder, make); !status.ok()) return status;
   const JfrWriter::Ending ending = End();
-  if (Status status = Append(ending.last_bytes, ending.header); !status.ok()) return status;
+  const auto write = [&](ByteSink sink) {
+    sink(ending.last_bytes);
+    for (const PlacedChunk& chunk : ending.jvm_chunks) chunk.WriteTo(sink);
+  };
+  const jfr::HeaderAt last_header =
+      ending.later_headers.empty() ? jfr::HeaderAt{0, ending.header} : ending.later_headers.back();
+  if (Status status = Append(write, last_header); !status.ok()) return status;
   Status status = file_->Commit();
   if (!status.ok()) Undo();
   return status;
@@ -187,13 +211,16 @@ Tallies Journal::Leave() {
 
 bool Journal::IsInPlace() const { return file_ && file_->IsAt(file_->temporary_path()); }
 
-Status Journal::WriteTo(ByteSink sink) const {
-  const JfrWriter::Ending ending = End();
-  sink(ending.header);
-  Status status = size_ > 0 ? file_->CopyTo(sink, header_.size(), size_) : OkStatus();
-  for (const Step& step : waiting_) sink(step.bytes);
-  sink(ending.last_bytes);
-  return status;
+Status Journal::WriteTo(ByteSink sink, const JfrWriter::Ending& ending) const {
+  const auto write_body = [&](ByteSink body) {
+    Status status = size_ > 0 ? file_->CopyTo(body, jfr::kChunkHeaderBytes, size_) : OkStatus();
+    for (const Step& step : waiting_) {
+      for (const PlacedChunk& chunk : step.jvm_chunks) chunk.WriteTo(body);
+      body(step.bytes);
+    }
+    return status;
+  };
+  return ending.WriteFile(write_body, sink);
 }
 
 size_t Journal::bytes() const {

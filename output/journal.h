@@ -36,7 +36,7 @@ class Journal {
  public:
   using FileMaker = absl::FunctionRef<StatusOr<std::shared_ptr<OutputFile>>()>;
 
-  explicit Journal(int64_t start_ns) : writer_(std::in_place, start_ns) {}
+  explicit Journal(const JfrPlan& plan) : writer_(std::in_place, plan) {}
 
   // These four leave the disk alone.
   void Add(const Batch& batch);
@@ -57,13 +57,14 @@ class Journal {
   Tallies Leave();
 
   // Unless it is lost.
-  Status WriteTo(ByteSink sink) const;
+  Status WriteTo(ByteSink sink, const JfrWriter::Ending& ending) const;
   JfrWriter::Ending End() const { return writer_ ? writer_->End() : ending_; }
 
   // Null until something has been written.
   const std::shared_ptr<OutputFile>& file() const { return file_; }
   uint64_t size_on_disk() const { return size_; }
   bool is_behind() const { return !waiting_.empty(); }
+  bool wants_new_ids() const { return writer_ && !skipped_ && writer_->wants_new_ids(); }
   bool has_skipped() const { return has_skipped_; }
   // Some of its bytes are gone. It then ignores all calls.
   bool is_lost() const { return is_lost_; }
@@ -72,15 +73,19 @@ class Journal {
  private:
   // From one whole file to the next.
   struct Step {
+    PlacedChunks jvm_chunks;  // They come first.
     std::string bytes;
-    std::string header;
+    jfr::HeaderAt header;
     Tallies stake{};
+
+    size_t memory() const;
   };
 
-  void AddStep(const Tallies& stake, absl::FunctionRef<void(ByteSink)> write);
+  void AddBatch(const Batch& batch, const Tallies& stake);
+  void AddStep(Step step, absl::FunctionRef<void(ByteSink)> write);
   void EndSkipping();
   Status Move(FileMaker make);
-  Status Append(absl::string_view bytes, const std::string& header);
+  Status Append(absl::FunctionRef<void(ByteSink)> write, const jfr::HeaderAt& header);
   void Undo();
   bool IsInPlace() const;
   void Lose();
@@ -95,7 +100,7 @@ class Journal {
   std::shared_ptr<OutputFile> file_;
   uid_t owner_ = 0;
   // What `file_` holds, less any ending.
-  std::string header_;
+  jfr::HeaderAt header_;  // Of its last chunk of ours.
   uint64_t size_ = 0;
   Tallies stake_{};
 

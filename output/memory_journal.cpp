@@ -15,14 +15,16 @@ WindowCopy MemoryJournal::Copy() const {
   JfrWriter::Ending ending = writer_.End();
   return {.header = std::move(ending.header),
           .pieces = pieces_,
-          .last_bytes = std::move(ending.last_bytes)};
+          .last_bytes = std::move(ending.last_bytes),
+          .jvm_chunks = std::move(ending.jvm_chunks)};
 }
 
-void MemoryJournal::WriteTo(ByteSink sink) const {
-  const JfrWriter::Ending ending = writer_.End();
-  sink(ending.header);
-  for (const auto& piece : pieces_) sink(*piece);
-  sink(ending.last_bytes);
+void MemoryJournal::WriteTo(ByteSink sink, const JfrWriter::Ending& ending) const {
+  const auto write_body = [&](ByteSink body) {
+    for (const auto& piece : pieces_) body(*piece);
+    return OkStatus();
+  };
+  ending.WriteFile(write_body, sink).IgnoreError();
 }
 
 size_t MemoryJournal::bytes() const {

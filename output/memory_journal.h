@@ -1,6 +1,6 @@
 // A window that has no file, as JFR in memory; and what stands in for that once it is too large.
 // Context: allocates; never in a signal handler. Threads: one at a time.
-// It has no limit of its own: its owner watches bytes().
+// It has no limit of its own: its owner watches bytes(). It is one chunk, and then the JVM's.
 #pragma once
 
 #include <memory>
@@ -14,12 +14,13 @@ namespace prof {
 
 class MemoryJournal {
  public:
-  explicit MemoryJournal(int64_t start_ns) : writer_(start_ns) {}
+  explicit MemoryJournal(const JfrPlan& plan) : writer_(plan) {}
 
   void Add(const Batch& batch);
   // Shares the bytes.
   WindowCopy Copy() const;
-  void WriteTo(ByteSink sink) const;
+  JfrWriter::Ending End() const { return writer_.End(); }
+  void WriteTo(ByteSink sink, const JfrWriter::Ending& ending) const;
   size_t bytes() const;
 
  private:

@@ -186,7 +186,7 @@ void OutputFile::Append(absl::string_view bytes) {
   size_ += bytes.size();
 }
 
-void OutputFile::OverwriteStart(absl::string_view bytes) { Write(bytes, 0); }
+void OutputFile::Overwrite(uint64_t offset, absl::string_view bytes) { Write(bytes, offset); }
 
 void OutputFile::Write(absl::string_view bytes, uint64_t offset) {
   const int number = descriptor_.get();

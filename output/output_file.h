@@ -44,7 +44,7 @@ class OutputFile {
 
   // After a failure these do nothing, and status() has the error.
   void Append(absl::string_view bytes);
-  void OverwriteStart(absl::string_view bytes);  // Not for streams.
+  void Overwrite(uint64_t offset, absl::string_view bytes);  // Not for streams.
   const Status& status() const { return status_; }
   // Cuts the file back to `size`, and forgets a failure if that works. Not for streams.
   void Rewind(uint64_t size);

@@ -35,11 +35,15 @@ StatusOr<std::vector<WindowTarget>> TargetsOf(const Window& window, const Output
 
 Status WriteWindow(const Window& window, const OutputSettings& request, const WindowTarget& target,
                    ByteSink sink) {
+  const auto trimmed = [&](JfrWriter::Ending ending) {
+    if (!target.wants_jvm_chunks) ending.jvm_chunks.clear();
+    return ending;
+  };
   if (request.format == kJfrFormat && window.HasWholeJournal()) {
-    return window.journal->WriteTo(sink);
+    return window.journal->WriteTo(sink, trimmed(window.journal->End()));
   }
   if (request.format == kJfrFormat && window.in_memory) {
-    window.in_memory->WriteTo(sink);
+    window.in_memory->WriteTo(sink, trimmed(window.in_memory->End()));
     return OkStatus();
   }
   const StatusOr<const Format*> format = FormatNamed(request.format);
@@ -63,7 +67,9 @@ std::string ZippedJfrOf(const Window& window, size_t most_bytes) {
                                            : 0;
   Status status = Failure("it is too large");
   if (size <= most_bytes) {
-    zip([&](ByteSink sink) { status = WriteWindow(window, {.format = kJfrFormat}, {}, sink); });
+    zip([&](ByteSink sink) {
+      status = WriteWindow(window, {.format = kJfrFormat}, {.wants_jvm_chunks = false}, sink);
+    });
   }
   if (!status.ok())
     zip([&](ByteSink sink) { (*FormatNamed(kJfrFormat))->write(window.profile, {}, sink); });

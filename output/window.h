@@ -59,6 +59,7 @@ struct WindowTarget {
   FileName name;
   std::string event;
   std::optional<TextStyle> style;  // Empty for a stream or a reply, which takes every event.
+  bool wants_jvm_chunks = true;    // If not, those that can still be left out are.
 };
 
 StatusOr<std::vector<WindowTarget>> TargetsOf(const Window& window, const OutputSettings& request,

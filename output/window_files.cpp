@@ -42,14 +42,14 @@ std::string FolderInPlaceOf(const std::string& folder, uid_t user,
 
 }  // namespace
 
-Status WindowFiles::Name(Window& window, int64_t start_ns) {
-  const StatusOr<FileName> name = windows_.Next(settings_.file, surroundings_, start_ns);
+Status WindowFiles::Name(Window& window, const JfrPlan& plan) {
+  const StatusOr<FileName> name = windows_.Next(settings_.file, surroundings_, plan.start_ns);
   if (!name.ok()) return name.status();
   window.name = *name;
   window.meant_path = name->path;
   if (KindOfTarget(name->path) == TargetKind::kStream) return OkStatus();
 
-  window.journal.emplace(start_ns);
+  window.journal.emplace(plan);
   // Readers know a journal by its name.
   window.is_journal_the_file =
       settings_.format == kJfrFormat && absl::EndsWithIgnoreCase(name->path, ".jfr");

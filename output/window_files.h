@@ -29,7 +29,7 @@ class WindowFiles {
   void SpareFilesSince(int64_t epoch_ns) { spared_since_ns_ = epoch_ns; }
 
   // Gives a new window its name and an empty journal. Creates nothing.
-  Status Name(Window& window, int64_t start_ns);
+  Status Name(Window& window, const JfrPlan& plan);
   // Keeps other processes off the names of its files.
   Status Claim(Window& window);
   Status SyncJournal(Window& window);

@@ -158,7 +158,9 @@ class WindowWriter::State {
       return WindowCopy{.header = std::move(ending.header),
                         .file = ticket,
                         .file_end = journal.size_on_disk(),
-                        .last_bytes = std::move(ending.last_bytes)};
+                        .later_headers = std::move(ending.later_headers),
+                        .last_bytes = std::move(ending.last_bytes),
+                        .jvm_chunks = std::move(ending.jvm_chunks)};
     }
     if (!lent_totals_.expired()) return Failure("another dump is still being sent; try again");
     const auto totals = std::make_shared<const Profile>(CopyOfTotals(window_->profile));
@@ -184,6 +186,7 @@ class WindowWriter::State {
     counts.bytes = bytes();
     counts.files_deleted = retention_.files_deleted();
     counts.waiting_windows = waiting_.size() + (owes_publishing_ ? 1 : 0);
+    counts.wants_new_ids = window_ && window_->journal && window_->journal->wants_new_ids();
     return counts;
   }
 
@@ -229,7 +232,7 @@ class WindowWriter::State {
 
   void AddToWindow(const Batch& batch) {
     const bool opens = !window_;
-    if (opens) Open(batch.start_ns);
+    if (opens) Open({batch.start_ns, batch.monotonic_zero_ns, settings_.jfr});
     Window& window = *window_;
     window.profile.Add(batch);
     window.is_up_to_date = false;
@@ -239,6 +242,7 @@ class WindowWriter::State {
       window.in_memory->Add(batch);
       if (window.in_memory->bytes() > times_limit_) window.in_memory.reset();
     }
+    if (batch.jvm_chunks && !window.journal && !settings_.file.empty()) WarnOfNoJvmEvents();
     if (!window.journal) return AddTallies(window.stake, StakeOf(batch));
 
     // Under a fixed name, it would push a window that waits into another.
@@ -251,11 +255,17 @@ class WindowWriter::State {
     Report(status, window);
   }
 
-  void Open(int64_t start_ns) {
+  void WarnOfNoJvmEvents() {
+    if (std::exchange(has_warned_of_jvm_events_, true)) return;
+    log_.Warn(
+        "jfrsync: a FIFO or a device gets only totals, without the JVM's events; write to a file");
+  }
+
+  void Open(const JfrPlan& plan) {
     window_ = std::make_unique<Window>(memory_limit_, TimeAxisFor(settings_));
     if (settings_.file.empty()) {
-      if (times_limit_ > 0) window_->in_memory.emplace(start_ns);
-    } else if (const Status named = files_.Name(*window_, start_ns); !named.ok()) {
+      if (times_limit_ > 0) window_->in_memory.emplace(plan);
+    } else if (const Status named = files_.Name(*window_, plan); !named.ok()) {
       Report(named, *window_);
     }
     if (window_->name) retention_.AfterOpening(window_->name->path);
@@ -390,6 +400,7 @@ class WindowWriter::State {
   bool has_warned_ = false;  // Of a failure, and not yet said that it is over.
   bool has_recovered_ = false;
   bool has_warned_of_size_ = false;
+  bool has_warned_of_jvm_events_ = false;
 };
 
 WindowWriter::WindowWriter(OutputSettings settings, Surroundings surroundings, size_t memory_limit,

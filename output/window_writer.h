@@ -17,6 +17,8 @@
 
 #include "base/log.h"
 #include "base/status.h"
+#include "output/jfr/chunk_header.h"
+#include "output/jfr/placed_chunk.h"
 #include "output/settings.h"
 #include "profile/batch.h"
 #include "profile/profile.h"
@@ -28,7 +30,8 @@ namespace prof {
 StatusOr<OutputSettings> ResolveOutput(OutputSettings settings, const Surroundings& surroundings);
 
 // The open window at one moment, for another thread to send at its own pace. As JFR it is `header`,
-// then `pieces` or the rest of a file, then `last_bytes`. If times were not kept it is `totals`.
+// then `pieces` or the rest of a file, in which `later_headers` belong, then `last_bytes` and
+// `jvm_chunks`. If times were not kept it is `totals`.
 struct WindowCopy {
   // Keeps a file readable, with WindowWriter::ReadFile, for as long as it is held.
   using FileTicket = std::shared_ptr<const void>;
@@ -37,7 +40,9 @@ struct WindowCopy {
   std::vector<std::shared_ptr<const std::string>> pieces;
   FileTicket file;
   uint64_t file_end = 0;
+  std::vector<jfr::HeaderAt> later_headers;
   std::string last_bytes;
+  PlacedChunks jvm_chunks;
   std::shared_ptr<const Profile> totals;
 };
 
@@ -65,7 +70,7 @@ class WindowWriter {
     bool is_failing = false;     // Something is not on disk that should be.
     size_t waiting_windows = 0;  // Finished or published, but not yet written.
     size_t lost_windows = 0;     // Given up for good.
-    bool wants_new_ids = false;  // A JFR chunk is full, and the next must not lean on it.
+    bool wants_new_ids = false;  // A JFR chunk should end, and the next must not lean on it.
     // By EventKind: samples that were added here, and that files count as dropped.
     std::array<uint64_t, kEventKindCount> dropped{};
   };

@@ -20,7 +20,8 @@ class FlightRecorder {
   // On the thread that starts the recording. The JVM may not be live yet.
   Status Start(bool in_jvm);
 
-  // On the collector thread, for each batch before it is handed on.
+  // On the collector thread, for each batch before it is handed on. Unless `cut` is kNone, has
+  // the JVM end its chunk, and waits for that for up to 3 s.
   enum class Cut : uint8_t { kNone, kAsked, kRotation, kEnd };
   void AddTo(Batch& batch, Cut cut);
 
@@ -29,7 +30,7 @@ class FlightRecorder {
 
  private:
   class State;
-  std::unique_ptr<State> state_;
+  std::shared_ptr<State> state_;  // Null without the option.
 };
 
 }  // namespace prof

@@ -19,25 +19,30 @@ std::chrono::nanoseconds Until(int64_t deadline_ns) {
 
 void Outbox::Write(LogLevel level, absl::string_view message) {
   const std::lock_guard lock(mutex_);
-  if (waiting_.size() < kMaxWaitingForLog) AddLocked(EncodeLog(level, message));
+  if (waiting_.size() < kMaxWaitingForLog) AddLocked({EncodeLog(level, message)});
 }
 
 void Outbox::Add(std::string messages) {
   const std::lock_guard lock(mutex_);
-  AddLocked(std::move(messages));
+  AddLocked({std::move(messages)});
+}
+
+void Outbox::AddMadeLater(Maker make) {
+  const std::lock_guard lock(mutex_);
+  AddLocked({.make = std::move(make)});
 }
 
 void Outbox::Close(const Status& outcome) {
   const std::lock_guard lock(mutex_);
   AddLocked(
-      EncodeMessage(outcome.ok() ? MessageType::kDone : MessageType::kFailed, outcome.message()));
+      {EncodeMessage(outcome.ok() ? MessageType::kDone : MessageType::kFailed, outcome.message())});
   closed_ = true;
 }
 
-void Outbox::AddLocked(std::string messages) {
+void Outbox::AddLocked(Entry entry) {
   if (closed_ || abandoned_) return;
-  bytes_ += messages.size();
-  waiting_.push_back(std::move(messages));
+  bytes_ += entry.bytes();
+  waiting_.push_back(std::move(entry));
   changed_.notify_all();
 }
 
@@ -45,15 +50,18 @@ bool Outbox::SendWaiting(absl::FunctionRef<Status(absl::string_view)> send, int6
   std::unique_lock lock(mutex_);
   changed_.wait_for(lock, Until(deadline_ns), [&] { return !waiting_.empty() || abandoned_; });
   while (!waiting_.empty()) {
-    const std::string messages = std::move(waiting_.front());
+    const Entry entry = std::move(waiting_.front());
     waiting_.pop_front();
     lock.unlock();
-    if (!send(messages).ok()) {
+    bool is_sent = true;
+    const auto send_piece = [&](absl::string_view piece) { is_sent = is_sent && send(piece).ok(); };
+    entry.make ? entry.make(send_piece) : send_piece(entry.messages);
+    if (!is_sent) {
       Abandon();
       return false;
     }
     lock.lock();
-    bytes_ -= messages.size();
+    bytes_ -= entry.bytes();
   }
   changed_.notify_all();
   return !closed_ && !abandoned_;

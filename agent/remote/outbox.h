@@ -7,6 +7,7 @@
 
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <mutex>
 #include <string>
 
@@ -20,6 +21,9 @@ class Outbox final : public Log {
   void Write(LogLevel level, absl::string_view message) override;
   // Takes encoded messages. Does nothing once it is closed.
   void Add(std::string messages);
+  // The same for messages that are too many to hold. `make` runs on the thread that sends.
+  using Maker = std::function<void(absl::FunctionRef<void(absl::string_view)> send)>;
+  void AddMadeLater(Maker make);
   // Adds the last message, which says how the request ended.
   void Close(const Status& outcome);
 
@@ -34,11 +38,18 @@ class Outbox final : public Log {
   size_t bytes() const;
 
  private:
-  void AddLocked(std::string messages);
+  struct Entry {
+    std::string messages;
+    Maker make;  // In their place, if it is set.
+
+    size_t bytes() const { return make ? sizeof *this : messages.size(); }
+  };
+
+  void AddLocked(Entry entry);
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
-  std::deque<std::string> waiting_;
+  std::deque<Entry> waiting_;
   size_t bytes_ = 0;  // With the one that is being sent.
   bool closed_ = false;
   bool abandoned_ = false;

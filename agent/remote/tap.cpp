@@ -9,6 +9,16 @@
 
 namespace prof {
 
+void SendJvmChunks(const PlacedChunks& chunks, const std::string& header, Outbox& outbox) {
+  for (const PlacedChunk& chunk : chunks) {
+    outbox.AddMadeLater([chunk, header](absl::FunctionRef<void(absl::string_view)> send) {
+      chunk.WriteTo(
+          [&](absl::string_view piece) { send(EncodeMessage(MessageType::kProfileBytes, piece)); });
+      send(EncodeMessage(MessageType::kProfileHeader, header));
+    });
+  }
+}
+
 void Tap::Add(const Batch& batch) {
   if (batch.is_snapshot) {
     if (plan_.live) snapshot_ = WantedPartOf(batch);
@@ -28,6 +38,7 @@ void Tap::End() {
   const JfrWriter::Ending ending = writer_->End();
   outbox_->Add(EncodeMessage(MessageType::kProfileBytes, ending.last_bytes));
   outbox_->Add(EncodeMessage(MessageType::kProfileHeader, ending.header));
+  SendJvmChunks(ending.jvm_chunks, ending.header, *outbox_);
   writer_.reset();
 }
 
@@ -45,6 +56,7 @@ Batch Tap::WantedPartOf(const Batch& batch) {
   }
   Batch part = batch;
   part.source = source_;
+  if (!plan_.jfr.sync) part.jvm_chunks = nullptr;
   std::erase_if(part.samples, [&](const Sample& sample) { return !Wants(sample.kind); });
   for (size_t kind = 0; kind < kEventKindCount; ++kind) {
     if (!Wants(static_cast<EventKind>(kind))) part.tallies[kind] = {};
@@ -57,6 +69,8 @@ void Tap::Skip(const Batch& batch) {
   skipped_->source = batch.source;
   skipped_->end_ns = batch.end_ns;
   skipped_->cost += batch.cost;
+  skipped_->monotonic_zero_ns = batch.monotonic_zero_ns;
+  skipped_->jvm_chunks = JoinJvmChunks(skipped_->jvm_chunks, batch.jvm_chunks);
   for (size_t kind = 0; kind < kEventKindCount; ++kind) {
     const Tally& tally = batch.tallies[kind];
     skipped_->tallies[kind] +=
@@ -74,11 +88,17 @@ void Tap::WarnOfDrops(absl::string_view cause) {
 }
 
 void Tap::Send(const Batch& batch) {
+  if (!writer_ || (is_chunk_full_ && batch.restarts_ids)) {
+    chunk_start_ns_ = batch.start_ns;
+    chunk_offset_ = writer_ ? writer_->size() : 0;
+  }
   if (!writer_) writer_.emplace(batch.start_ns);
   writer_->Add(batch, [&](absl::string_view piece) {
     outbox_->Add(EncodeMessage(MessageType::kProfileBytes, piece));
   });
   outbox_->Add(EncodeMessage(MessageType::kProfileHeader, writer_->Header()));
+  is_chunk_full_ =
+      IsChunkFull(plan_.jfr, writer_->size() - chunk_offset_, batch.end_ns - chunk_start_ns_);
 }
 
 Status Taps::Add(std::shared_ptr<Tap> tap) {

@@ -16,6 +16,9 @@
 
 namespace prof {
 
+// Sends chunks of the JVM's after the rest of a file, whose first header is `header`.
+void SendJvmChunks(const PlacedChunks& chunks, const std::string& header, Outbox& outbox);
+
 class Tap {
  public:
   struct Plan {
@@ -24,6 +27,7 @@ class Tap {
     int64_t end_ns = INT64_MAX;  // On the monotonic clock.
     size_t memory_limit = 0;
     bool owns_recording = false;  // Which then ends when this does.
+    JfrOptions jfr;               // What the client will write its file by.
   };
 
   Tap(const Plan& plan, std::shared_ptr<Outbox> outbox) : plan_(plan), outbox_(std::move(outbox)) {}
@@ -36,8 +40,9 @@ class Tap {
 
   // The first batch must restart ids.
   void Add(const Batch& batch);
-  // Whether it has missed definitions, and could go on if ids were restarted.
-  bool needs_new_ids() const { return has_gap_ && HasRoom(); }
+  // Whether it has missed definitions, and could go on if ids were restarted; or the client should
+  // begin a chunk.
+  bool needs_new_ids() const { return has_gap_ ? HasRoom() : is_chunk_full_; }
   // Sends what it has held back. Leaves the outbox open.
   void End();
   // Only the first counts.
@@ -58,6 +63,9 @@ class Tap {
   std::shared_ptr<const Source> source_;
   std::optional<Batch> skipped_;   // The time and the tallies that are still owed.
   std::optional<Batch> snapshot_;  // The latest.
+  int64_t chunk_start_ns_ = 0;     // These two of the client's chunk.
+  uint64_t chunk_offset_ = 0;
+  bool is_chunk_full_ = false;
   bool has_gap_ = false;
   bool has_warned_ = false;
 };

@@ -15,7 +15,11 @@ void PutVitalsEvents(Encoder& out, int64_t ticks, const Vitals& vitals) {
     out.Put(vitals.*sign.value < 0 ? kUnknown : vitals.*sign.value);
   out.CloseEvent(start);
 
-  if (vitals.machine_capacity_ns <= 0 || vitals.user_ns < 0) return;
+  // A share has no value for unknown.
+  if (vitals.machine_capacity_ns <= 0 ||
+      std::min({vitals.user_ns, vitals.system_ns, vitals.machine_busy_ns}) < 0) {
+    return;
+  }
   const auto share = [&](int64_t ns) {
     return std::clamp(static_cast<float>(ns) / static_cast<float>(vitals.machine_capacity_ns), 0.F,
                       1.F);

@@ -49,6 +49,7 @@ class Encoder {
   const std::string& bytes() const { return bytes_; }
   size_t size() const { return bytes_.size(); }
   void Clear() { bytes_.clear(); }
+  void CutTo(size_t size) { bytes_.resize(size); }
 
  private:
   template <typename Value>

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <optional>
+#include <utility>
 
 #include "base/clock.h"
 #include "output/jfr/context_events.h"
@@ -21,13 +21,21 @@ namespace {
 
 using jfr::Type;
 
-constexpr absl::string_view kMagic("FLR\0", 4);
 constexpr char kWriterName[] = "libprof";
-constexpr uint64_t kHeaderBytes = 68;
 
 // A tick is a nanosecond. Counting from near the window's start keeps the numbers short, and this
 // head start keeps them positive for a sample taken just before it.
 constexpr int64_t kStartTicks = 200 * kMillisecond;
+
+// Batches do not end exactly on the second.
+constexpr int64_t kChunkTimeSlack = 500 * kMillisecond;
+
+// The time of tick 0. Unsigned, since times from another tool's file may be anything.
+uint64_t ZeroOf(const JfrPlan& plan) {
+  if (plan.options.clock == JfrClock::kMonotonic && plan.monotonic_zero_ns != 0)
+    return plan.monotonic_zero_ns;
+  return std::max<int64_t>(plan.start_ns, 0) - kStartTicks;
+}
 
 enum class Timing : uint8_t { kPerSample, kAggregated };
 
@@ -48,18 +56,22 @@ Sample SampleFor(const Profile::Row& row, int64_t time_ns) {
 
 }  // namespace
 
+// The open chunk, and what it has from those before.
 class JfrChunk {
  public:
-  JfrChunk(int64_t start_ns, Timing timing, uint64_t repeats)
+  JfrChunk(const JfrPlan& plan, Timing timing)
       : timing_(timing),
-        origin_ns_(start_ns),
-        start_ns_(start_ns),
-        end_ns_(start_ns),
-        repeats_left_(repeats) {
-    out_.PutEvent(Type::kFormat, kStartTicks, kWriterName, jfr::kFormatVersion,
-                  timing == Timing::kAggregated);
-    metadata_offset_ = size();
-    jfr::PutMetadataEvent(out_, kStartTicks);
+        no_batch_(plan.options.no_batch),
+        zero_ns_(ZeroOf(plan)),
+        repeats_left_(plan.repeats) {
+    Open(std::max<int64_t>(plan.start_ns, 0));
+  }
+
+  // Begins another, after `gap` bytes that are not its business. Its header is not yet right.
+  void StartNext(int64_t start_ns, uint64_t gap, ByteSink sink) {
+    offset_ = flushed_ + gap;
+    Open(start_ns);
+    sink(Header());
   }
 
   void Add(const Batch& batch, ByteSink sink) {
@@ -69,6 +81,7 @@ class JfrChunk {
       if (checkpoint_offset_ != 0) out_.PutEvent(Type::kRestart, Ticks(batch.start_ns));
     }
     StartBatch(batch.start_ns, batch.end_ns);
+    PutClock(batch);
     jfr::PutCostEvents(out_, Ticks(batch.start_ns), batch.cost);
     pools_.Define(batch.added, Ticks(batch.start_ns), out_);
     if (batch.is_snapshot) StartSnapshot(batch.end_ns);
@@ -84,7 +97,7 @@ class JfrChunk {
   }
 
   void Add(const Profile& profile, const std::vector<Profile::Row>& rows, ByteSink sink) {
-    pools_.Define(profile.definitions(), kStartTicks, out_);
+    pools_.Define(profile.definitions(), Ticks(start_ns_), out_);
     for (uint32_t index = 0; index < profile.processes().size(); ++index) {
       const Profile::Process& process = profile.processes()[index];
       const auto put_rows = [&](bool of_snapshot) {
@@ -113,30 +126,46 @@ class JfrChunk {
   }
 
   std::string Header() const {
-    constexpr uint32_t kVersion = 2 << 16;
-    // The state byte says finished, or the JDK would wait for more.
-    constexpr uint32_t kFinishedWithVarints = 1;
-    jfr::Encoder header;
-    header.PutRaw(kMagic);
-    header.PutBigEndian(kVersion, 4);
-    for (const uint64_t offset : {size(), checkpoint_offset_, metadata_offset_}) {
-      header.PutBigEndian(offset, 8);
-    }
-    for (const int64_t time : {start_ns_, end_ns_ - start_ns_, Ticks(start_ns_), kSecond}) {
-      header.PutBigEndian(time, 8);
-    }
-    header.PutBigEndian(kFinishedWithVarints, 4);
-    return header.bytes();
+    return jfr::EncodeHeader({.size = size(),
+                              .checkpoint = checkpoint_offset_,
+                              .metadata = metadata_offset_,
+                              .start_ns = start_ns_,
+                              .end_ns = end_ns_,
+                              .start_ticks = static_cast<uint64_t>(Ticks(start_ns_))});
   }
 
+  uint64_t offset() const { return offset_; }
+  uint64_t size() const { return flushed_ + out_.size() - offset_; }
+  bool is_empty() const { return checkpoint_offset_ == 0; }
+  int64_t start_ns() const { return start_ns_; }
+  int64_t end_ns() const { return end_ns_; }
   uint64_t flushed() const { return flushed_; }
   uint64_t uncounted() const { return uncounted_; }
 
  private:
-  uint64_t size() const { return flushed_ + out_.size(); }
   int64_t Ticks(int64_t time_ns) const {
-    // Unsigned, since times from another tool's file may be anything.
-    return static_cast<int64_t>(static_cast<uint64_t>(time_ns) - origin_ns_ + kStartTicks);
+    return static_cast<int64_t>(static_cast<uint64_t>(time_ns) - zero_ns_);
+  }
+
+  void Open(int64_t start_ns) {
+    flushed_ = offset_ + jfr::kChunkHeaderBytes;
+    start_ns_ = end_ns_ = start_ns;
+    checkpoint_offset_ = 0;
+    source_ = nullptr;
+    monotonic_zero_ns_ = 0;
+    has_stated_drops_ = false;
+    pools_.StartChunk();
+    out_.PutEvent(Type::kFormat, Ticks(start_ns), kWriterName, jfr::kFormatVersion,
+                  timing_ == Timing::kAggregated);
+    metadata_offset_ = size();
+    jfr::PutMetadataEvent(out_, Ticks(start_ns));
+  }
+
+  void PutClock(const Batch& batch) {
+    const int64_t zero_ns = batch.monotonic_zero_ns;
+    if (zero_ns == 0 || std::exchange(monotonic_zero_ns_, zero_ns) == zero_ns) return;
+    out_.PutEvent(Type::kClock, Ticks(batch.start_ns),
+                  static_cast<uint64_t>(batch.start_ns) - zero_ns);
   }
 
   void PutSource(const std::shared_ptr<const Source>& source, int64_t time_ns) {
@@ -148,6 +177,7 @@ class JfrChunk {
       owes_tally_[static_cast<size_t>(engine.kind)] = true;
     }
     jfr::PutSourceEvents(out_, Ticks(time_ns), *source, start_ns_);
+    if (no_batch_) jfr::PutNoBatchSettings(out_, Ticks(time_ns), *source);
   }
 
   void StartBatch(int64_t start_ns, int64_t end_ns) {
@@ -180,20 +210,23 @@ class JfrChunk {
       label_set_ = set;
       out_.PutEvent(Type::kSampleLabels, Ticks(sample.time_ns), set);
     }
-    if (jfr::IsExecutionSample(sample.kind) &&
+    if (jfr::IsExecutionSample(sample.kind, no_batch_) &&
         std::exchange(execution_kind_, sample.kind) != sample.kind) {
       out_.PutEvent(Type::kSampleKind, Ticks(sample.time_ns), SpecOf(sample.kind).name);
     }
-    const jfr::Circumstances circumstances{
-        Ticks(sample.time_ns), snapshot_ticks_, intervals_[static_cast<size_t>(sample.kind)],
-        timing_ == Timing::kAggregated, /*is_folded=*/!MayRepeat(sample)};
+    const jfr::Circumstances circumstances{Ticks(sample.time_ns),
+                                           snapshot_ticks_,
+                                           intervals_[static_cast<size_t>(sample.kind)],
+                                           timing_ == Timing::kAggregated,
+                                           /*is_folded=*/!MayRepeat(sample),
+                                           no_batch_};
     jfr::PutSampleEvents(out_, pools_, sample, circumstances, [&] {
       if (out_.size() >= kSinkPieceBytes) Flush(sink);
     });
   }
 
   bool MayRepeat(const Sample& sample) {
-    const uint64_t events = jfr::EventsFor(sample);
+    const uint64_t events = jfr::EventsFor(sample, no_batch_);
     if (events == 0) return false;
     repeats_left_ += kJfrRepeatsPerSample;
     if (events - 1 > repeats_left_) {
@@ -206,7 +239,7 @@ class JfrChunk {
 
   // An engine's first is written even if all zero, so that every file states its drops.
   void PutTallies(const Tallies& tallies, int64_t start_ns, int64_t end_ns, bool of_snapshot) {
-    uint64_t dropped = dropped_.value_or(0);
+    uint64_t dropped = dropped_;
     for (size_t index = 0; index < kEventKindCount; ++index) {
       const auto kind = static_cast<EventKind>(index);
       if (IsSnapshotKind(kind) != of_snapshot) continue;
@@ -218,7 +251,8 @@ class JfrChunk {
       jfr::PutTallyEvent(out_, Ticks(start_ns), std::max<int64_t>(end_ns - start_ns, 0), kind,
                          tally);
     }
-    if (dropped != dropped_) jfr::PutDroppedSetting(out_, Ticks(end_ns), dropped);
+    if (!std::exchange(has_stated_drops_, true) || dropped != dropped_)
+      jfr::PutDroppedSetting(out_, Ticks(end_ns), dropped);
     dropped_ = dropped;
   }
 
@@ -244,35 +278,74 @@ class JfrChunk {
   }
 
   const Timing timing_;
-  const int64_t origin_ns_;  // The time of kStartTicks.
-  int64_t start_ns_;
-  int64_t end_ns_;
+  const bool no_batch_;
+  const uint64_t zero_ns_;
+  int64_t start_ns_ = 0;
+  int64_t end_ns_ = 0;
   uint64_t repeats_left_;
   uint64_t uncounted_ = 0;
   uint32_t label_set_ = 0;  // These two as last stated in this batch.
   EventKind execution_kind_ = EventKind::kCpu;
   jfr::Encoder out_;
   jfr::Pools pools_;
-  uint64_t flushed_ = kHeaderBytes;
+  uint64_t offset_ = 0;  // These two count from the file's start, and the next from the chunk's.
+  uint64_t flushed_ = 0;
   uint64_t metadata_offset_ = 0;
   uint64_t checkpoint_offset_ = 0;
   std::shared_ptr<const Source> source_;
   std::array<uint64_t, kEventKindCount> intervals_{};
   std::array<bool, kEventKindCount> owes_tally_{};
   int64_t snapshot_ticks_ = 0;
-  std::optional<uint64_t> dropped_;  // As last stated.
+  int64_t monotonic_zero_ns_ = 0;  // These two as last stated.
+  uint64_t dropped_ = 0;
+  bool has_stated_drops_ = false;
 };
 
+JfrWriter::JfrWriter(const JfrPlan& plan)
+    : options_(plan.options),
+      chunk_(std::make_unique<JfrChunk>(plan, Timing::kPerSample)),
+      places_{.zero_ns = static_cast<int64_t>(ZeroOf(plan))} {}
 JfrWriter::JfrWriter(int64_t start_ns, uint64_t repeats)
-    : chunk_(std::make_unique<JfrChunk>(std::max<int64_t>(start_ns, 0), Timing::kPerSample,
-                                        repeats)) {}
+    : JfrWriter(JfrPlan{.start_ns = start_ns, .repeats = repeats}) {}
 JfrWriter::JfrWriter(JfrWriter&&) noexcept = default;
 JfrWriter::~JfrWriter() = default;
 
+bool IsChunkFull(const JfrOptions& options, uint64_t bytes, int64_t length_ns) {
+  return (options.chunk_bytes > 0 && bytes >= options.chunk_bytes) ||
+         (options.chunk_ns > 0 && length_ns >= options.chunk_ns - kChunkTimeSlack);
+}
+
+bool JfrWriter::wants_new_ids() const {
+  // The collector hears of it a batch later.
+  return !held_.empty() ||
+         IsChunkFull(options_, chunk_->size(), chunk_->end_ns() - chunk_->start_ns() + kSecond);
+}
+
+PlacedChunks JfrWriter::EndChunkBefore(const Batch& batch) {
+  if (!batch.restarts_ids || batch.is_snapshot || chunk_->is_empty()) return {};
+  const int64_t length_ns = std::max(batch.start_ns, chunk_->start_ns()) - chunk_->start_ns();
+  if (held_.empty() && !IsChunkFull(options_, chunk_->size(), length_ns)) return {};
+  if (!gap_) gap_ = 0;
+  for (PlacedChunk& chunk : held_) *gap_ += chunk.Measure();
+  return std::exchange(held_, {});
+}
+
 void JfrWriter::Add(const Batch& batch, ByteSink sink) {
+  if (batch.jvm_chunks != nullptr) {
+    for (const JvmChunk& chunk : batch.jvm_chunks->all) held_.emplace_back(chunk, places_);
+    // It may be there only to carry them.
+    if (batch.restarts_ids && batch.start_ns == batch.end_ns && batch.samples.empty() &&
+        !chunk_->is_empty()) {
+      return;
+    }
+  }
+  if (gap_) {
+    headers_.push_back({chunk_->offset(), chunk_->Header()});
+    chunk_->StartNext(batch.start_ns, *std::exchange(gap_, std::nullopt), sink);
+  }
   if (!batch.is_snapshot) return chunk_->Add(batch, sink);
   snapshots_[{batch.source->host, batch.source->pid, batch.source->program}] = batch;
-  // The file may have nothing else yet.
+  // The chunk may have nothing else yet.
   chunk_->Add({.source = batch.source,
                .start_ns = batch.start_ns,
                .end_ns = batch.end_ns,
@@ -281,29 +354,56 @@ void JfrWriter::Add(const Batch& batch, ByteSink sink) {
 }
 
 void JfrWriter::AddSetting(absl::string_view name, absl::string_view value, ByteSink sink) {
-  chunk_->AddSetting(name, value, sink);
+  if (!gap_) chunk_->AddSetting(name, value, sink);
 }
 
 JfrWriter::Ending JfrWriter::End() const {
-  if (snapshots_.empty()) return {.header = Header()};
-  Ending ending;
-  JfrChunk longer = *chunk_;
-  for (const auto& [process, snapshot] : snapshots_) {
-    longer.Add(snapshot,
-               [&](absl::string_view piece) { absl::StrAppend(&ending.last_bytes, piece); });
+  Ending ending{.jvm_chunks = held_};
+  std::vector<jfr::HeaderAt> headers = headers_;
+  headers.push_back({chunk_->offset(), chunk_->Header()});
+  if (!snapshots_.empty()) {
+    const auto append = [&](absl::string_view piece) {
+      absl::StrAppend(&ending.last_bytes, piece);
+    };
+    JfrChunk longer = *chunk_;
+    if (gap_) {
+      longer.StartNext(snapshots_.begin()->second.start_ns, *gap_, append);
+      headers.emplace_back();
+    }
+    for (const auto& [process, snapshot] : snapshots_) longer.Add(snapshot, append);
+    headers.back() = {longer.offset(), longer.Header()};
+    jfr::MendHeaders(headers, size(), ending.last_bytes);
   }
-  ending.header = longer.Header();
+  ending.header = std::move(headers.front().bytes);
+  ending.later_headers.assign(headers.begin() + 1, headers.end());
   return ending;
 }
 
-uint64_t JfrWriter::size() const { return chunk_->flushed(); }
+Status JfrWriter::Ending::WriteFile(absl::FunctionRef<Status(ByteSink)> write_body,
+                                    ByteSink sink) const {
+  sink(header);
+  uint64_t offset = header.size();
+  Status status = write_body([&](absl::string_view piece) {
+    if (later_headers.empty()) return sink(piece);
+    std::string mended(piece);
+    jfr::MendHeaders(later_headers, offset, mended);
+    offset += piece.size();
+    sink(mended);
+  });
+  sink(last_bytes);
+  for (const PlacedChunk& chunk : jvm_chunks) chunk.WriteTo(sink);
+  return status;
+}
+
+uint64_t JfrWriter::size() const { return chunk_->flushed() + gap_.value_or(0); }
 uint64_t JfrWriter::uncounted() const { return chunk_->uncounted(); }
 std::string JfrWriter::Header() const { return chunk_->Header(); }
+uint64_t JfrWriter::header_offset() const { return chunk_->offset(); }
 
 void WriteJfr(const Profile& profile, const TextStyle& /*style*/, ByteSink sink) {
   const std::vector<Profile::Row> rows = profile.Rows();
   const auto write_body = [&](ByteSink body_sink) {
-    JfrChunk chunk(profile.start_ns(), Timing::kAggregated, kJfrRepeats);
+    JfrChunk chunk({.start_ns = profile.start_ns()}, Timing::kAggregated);
     chunk.Add(profile, rows, body_sink);
     return chunk.Header();
   };
@@ -313,8 +413,10 @@ void WriteJfr(const Profile& profile, const TextStyle& /*style*/, ByteSink sink)
 }
 
 bool HasJfrMark(absl::string_view start) {
-  return start.size() > kHeaderBytes && absl::StartsWith(start, kMagic) &&
-         absl::StrContains(start.substr(kHeaderBytes, kJfrMarkBytes - kHeaderBytes), kWriterName);
+  return absl::StartsWith(start, jfr::kChunkMagic) &&
+         absl::StrContains(
+             absl::ClippedSubstr(start.substr(0, kJfrMarkBytes), jfr::kChunkHeaderBytes),
+             kWriterName);
 }
 
 }  // namespace prof

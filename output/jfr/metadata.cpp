@@ -389,6 +389,7 @@ void DeclareOwnEvents(Schema& schema) {
   schema.Event(kSampleKind, "libprof.SampleKind", "Sample Kind", kGroup, {{"event", kString}});
   schema.Event(kSpan, "libprof.Span", "Span", kGroup,
                {kDuration, kEventThread, {"weight", kLong, kNanos}, {"labels", kLong}});
+  schema.Event(kClock, "libprof.Clock", "Monotonic Clock", kGroup, {{"monotonic", kLong}});
 }
 
 }  // namespace

@@ -93,6 +93,7 @@ enum class Type : uint8_t {
   kVitals,
   kGcPause,
   kTrigger,
+  kClock,
 };
 
 void PutMetadataEvent(Encoder& out, int64_t ticks);

@@ -43,6 +43,12 @@ bool DescriptorTellsAll(const Function& function) {
 Pools::Pools()
     : pools_{{Type::kFrameType}, {Type::kThreadState}, {Type::kSymbol},     {Type::kPackage},
              {Type::kClass},     {Type::kMethod},      {Type::kStackTrace}, {Type::kThread}} {
+  pools_[kThreads].last_key = kHighestTid;
+}
+
+void Pools::StartChunk() {
+  ++chunk_;
+  RestartIds();
   for (uint32_t key = 0; key < std::size(kFrameTypeNames); ++key) {
     pools_[kFrameTypes].AddAs(key, kFrameTypeNames[key]);
   }
@@ -50,7 +56,6 @@ Pools::Pools()
   pools_[kThreadStates].AddAs(StateKey(ThreadState::kRunning), "STATE_RUNNABLE");
   pools_[kThreadStates].AddAs(StateKey(ThreadState::kBlocked), "STATE_SLEEPING");
   pools_[kThreadStates].AddAs(StateKey(ThreadState::kParked), "STATE_PARKED");
-  pools_[kThreads].last_key = kHighestTid;
 }
 
 void Pools::RestartIds() { known_ = {}; }
@@ -70,12 +75,16 @@ void Pools::Define(const Definitions& added, int64_t ticks, Encoder& events) {
 }
 
 uint32_t Pools::StackKey(StackId id) const {
-  const uint32_t count = known_.leaf_classes.size();
+  const uint32_t count = known_.leaves.size();
   return id < count ? pools_[kStacks].last_key - count + 1 + id : kNull;
 }
 
 uint32_t Pools::ClassKey(StackId id) const {
-  return id < known_.leaf_classes.size() ? known_.leaf_classes[id] : kNull;
+  return id < known_.leaves.size() ? known_.leaves[id].class_key : kNull;
+}
+
+uint32_t Pools::LeafMethodKey(StackId id) const {
+  return id < known_.leaves.size() ? known_.leaves[id].method_key : kNull;
 }
 
 uint32_t Pools::ThreadKey(ThreadId id) const {
@@ -158,10 +167,9 @@ uint32_t Pools::AddMethod(const Function& function, uint32_t type, int64_t ticks
 }
 
 void Pools::DefineStack(std::span<const FrameId> stack, int64_t ticks, Encoder& events) {
-  const uint32_t leaf_class =
-      stack.empty() ? kNull : known_.methods[known_.frames[stack[0]].function].class_key;
-  known_.leaf_classes.push_back(leaf_class);
-  if (leaf_class != kNull) stack = stack.subspan(1);
+  const Method leaf = stack.empty() ? Method{} : known_.methods[known_.frames[stack[0]].function];
+  known_.leaves.push_back({leaf.key, leaf.class_key});
+  if (leaf.class_key != kNull) stack = stack.subspan(1);
   // The frames for a CPU and a scheduling policy may lie below the mark.
   const bool truncated = std::ranges::any_of(
       stack.last(std::min<size_t>(stack.size(), 3)),
@@ -199,12 +207,13 @@ Pools::EncodedFrame Pools::Encode(const Frame& frame, int64_t ticks, Encoder& ev
 uint32_t Pools::DefineThread(const Thread& thread) {
   const size_t hash = absl::HashOf(thread, thread.java_id);
   const auto holder = tid_keys_.find(thread.tid);
-  if (holder != tid_keys_.end() && holder->second == hash) return thread.tid;
+  const bool holds_tid = holder != tid_keys_.end() && holder->second.hash == hash;
+  if (holds_tid && holder->second.chunk == chunk_) return thread.tid;
 
   Pool& pool = pools_[kThreads];
-  const bool takes_tid = holder == tid_keys_.end() && thread.tid != kNull &&
-                         thread.tid <= kHighestTid && tid_keys_.size() < kMaxTidKeys;
-  if (takes_tid) tid_keys_[thread.tid] = hash;
+  const bool takes_tid = holds_tid || (holder == tid_keys_.end() && thread.tid != kNull &&
+                                       thread.tid <= kHighestTid && tid_keys_.size() < kMaxTidKeys);
+  if (takes_tid) tid_keys_[thread.tid] = {hash, chunk_};
   const uint32_t key = takes_tid ? thread.tid : ++pool.last_key;
   pool.AddAs(key, thread.os_name, thread.tid);
   // Readers fall back on the other name only if this one is null, which is the string tag 0.

@@ -35,6 +35,8 @@ class Pools {
  public:
   Pools();
 
+  // What follows will be in another chunk, which must define all that it uses.
+  void StartChunk();
   // Forgets the ids so far, and frees what was kept for them.
   void RestartIds();
   // What JFR's own types have no field for goes to `events`, dated `ticks`.
@@ -44,6 +46,7 @@ class Pools {
   uint32_t StackKey(StackId id) const;
   // Of the class that is the stack's leaf, which JFR has in a field of the event instead.
   uint32_t ClassKey(StackId id) const;
+  uint32_t LeafMethodKey(StackId id) const;
   uint32_t ThreadKey(ThreadId id) const;
   uint32_t LabelSetKey(LabelsId id) const;
 
@@ -90,6 +93,10 @@ class Pools {
     std::array<char, 16> bytes;  // Three numbers of 32 bits, and the type.
     uint8_t size;                // 0 until it is first needed.
   };
+  struct Leaf {
+    uint32_t method_key = 0;
+    uint32_t class_key = 0;
+  };
   // Everything that lasts only until ids restart.
   struct Known {
     HashMap<std::string, uint32_t> symbols;
@@ -99,7 +106,7 @@ class Pools {
     std::vector<Frame> frames;                                    // By FrameId.
     std::vector<EncodedFrame> encoded_frames;                     // Likewise.
     std::vector<uint32_t> threads;                                // By ThreadId.
-    std::vector<uint32_t> leaf_classes;                           // By StackId.
+    std::vector<Leaf> leaves;                                     // By StackId.
     std::vector<uint32_t> label_sets;                             // By LabelsId.
   };
 
@@ -116,8 +123,13 @@ class Pools {
   Known known_;
   std::string scratch_;
   uint32_t last_label_set_ = 0;
-  // A hash of the thread that each tid stands for as a key.
-  HashMap<uint32_t, size_t> tid_keys_;
+  uint32_t chunk_ = 0;  // Counts them.
+  // The thread that a tid stands for as a key.
+  struct TidKey {
+    size_t hash;
+    uint32_t chunk;  // The last that defined it.
+  };
+  HashMap<uint32_t, TidKey> tid_keys_;
 };
 
 }  // namespace prof::jfr

@@ -32,10 +32,11 @@ class SampleEvents {
         thread_(pools.ThreadKey(sample.thread)),
         holder_(pools.ThreadKey(sample.holder)),
         stack_(pools.StackKey(sample.stack)),
-        class_(pools.ClassKey(sample.stack)) {}
+        class_(pools.ClassKey(sample.stack)),
+        method_(pools.LeafMethodKey(sample.stack)) {}
 
-  // One event for `count` samples that weigh `weight`.
-  void Put(uint64_t count, uint64_t weight) const {
+  // One event for `count` samples that weigh `weight`, and after which `later` are still to come.
+  void Put(uint64_t count, uint64_t weight, uint64_t later) const {
     const int64_t ticks = given_.ticks;
     const int64_t began = Before(weight);
     const uint64_t size = sample_.size;
@@ -45,6 +46,10 @@ class SampleEvents {
       case EventKind::kCounter:
         return out_.PutEvent(kExecutionSample, ticks, thread_, stack_, kOnCpuState);
       case EventKind::kWall: {
+        if (given_.no_batch) {
+          return out_.PutEvent(kExecutionSample, Before(later * given_.interval), thread_, stack_,
+                               StateKey(sample_.state));
+        }
         const uint64_t span = (count - 1) * given_.interval;
         return out_.PutEvent(kWallClockSample, Before(span), thread_, stack_,
                              StateKey(sample_.state), count, span);
@@ -79,8 +84,8 @@ class SampleEvents {
         return PutWithTail(out_, std::tuple(kNativeLock, began, weight, thread_, stack_, address),
                            size, holder_, class_);
       case EventKind::kTrace:
-        return PutWithTail(
-            out_, std::tuple(kMethodTrace, began, weight, thread_, stack_, /*method=*/0), size);
+        return PutWithTail(out_, std::tuple(kMethodTrace, began, weight, thread_, stack_, method_),
+                           size);
       case EventKind::kLockHolder:
       case EventKind::kNativeLockHolder:
         return out_.PutEvent(
@@ -102,41 +107,43 @@ class SampleEvents {
   const uint32_t holder_;
   const uint32_t stack_;
   const uint32_t class_;
+  const uint32_t method_;
 };
 
 // Most events have no field for a count.
-uint64_t MostSamplesInOneEvent(EventKind kind) {
+uint64_t MostSamplesInOneEvent(EventKind kind, bool no_batch) {
   if (kind == EventKind::kLockHolder || kind == EventKind::kNativeLockHolder) {
     return std::numeric_limits<uint64_t>::max();
   }
-  return kind == EventKind::kWall ? kMaxInt : 1;
+  return kind == EventKind::kWall && !no_batch ? kMaxInt : 1;
 }
 
 }  // namespace
 
-uint64_t EventsFor(const Sample& sample) {
-  return sample.count == 0 ? 0 : (sample.count - 1) / MostSamplesInOneEvent(sample.kind) + 1;
+uint64_t EventsFor(const Sample& sample, bool no_batch) {
+  return sample.count == 0 ? 0
+                           : (sample.count - 1) / MostSamplesInOneEvent(sample.kind, no_batch) + 1;
 }
 
 void PutSampleEvents(Encoder& out, const Pools& pools, const Sample& sample,
                      const Circumstances& circumstances, absl::FunctionRef<void()> after_each) {
   uint64_t count = sample.count;
   uint64_t weight = sample.weight;
-  const bool has_no_weight_field =
-      IsExecutionSample(sample.kind) || sample.kind == EventKind::kWall;
+  const uint64_t most = MostSamplesInOneEvent(sample.kind, circumstances.no_batch);
+  const bool has_no_weight_field = IsExecutionSample(sample.kind, /*no_batch=*/true);
   if (has_no_weight_field && weight != count * circumstances.interval) {
     out.PutEvent(kSampleWeight, circumstances.ticks, count, weight);
   }
   const SampleEvents events(out, pools, sample, circumstances);
   if (circumstances.is_folded) {
     out.PutEvent(kSampleCount, circumstances.ticks, count);
-    events.Put(std::clamp<uint64_t>(count, 1, MostSamplesInOneEvent(sample.kind)), weight);
+    events.Put(std::clamp<uint64_t>(count, 1, most), weight, /*later=*/0);
     return after_each();
   }
   while (count > 0) {
-    const uint64_t part = std::min(count, MostSamplesInOneEvent(sample.kind));
+    const uint64_t part = std::min(count, most);
     const uint64_t share = part == count ? weight : weight / count * part;
-    events.Put(part, share);
+    events.Put(part, share, count - part);
     count -= part;
     weight -= share;
     after_each();

@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_cat.h>
 
+#include <algorithm>
 #include <limits>
 
 #include "base/clock.h"
@@ -92,6 +93,15 @@ void PutSourceEvents(Encoder& out, int64_t ticks, const Source& source, int64_t 
     out.PutEvent(Type::kJvmInformation, ticks, source.jvm_name, source.jvm_version,
                  /*jvmArguments=*/"", /*jvmFlags=*/"", source.command_line, kUnknown, source.pid);
   }
+}
+
+// Grafana's parser takes execution samples for wall time only under this setting.
+void PutNoBatchSettings(Encoder& out, int64_t ticks, const Source& source) {
+  const auto has = [&](EventKind kind) {
+    return std::ranges::count(source.engines, kind, &EngineInfo::kind) > 0;
+  };
+  if (has(EventKind::kWall) && !has(EventKind::kCpu) && !has(EventKind::kCounter))
+    PutSetting(out, ticks, Type::kExecutionSample, "event", SpecOf(EventKind::kWall).name);
 }
 
 void PutTallyEvent(Encoder& out, int64_t ticks, int64_t duration, EventKind kind,

@@ -13,6 +13,9 @@ namespace prof::jfr {
 // `start_ns` is the start of the file's window, since the epoch.
 void PutSourceEvents(Encoder& out, int64_t ticks, const Source& source, int64_t start_ns);
 
+// Under `nobatch`, after those.
+void PutNoBatchSettings(Encoder& out, int64_t ticks, const Source& source);
+
 void PutCostEvents(Encoder& out, int64_t ticks, const Cost& cost);
 void PutTallyEvent(Encoder& out, int64_t ticks, int64_t duration, EventKind kind,
                    const Tally& tally);

@@ -18,12 +18,14 @@ namespace prof {
 
 bool LooksLikeJfr(absl::string_view bytes);
 
-Status ReadJfr(jfr_in::Input& input, BatchSink sink, Log& log);
+Status ReadJfr(jfr_in::Input& input, BatchSink sink, Log& log,
+               JvmEvents jvm_events = JvmEvents::kSkipped);
 
-// The earliest start and the latest end in its chunks' headers.
+// The earliest start and the latest end in its chunks' headers, less those that `jfrsync` added.
 std::optional<std::pair<int64_t, int64_t>> JfrTimeRange(jfr_in::Input& input);
 
-// The name and value of each jdk.ActiveSetting in the first chunk, as far as it can be read.
+// The name and value of each jdk.ActiveSetting as far as they can be read, less those of the JVM's
+// own chunks.
 void ReadJfrSettings(jfr_in::Input& input,
                      absl::FunctionRef<void(const std::string&, const std::string&)> visit);
 

@@ -79,11 +79,12 @@ Status NotAProfile(absl::string_view what) {
   return Failure(absl::StrCat("not a JFR, pprof or collapsed profile: it is ", what));
 }
 
-Status ReadUnzipped(absl::string_view bytes, absl::string_view name, BatchSink sink, Log& log) {
+Status ReadUnzipped(absl::string_view bytes, absl::string_view name, BatchSink sink, Log& log,
+                    JvmEvents jvm_events) {
   if (bytes.empty()) return Failure("it is empty");
   if (LooksLikeJfr(bytes)) {
     jfr_in::Input input(bytes);
-    return ReadJfr(input, sink, log);
+    return ReadJfr(input, sink, log, jvm_events);
   }
   const absl::string_view start = bytes.substr(0, kStartBytes);
   if (const char* what = ForeignKindOf(start)) return NotAProfile(what);
@@ -117,15 +118,16 @@ Status ReadUpTo(const Descriptor& file, size_t most, std::string& bytes) {
 
 }  // namespace
 
-Status ReadProfile(absl::string_view bytes, absl::string_view name, BatchSink sink, Log& log) {
-  if (!LooksLikeGzip(bytes)) return ReadUnzipped(bytes, name, sink, log);
+Status ReadProfile(absl::string_view bytes, absl::string_view name, BatchSink sink, Log& log,
+                   JvmEvents jvm_events) {
+  if (!LooksLikeGzip(bytes)) return ReadUnzipped(bytes, name, sink, log, jvm_events);
   const size_t limit = std::min(kMaxHeldBytes, kUnzippedBase + kUnzippedFactor * bytes.size());
   const StatusOr<std::string> unzipped = Gunzip(bytes, limit, log);
   if (!unzipped.ok()) return unzipped.status();
-  return ReadUnzipped(*unzipped, absl::StripSuffix(name, ".gz"), sink, log);
+  return ReadUnzipped(*unzipped, absl::StripSuffix(name, ".gz"), sink, log, jvm_events);
 }
 
-Status ReadProfileFile(const std::string& path, BatchSink sink, Log& log) {
+Status ReadProfileFile(const std::string& path, BatchSink sink, Log& log, JvmEvents jvm_events) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
   struct stat facts = {};
   if (!file || fstat(file.get(), &facts) != 0) return ErrnoToStatus(errno, "cannot open it");
@@ -135,7 +137,7 @@ Status ReadProfileFile(const std::string& path, BatchSink sink, Log& log) {
   if (Status status = ReadUpTo(file, kStartBytes, bytes); !status.ok()) return status;
   if (LooksLikeJfr(bytes) && size > 0) {
     jfr_in::Input input(file.get(), size);
-    return ReadJfr(input, sink, log);
+    return ReadJfr(input, sink, log, jvm_events);
   }
   if (const char* what = ForeignKindOf(bytes)) return NotAProfile(what);
   if (size <= kMaxHeldBytes) {
@@ -147,7 +149,7 @@ Status ReadProfileFile(const std::string& path, BatchSink sink, Log& log) {
   if (std::max(size, bytes.size()) > kMaxHeldBytes) {
     return Failure("it is over 1 GiB, the limit for all but an uncompressed JFR file");
   }
-  return ReadProfile(bytes, path, sink, log);
+  return ReadProfile(bytes, path, sink, log, jvm_events);
 }
 
 std::optional<std::pair<int64_t, int64_t>> PeekTimeRange(const std::string& path) {

@@ -23,13 +23,19 @@ namespace prof {
 // May change the batch, or take from it.
 using BatchSink = absl::FunctionRef<void(Batch&)>;
 
+// What to do with the JVM's own chunks in a file that was written under `jfrsync`. None of their
+// events is ever a sample. One that is kept comes in an empty batch of its own.
+enum class JvmEvents : uint8_t { kSkipped, kKept };
+
 // Fails, with the cause, if nothing in it can be used. If only a part can, that is emitted, and
 // `log` gets a warning. Messages leave it to the caller to name the input. `name` is a hint, as in
 // out.alloc.collapsed.
-Status ReadProfile(absl::string_view bytes, absl::string_view name, BatchSink sink, Log& log);
+Status ReadProfile(absl::string_view bytes, absl::string_view name, BatchSink sink, Log& log,
+                   JvmEvents jvm_events = JvmEvents::kSkipped);
 
 // The same, without holding the whole of a JFR file in memory. Also reads a pipe.
-Status ReadProfileFile(const std::string& path, BatchSink sink, Log& log);
+Status ReadProfileFile(const std::string& path, BatchSink sink, Log& log,
+                       JvmEvents jvm_events = JvmEvents::kSkipped);
 
 // The start and the end of a JFR file, since the epoch, from its headers alone. Nothing for another
 // format, a compressed file, a pipe, or a file that does not say.

@@ -13,6 +13,7 @@ endif()
 function(glob_sources variable)
   list(TRANSFORM ARGN REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp" OUTPUT_VARIABLE patterns)
   file(GLOB found CONFIGURE_DEPENDS ${patterns})
+  list(FILTER found EXCLUDE REGEX "_aarch64\\.cpp$")
   set(${variable} ${found} PARENT_SCOPE)
 endfunction()
 

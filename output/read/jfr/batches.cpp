@@ -174,7 +174,8 @@ void Batches::Emit(int64_t end_ns) {
     }
   }
   batch_.source = stream_.source;
-  batch_.end_ns = end_ns;
+  batch_.end_ns = stream_.end_ns = end_ns;
+  batch_.monotonic_zero_ns = monotonic_zero_ns_;
   batch_.added = names_.TakeNew();
   ++stream_.batches;
   for (const Tally& tally : batch_.tallies) stream_.samples += tally.taken - tally.dropped;

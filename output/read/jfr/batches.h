@@ -20,6 +20,7 @@ struct Stream {
   BatchSink sink;
   Allowance allowance;
   std::shared_ptr<const Source> source;  // Of the last batch.
+  int64_t end_ns = 0;                    // Likewise.
   uint64_t batches = 0;
   uint64_t samples = 0;
   uint64_t nameless_samples = 0;  // Left out, because their stacks are lost.
@@ -52,6 +53,8 @@ class Batches {
   // Its `taken` is ignored.
   void Add(EventKind kind, const Tally& tally);
   void Add(const Cost& cost);
+  // For the batches from this one on.
+  void SetMonotonicZero(int64_t zero_ns) { monotonic_zero_ns_ = zero_ns; }
 
   void Finish();
 
@@ -69,6 +72,7 @@ class Batches {
   bool source_changed_ = true;
   std::optional<int64_t> period_end_ns_;
   int64_t latest_ns_ = 0;  // Of the batch's samples.
+  int64_t monotonic_zero_ns_ = 0;
   bool lacks_samples_ = false;
   bool has_emitted_ = false;
   Batch batch_{.restarts_ids = true};

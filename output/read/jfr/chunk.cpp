@@ -39,19 +39,17 @@ StatusOr<ChunkHeader> ChunkHeader::Read(Input& input, uint64_t offset) {
   const uint64_t start = in.BigEndian(8);
   const uint64_t duration = in.BigEndian(8);
   header.start_ticks = in.BigEndian(8);
-  header.ticks_per_second = in.BigEndian(8);
-  if (!EndsByLatestTime(start, duration) || header.ticks_per_second == 0) {
+  const uint64_t ticks_per_second = in.BigEndian(8);
+  if (!EndsByLatestTime(start, duration) || ticks_per_second == 0) {
     return Failure(size == 0 ? "its writer never finished it" : "its JFR header is corrupt");
   }
+  header.nanos_per_tick = kSecond / static_cast<double>(ticks_per_second);
   header.start_ns = static_cast<int64_t>(start);
   header.end_ns = static_cast<int64_t>(start + duration);
   return header;
 }
 
-Chunk::Chunk(Input& input, const ChunkHeader& header)
-    : input_(input),
-      header_(header),
-      nanos_per_tick_(kSecond / static_cast<double>(header.ticks_per_second)) {
+Chunk::Chunk(Input& input, const ChunkHeader& header) : input_(input), header_(header) {
   if (header.is_cut) NoteDamage(absl::StrCat("it is truncated or unfinished at byte ", header.end));
 }
 

@@ -38,10 +38,23 @@ struct ChunkHeader {
   int64_t start_ns = 0;
   int64_t end_ns = 0;
   uint64_t start_ticks = 0;
-  uint64_t ticks_per_second = 0;
+  double nanos_per_tick = 1;
   bool is_cut = false;  // The file ends early, or its writer never stated a size.
 
   static StatusOr<ChunkHeader> Read(Input& input, uint64_t offset);
+
+  // Always from 0 to 2^62, so that sums and differences of times do not overflow.
+  int64_t TimeOf(uint64_t ticks) const {
+    const auto since = static_cast<int64_t>(NanosOf(ticks - start_ticks));
+    return std::clamp(since, -start_ns, kLatestTime - start_ns) + start_ns;
+  }
+  // Both are signed numbers, held as they are in the file.
+  uint64_t NanosOf(uint64_t ticks) const {
+    if (nanos_per_tick == 1) return ticks;
+    const double nanos = static_cast<double>(static_cast<int64_t>(ticks)) * nanos_per_tick;
+    constexpr auto kLongest = static_cast<double>(kLatestTime);
+    return static_cast<int64_t>(std::clamp(nanos, -kLongest, kLongest));
+  }
 };
 
 // What a file may still expand to. A few bytes can refer to a long name or a deep stack.
@@ -78,18 +91,8 @@ class Chunk {
   void NoteDamage(absl::string_view cause);
   void NoteCorruptEvent(uint64_t offset);
 
-  // Always from 0 to 2^62, so that sums and differences of times do not overflow.
-  int64_t TimeOf(uint64_t ticks) const {
-    const auto since = static_cast<int64_t>(NanosOf(ticks - header_.start_ticks));
-    return std::clamp(since, -header_.start_ns, kLatestTime - header_.start_ns) + header_.start_ns;
-  }
-  // Both are signed numbers, held as they are in the file.
-  uint64_t NanosOf(uint64_t ticks) const {
-    if (nanos_per_tick_ == 1) return ticks;
-    const double nanos = static_cast<double>(static_cast<int64_t>(ticks)) * nanos_per_tick_;
-    constexpr auto kLongest = static_cast<double>(kLatestTime);
-    return static_cast<int64_t>(std::clamp(nanos, -kLongest, kLongest));
-  }
+  int64_t TimeOf(uint64_t ticks) const { return header_.TimeOf(ticks); }
+  uint64_t NanosOf(uint64_t ticks) const { return header_.NanosOf(ticks); }
 
   struct Event {
     uint64_t offset = 0;
@@ -147,7 +150,6 @@ class Chunk {
 
   Input& input_;
   const ChunkHeader header_;
-  const double nanos_per_tick_;
   Schema schema_;
   std::deque<std::string> checkpoints_;
   uint64_t checkpoint_bytes_ = 0;

@@ -74,10 +74,12 @@ struct SampleFields {
     address = record.IndexOf("address");
     holder = record.IndexOf("previousOwner");
     failed = record.IndexOf("failed");
+    method = record.IndexOf("method");
   }
 
   const SampleType& type;
-  size_t time, span, thread, stack, state, count, weight, size, leaf_class, address, holder, failed;
+  size_t time, span, thread, stack, state, count, weight, size, leaf_class, address, holder, failed,
+      method;
 };
 
 std::optional<EventKind> KindNamed(absl::string_view name) {
@@ -125,8 +127,8 @@ class EventReader {
     On("libprof.Vitals", &EventReader::OnVitals);
     On("libprof.GcPause", &EventReader::OnEpisode<EpisodeKind::kGcPause>);
     On("libprof.Trigger", &EventReader::OnEpisode<EpisodeKind::kTrigger>);
-    On("profiler.Window", &EventReader::OnEpisode<EpisodeKind::kWindow>);
-    On("profiler.ProcessSample", &EventReader::OnNeighbour);
+    On("libprof.Clock", &EventReader::OnClock);
+    OnSharedContext();
     Dispatch();
     out_.Finish();
   }
@@ -140,6 +142,7 @@ class EventReader {
       if (!IsSnapshotKind(type.kind) && !HasBetterThan(type.name)) On(type);
     }
     On("jdk.CPUTimeSamplesLost", &EventReader::OnLostSamples);
+    OnSharedContext();
     out_.StartPeriod(chunk_.header().start_ns, chunk_.header().end_ns);
     Dispatch();
 
@@ -183,6 +186,12 @@ class EventReader {
     if (Handler* handler = On(type.name, nullptr)) handler->sample.emplace(handler->record, type);
   }
 
+  // What async-profiler writes too.
+  void OnSharedContext() {
+    On("profiler.Window", &EventReader::OnEpisode<EpisodeKind::kWindow>);
+    On("profiler.ProcessSample", &EventReader::OnNeighbour);
+  }
+
   void Dispatch() {
     chunk_.ForEachEvent([&](const Chunk::Event& event) {
       Handler* const* found = handlers_.Find(event.type);
@@ -200,7 +209,7 @@ class EventReader {
 
   void OnSample(const Record& event, const SampleFields& at) {
     Sample sample{.address = event[at.address], .kind = at.type.kind, .state = at.type.state};
-    if (sample.kind == kCpu && counts_events_) sample.kind = kCounter;
+    if (sample.kind == kCpu) sample.kind = execution_kind_;
     if (event.Has(at.count)) sample.count = event[at.count];
     if (next_count_) sample.count = *std::exchange(next_count_, std::nullopt);
     if (event.Has(at.state)) Classify(event[at.state], sample);
@@ -221,8 +230,7 @@ class EventReader {
     if (event[at.failed] != 0) {
       sample.stack = names_.FailedStack();
       out_.Add(sample.kind, {.broken = sample.count});
-    } else if (const std::optional<StackId> stack =
-                   names_.Stack(event[at.stack], event[at.leaf_class])) {
+    } else if (const std::optional<StackId> stack = StackOf(event, at)) {
       sample.stack = *stack;
     } else {
       return out_.AddNameless(sample.count);
@@ -231,6 +239,13 @@ class EventReader {
     if (event[at.holder] != 0) sample.holder = names_.Thread(event[at.holder]);
     if (labels_ != 0) sample.labels = names_.LabelSet(labels_);
     out_.Add(sample);
+  }
+
+  std::optional<StackId> StackOf(const Record& event, const SampleFields& at) {
+    // The JDK's stack of a traced call begins with the caller.
+    if (writer_ == Writer::kJdk && event[at.method] != 0)
+      return names_.StackUnderMethod(event[at.stack], event[at.method]);
+    return names_.Stack(event[at.stack], event[at.leaf_class]);
   }
 
   void Classify(uint64_t state_key, Sample& sample) const {
@@ -335,7 +350,7 @@ class EventReader {
     const uint64_t start = event.Number("startTime");
     out_.StartPeriod(chunk_.TimeOf(start), chunk_.TimeOf(start + event.Number("duration")));
     labels_ = 0;
-    counts_events_ = false;
+    execution_kind_ = kCpu;
     weighed_count_.reset();
     next_count_.reset();
   }
@@ -378,7 +393,12 @@ class EventReader {
   }
   void OnSampleCount(const Record& event) { next_count_ = event.Number("samples"); }
   void OnSampleKind(const Record& event) {
-    counts_events_ = KindNamed(event.Text("event")) == kCounter;
+    const EventKind kind = KindNamed(event.Text("event")).value_or(kCpu);
+    execution_kind_ = kind == kCounter || kind == kWall ? kind : kCpu;
+  }
+  void OnClock(const Record& event) {
+    const uint64_t time_ns = chunk_.TimeOf(event.Number("startTime"));
+    out_.SetMonotonicZero(static_cast<int64_t>(time_ns - event.Number("monotonic")));
   }
   void OnSpan(const Record& event) {
     const uint64_t thread = event.Number("eventThread");
@@ -425,7 +445,7 @@ class EventReader {
 
   // What earlier events have said of the samples to come.
   uint64_t labels_ = 0;
-  bool counts_events_ = false;
+  EventKind execution_kind_ = kCpu;
   std::optional<uint64_t> next_count_;
   std::optional<uint64_t> weighed_count_;
   uint64_t stated_weight_ = 0;

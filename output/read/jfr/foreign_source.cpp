@@ -116,6 +116,7 @@ std::vector<EngineInfo> AsyncProfilerEngines(const Chunk& chunk, const Settings&
       engine.note = "weights are the sizes of the sampled blocks alone";
     }
   }
+  if (chunk.CountOf("jdk.MethodTrace") > 0) engines.push_back(Engine(EventKind::kTrace, kName, 0));
   return engines;
 }
 
@@ -153,6 +154,10 @@ std::vector<EngineInfo> JdkEngines(Chunk& chunk, const Settings& settings, const
                              std::max(settings.Duration("jdk.JavaMonitorEnter", "threshold"),
                                       settings.Duration("jdk.ThreadPark", "threshold")),
                              "waits shorter than the threshold are missing"));
+  }
+  if (chunk.CountOf("jdk.MethodTrace") > 0) {
+    engines.push_back(
+        Engine(EventKind::kTrace, kName, settings.Duration("jdk.MethodTrace", "threshold")));
   }
   return engines;
 }

@@ -114,20 +114,28 @@ Definitions Names::TakeNew() {
 }
 
 StackId Names::FindOrDefineStack(uint64_t key, uint64_t class_key) {
-  if (class_key == 0) return ids_.stacks.Set(key, DefineStack(key, 0));
+  if (class_key == 0) return ids_.stacks.Set(key, DefineStack(key, std::nullopt));
   const auto [known, is_new] = ids_.stacks_with_class.try_emplace({key, class_key});
-  if (is_new) known.value() = DefineStack(key, class_key);
+  if (is_new) known.value() = DefineStack(key, ClassFrame(class_key));
   return known->second;
 }
 
-StackId Names::DefineStack(uint64_t key, uint64_t class_key) {
-  scratch_.clear();
-  bool is_whole = true;
-  if (class_key != 0) {
-    const FrameId leaf = ClassFrame(class_key);
-    is_whole = leaf != kLost;
-    if (is_whole) scratch_.push_back(leaf);
+std::optional<StackId> Names::StackUnderMethod(uint64_t key, uint64_t method_key) {
+  const auto [known, is_new] = ids_.stacks_with_method.try_emplace({key, method_key});
+  if (is_new) {
+    const FunctionId method = Method(method_key);
+    // The event does not say how the method ran.
+    known.value() = DefineStack(
+        key,
+        method == kLost ? kLost : Add(Frame{.function = method, .type = FrameType::kCompiled}));
   }
+  return known->second == kLost ? std::nullopt : std::optional(known->second);
+}
+
+StackId Names::DefineStack(uint64_t key, std::optional<FrameId> leaf) {
+  scratch_.clear();
+  bool is_whole = leaf != kLost;
+  if (leaf && is_whole) scratch_.push_back(*leaf);
   is_whole = AppendFrames(key) && is_whole;
   const bool is_lost = (is_damaged() && !is_whole) || allowance_.IsSpent();
   return is_lost ? kLost : AddScratch();

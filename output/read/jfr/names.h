@@ -36,6 +36,8 @@ class Names {
     const StackId id = known != nullptr ? *known : FindOrDefineStack(key, class_key);
     return id == kLost ? std::nullopt : std::optional(id);
   }
+  // The same with a method as the leaf.
+  std::optional<StackId> StackUnderMethod(uint64_t key, uint64_t method_key);
   // The stack of a sample whose writer could not walk it.
   StackId FailedStack();
   ThreadId Thread(uint64_t key) {
@@ -74,6 +76,7 @@ class Names {
   struct Ids {
     KeyMap<StackId> stacks;
     HashMap<Pair, StackId> stacks_with_class;
+    HashMap<Pair, StackId> stacks_with_method;
     HashMap<Pair, FrameId> short_frames;  // By their bytes.
     HashMap<absl::string_view, FrameId> long_frames;
     KeyMap<FunctionId> methods;
@@ -102,7 +105,8 @@ class Names {
   std::string Text(const Record& record, const NameOrIndex& field);
 
   StackId FindOrDefineStack(uint64_t key, uint64_t class_key);
-  StackId DefineStack(uint64_t key, uint64_t class_key);
+  // `leaf` may be kLost.
+  StackId DefineStack(uint64_t key, std::optional<FrameId> leaf);
   bool AppendFrames(uint64_t key);
   std::span<const FrameId> ReadFrames(Cursor& in, size_t count);
   FrameId ReadFrame(Cursor& in);

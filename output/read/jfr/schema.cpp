@@ -71,6 +71,7 @@ void SkipField(const Field& field, Cursor& in, int depth) {
 }  // namespace
 
 void SkipValue(const Type& type, Cursor& in) { Skip(type, type.encoding, 1, in, 0); }
+void SkipValue(const Field& field, Cursor& in) { SkipField(field, in, 1); }
 
 class Schema::Parser {
  public:
@@ -83,7 +84,7 @@ class Schema::Parser {
     for (size_t i = 0; i < count && in_.ok(); ++i) {
       schema_.strings_.push_back(in_.String(in_.Tag()).substr(0, kMaxNameBytes));
     }
-    ParseElement(nullptr, 0);
+    ParseElement(nullptr, /*is_in_field=*/false, 0);
     return in_.ok() && LinkFields();
   }
 
@@ -93,6 +94,7 @@ class Schema::Parser {
     std::optional<uint64_t> id;  // Of a class, or of a field's class.
     bool is_pooled = false;
     bool is_array = false;
+    bool says_ticks = false;
   };
 
   absl::string_view NextString() {
@@ -116,32 +118,37 @@ class Schema::Parser {
         attributes.is_pooled = true;
       } else if (key == "dimension") {
         attributes.is_array = value != "0";
+      } else if (key == "value") {
+        attributes.says_ticks = value == "TICKS";
       }
     }
     return attributes;
   }
 
   // `owner` is the type that the parent element declares, if any.
-  void ParseElement(Type* owner, int depth) {
+  void ParseElement(Type* owner, bool is_in_field, int depth) {
     if (depth > kMaxNesting) return in_.Fail();
     const absl::string_view element = NextString();
     const Attributes attributes = ParseAttributes();
     Type* declared = nullptr;
+    const bool is_field = element == "field" && owner != nullptr;
     if (element == "class" && owner == nullptr) {
       if (!attributes.id || schema_.types_.size() == kMaxTypes) return in_.Fail();
       declared = &schema_.types_.emplace_back(
           Type{*attributes.id, attributes.name, EncodingOf(attributes.name)});
       if (schema_.Find(declared->id) == nullptr) schema_.by_id_.Set(declared->id, declared);
       schema_.by_name_.try_emplace(declared->name, declared);
-    } else if (element == "field" && owner != nullptr) {
+    } else if (is_field) {
       if (!attributes.id) return in_.Fail();
       links_.push_back({owner, owner->fields.size(), *attributes.id});
       owner->fields.push_back({.name = attributes.name,
                                .is_pooled = attributes.is_pooled,
                                .is_array = attributes.is_array});
+    } else if (is_in_field && attributes.says_ticks) {
+      links_.back().ticks_annotation = attributes.id;
     }
     for (size_t count = in_.Count(); count > 0 && in_.ok(); --count) {
-      ParseElement(declared, depth + 1);
+      ParseElement(declared, is_field, depth + 1);
     }
   }
 
@@ -151,9 +158,18 @@ class Schema::Parser {
       field.type = schema_.Find(link.type_id);
       if (field.type == nullptr) return false;
       field.encoding = field.is_pooled ? Encoding::kVarint : field.type->encoding;
+      if (const Type* unit =
+              link.ticks_annotation ? schema_.Find(*link.ticks_annotation) : nullptr) {
+        if (unit->name == "jdk.jfr.Timestamp") field.ticks = Ticks::kTime;
+        if (unit->name == "jdk.jfr.Timespan") field.ticks = Ticks::kSpan;
+      }
     }
     for (Type& type : schema_.types_) {
       type.is_all_varints = std::ranges::all_of(type.fields, &Field::IsVarint);
+      type.is_plain = std::ranges::none_of(type.fields, [](const Field& field) {
+        return field.ticks != Ticks::kNone || field.encoding == Encoding::kStruct ||
+               field.type->name == "jdk.types.StackTrace";
+      });
     }
     return true;
   }
@@ -162,6 +178,7 @@ class Schema::Parser {
     Type* owner;
     size_t index;
     uint64_t type_id;
+    std::optional<uint64_t> ticks_annotation;
   };
 
   Schema& schema_;

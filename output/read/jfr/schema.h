@@ -19,6 +19,9 @@ namespace prof::jfr_in {
 
 enum class Encoding : uint8_t { kVarint, kByte, kFloat, kDouble, kString, kStruct };
 
+// What a number is that counts ticks.
+enum class Ticks : uint8_t { kNone, kTime, kSpan };
+
 struct Type;
 
 struct Field {
@@ -27,6 +30,7 @@ struct Field {
   Encoding encoding = Encoding::kVarint;  // The key of a pooled value is a varint.
   bool is_pooled = false;
   bool is_array = false;
+  Ticks ticks = Ticks::kNone;
 
   bool IsVarint() const { return encoding == Encoding::kVarint && !is_array; }
 };
@@ -37,12 +41,14 @@ struct Type {
   Encoding encoding = Encoding::kStruct;
   std::vector<Field> fields;
   bool is_all_varints = false;
+  bool is_plain = false;  // No ticks, stacks or other values inside.
   // The bytes of each constant, by key. Whoever fills this keeps them.
   KeyMap<absl::string_view> pool;
   uint64_t event_count = 0;
 };
 
 void SkipValue(const Type& type, Cursor& in);
+void SkipValue(const Field& field, Cursor& in);
 
 // The text of a string, or of a type that wraps one, such as a symbol. Otherwise empty.
 std::string TextOf(const Type& type, absl::string_view bytes);
@@ -60,6 +66,10 @@ class Schema {
   // If there is none, a type with no fields, constants or events.
   const Type& Named(absl::string_view name) const;
   bool Has(absl::string_view name) const { return by_name_.contains(name); }
+
+  const std::deque<Type>& types() const { return types_; }
+  // The table that the metadata refers to.
+  const std::vector<std::string>& strings() const { return strings_; }
 
  private:
   class Parser;
