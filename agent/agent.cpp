@@ -364,7 +364,7 @@ AgentState Agent::ReadState() {
   if (const Contexts* contexts = ContextsIfUsed())
     state.label_overflows = contexts->labels.overflows();
   if (recording_ == nullptr) return state;
-  recording_->Flush(MonotonicNanos() + kSecond);
+  recording_->Flush(MonotonicNanos() + kSecond, /*for_counts=*/true);
   state.is_running = running();
   state.elapsed_ns = state.is_running ? recording_->elapsed_ns() : 0;
   state.options = recording_->config().text;

@@ -25,7 +25,8 @@ StatusOr<Sequel> Agent::Serve(const ClientRequest& request, const std::shared_pt
   if (NeedsKey(config) && !request.has_key) {
     return Failure(
         "the process writes files only for those who may inspect it, which here takes "
-        "CAP_SYS_PTRACE; start without -f, --loop, --push and --log, and give -f to dump or stop");
+        "CAP_SYS_PTRACE; start without -f, --loop, --push, --jfrsync and --log, and give -f to "
+        "dump or stop");
   }
 
   const std::lock_guard lock(mutex_);
@@ -65,7 +66,8 @@ StatusOr<Sequel> Agent::Collect(Config config, const std::shared_ptr<Outbox>& ou
       .end_ns =
           Schedule(std::exchange(config.timeout, std::nullopt), zone, Moment::Now()).next_ns(),
       .memory_limit = MemoryShares(is_tapping ? recording_->config() : config).taps / Taps::kMost,
-      .owns_recording = !is_tapping};
+      .owns_recording = !is_tapping,
+      .jfr = config.jfr};
   const auto tap = std::make_shared<Tap>(plan, outbox);
   config.quiet = true;
   const Status status = is_tapping ? TapRecording(config, tap)

@@ -287,6 +287,7 @@ std::string WhatIsMissing(const Config& wanted, const Config& running,
   if (wanted.window != WindowConfig{} && wanted.window != running.window)
     missing.emplace_back("that window");
   if (wanted.live && !running.live) missing.emplace_back("live");
+  if (wanted.jfr.sync && !running.jfr.sync) missing.emplace_back("jfrsync");
   return absl::StrJoin(missing, ", ");
 }
 
@@ -304,8 +305,8 @@ bool IsTakenAlike(const Config& wanted, const Config& running, bool in_jvm) {
          (!wanted.wall || wanted.thread_filter == running.thread_filter) &&
          wanted.window == running.window && wanted.rate_limits == running.rate_limits &&
          (!wanted.force_tlab || running.force_tlab) &&
-         (!wanted.perf_lender || running.perf_lender) && wanted.max_depth == running.max_depth &&
-         wanted.native_stacks == running.native_stacks;
+         (!wanted.perf_lender || running.perf_lender) && alike(wanted.jfr.sync, running.jfr.sync) &&
+         wanted.max_depth == running.max_depth && wanted.native_stacks == running.native_stacks;
 }
 
 }  // namespace prof

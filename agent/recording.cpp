@@ -108,7 +108,8 @@ Status Recording::AddTap(std::shared_ptr<Tap> tap) {
   return status;
 }
 
-bool Recording::Flush(int64_t deadline_ns) {
+bool Recording::Flush(int64_t deadline_ns, bool for_counts) {
+  if (!for_counts) jvm_events_wanted_.store(true);
   const uint64_t ticket = flushes_wanted_.fetch_add(1) + 1;
   return Await([&] { return flushes_done_.load() >= ticket; }, deadline_ns);
 }
@@ -205,7 +206,9 @@ bool Recording::StartMonitorLate() {
 
 void Recording::CloseBatch(Moment now, bool rotates, bool is_asked) {
   using enum FlightRecorder::Cut;
-  const bool emitted = EmitBatch(now, rotates ? kRotation : is_asked ? kAsked : kNone);
+  const bool wants_jvm_events = is_asked && (jvm_events_wanted_.exchange(false) ||
+                                             taps_.next_change_ns() <= now.monotonic_ns);
+  const bool emitted = EmitBatch(now, wants_jvm_events ? kAsked : rotates ? kRotation : kNone);
   const bool ends_incident = emitted && incidents_ && incidents_->is_over();
   const bool ends_window = ends_incident || (emitted && rotates);
   if (ends_window || (emitted && is_asked)) EmitSnapshot();

@@ -62,7 +62,8 @@ class Recording {
   // These wait until a deadline on the monotonic clock, and return false if that passes. They take
   // no lock and allocate nothing, since the host may call exit() from anywhere.
   // Hands all samples so far, and a snapshot of the live ones, to the writer.
-  bool Flush(int64_t deadline_ns);
+  // With `for_counts` the JVM's own events are left where they are, since fetching them is dear.
+  bool Flush(int64_t deadline_ns, bool for_counts = false);
   // Also has the open window written as a finished file, unless the recording is on probation.
   bool Checkpoint(int64_t deadline_ns);
   // Stops the engines and writes the last window.
@@ -130,6 +131,7 @@ class Recording {
 
   std::atomic<uint64_t> flushes_wanted_{0};
   std::atomic<uint64_t> flushes_done_{0};
+  std::atomic<bool> jvm_events_wanted_{false};
   std::atomic<bool> checkpoint_wanted_{false};
   std::atomic<bool> stop_wanted_{false};
   std::atomic<bool> exiting_{false};

@@ -80,7 +80,8 @@ bool MatchesKey(absl::string_view shown, absl::string_view key) {
 }
 
 bool NeedsKey(const Config& request) {
-  return !request.file.empty() || !request.log_file.empty() || request.loop || request.push.backend;
+  return !request.file.empty() || !request.log_file.empty() || request.loop ||
+         request.push.backend || request.jfr.sync;
 }
 
 }  // namespace prof

@@ -80,12 +80,14 @@ class Session {
     if (window.totals != nullptr) return SendTotals(*window.totals);
     for (const auto& piece : window.pieces) SendProfile(*piece);
     for (uint64_t at = window.header.size(); at < window.file_end; at += kFilePieceBytes) {
-      const StatusOr<std::string> piece = ReadPiece(window, at, weak_writer.lock().get());
+      StatusOr<std::string> piece = ReadPiece(window, at, weak_writer.lock().get());
       if (!piece.ok()) return piece.status();
+      jfr::MendHeaders(window.later_headers, at, *piece);
       if (!SendProfile(*piece)) break;
     }
     SendProfile(window.last_bytes);
     SendProfile(window.header, MessageType::kProfileHeader);
+    SendJvmChunks(window.jvm_chunks, window.header, *outbox_);
     return OkStatus();
   }
 
