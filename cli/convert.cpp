@@ -31,8 +31,9 @@ ExitCode Convert(const Arguments& arguments, Terminal& terminal) {
   StatusOr<Inputs> inputs = Inputs::Find(arguments.operands, terminal);
   if (!inputs.ok()) return Fail(terminal, ExitCode::kNoInput, inputs.status().message());
   inputs->LeaveOutResults(output->file, terminal);
-  const StatusOr<Selection> selection = inputs->Select(arguments, absl::LocalTimeZone());
+  StatusOr<Selection> selection = inputs->Select(arguments, absl::LocalTimeZone());
   if (!selection.ok()) return Fail(terminal, ExitCode::kUsage, selection.status().message());
+  selection->keeps_jvm_events = WritesJfr(*output);
   for (const std::string& event : selection->events) {
     output->style.holders |= absl::EndsWith(event, "holder");
   }

@@ -68,7 +68,7 @@ class Inputs::Reading {
       if (MayHold(file.time, selection_.time)) wanted.push_back(&file);
     }
     bool has_usable_file = wanted.size() < inputs_.files_.size();
-    ReadAhead files(wanted);
+    ReadAhead files(wanted, selection_.keeps_jvm_events ? JvmEvents::kKept : JvmEvents::kSkipped);
     for (const InputFile* file : wanted) has_usable_file |= Read(*file, files);
     for (auto& [process, snapshot] : snapshots_) Emit(snapshot);
     if (has_samples_) return ExitCode::kOk;

@@ -83,13 +83,14 @@ ExitCode Conclude(const Status& status, Terminal& terminal) {
   return status.ok() ? ExitCode::kOk : Fail(terminal, ExitCode::kFailure, status.message());
 }
 
-ExitCode SaveJfr(const std::string& path, BatchSource read, const Inputs* inputs,
+ExitCode SaveJfr(const OutputSettings& output, BatchSource read, const Inputs* inputs,
                  Terminal& terminal) {
+  const std::string& path = output.file;
   const bool is_file = !IsStdout(path) && KindOfTarget(path) == TargetKind::kFile;
   StatusOr<Descriptor> scratch =
       CreateScratchFile(is_file ? FolderOf(AbsolutePath(path)) : TemporaryFolder());
   if (!scratch.ok()) return Conclude(scratch.status(), terminal);
-  MergedJfr jfr(*std::move(scratch));
+  MergedJfr jfr(*std::move(scratch), output.jfr);
   const ExitCode code = ReadDated(read, [&](Batch& batch) { jfr.Add(batch); });
   if (code != ExitCode::kOk) return code;
   if (!jfr.status().ok()) return Conclude(jfr.status(), terminal);
@@ -170,6 +171,11 @@ StatusOr<OutputSettings> OutputSettingsFrom(const Arguments& arguments) {
   return output;
 }
 
+bool WritesJfr(const OutputSettings& output) {
+  const Format* const format = FormatOf(output).value_or(nullptr);
+  return format != nullptr && format->name == kJfrFormat;
+}
+
 Status CheckDestination(const OutputSettings& output, const Terminal& terminal) {
   const std::string& file = output.file;
   const TargetKind kind = IsStdout(file) ? TargetKind::kStream : KindOfTarget(file);
@@ -198,7 +204,7 @@ ExitCode SaveProfile(const OutputSettings& output, BatchSource read, Terminal& t
   }
   const Format* const format = *chosen;
   if (format != nullptr && format->name == kJfrFormat) {
-    return SaveJfr(output.file, read, inputs, terminal);
+    return SaveJfr(output, read, inputs, terminal);
   }
   Profile profile(kMostProfileBytes, format != nullptr ? format->time_axis : TimeAxis::kNone);
   if (const ExitCode code = AddUp(read, profile, terminal); code != ExitCode::kOk) return code;

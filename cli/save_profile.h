@@ -21,6 +21,8 @@ std::vector<absl::string_view> FormatOptions();
 // What the flags say, if the options that they stand for are valid and the format exists.
 StatusOr<OutputSettings> OutputSettingsFrom(const Arguments& arguments);
 
+bool WritesJfr(const OutputSettings& output);
+
 // Whether the format is known and the file can be written, before time is spent on a recording.
 Status CheckDestination(const OutputSettings& output, const Terminal& terminal);
 

@@ -29,14 +29,14 @@ void ReadAhead::Contents::Write(LogLevel level, absl::string_view message) {
   items.emplace_back(Message{level, std::string(message)});
 }
 
-ReadAhead::ReadAhead(std::span<const InputFile* const> files)
-    : files_(files), most_ahead_(std::min(UsableCpus(), kMostThreads)) {}
+ReadAhead::ReadAhead(std::span<const InputFile* const> files, JvmEvents jvm_events)
+    : files_(files), jvm_events_(jvm_events), most_ahead_(std::min(UsableCpus(), kMostThreads)) {}
 
 std::future<ReadAhead::Contents> ReadAhead::TakeNext() {
-  const auto read = [](const std::string& path) {
+  const auto read = [jvm_events = jvm_events_](const std::string& path) {
     Contents contents;
     const auto keep = [&](Batch& batch) { contents.items.emplace_back(std::move(batch)); };
-    contents.status = ReadProfileFile(path, keep, contents);
+    contents.status = ReadProfileFile(path, keep, contents, jvm_events);
     return contents;
   };
   while (ahead_.size() < std::min(most_ahead_ + 1, files_.size())) {
@@ -54,7 +54,7 @@ std::future<ReadAhead::Contents> ReadAhead::TakeNext() {
 Status ReadAhead::ReadNext(BatchSink sink, Log& log) {
   const InputFile& file = *files_.front();
   std::future<Contents> next = TakeNext();
-  if (!next.valid()) return ReadProfileFile(file.ReadablePath(), sink, log);
+  if (!next.valid()) return ReadProfileFile(file.ReadablePath(), sink, log, jvm_events_);
   Contents contents = next.get();
   for (auto& item : contents.items) {
     if (Batch* const batch = std::get_if<Batch>(&item)) {

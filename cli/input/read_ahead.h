@@ -18,7 +18,8 @@ namespace prof {
 class ReadAhead {
  public:
   // `files` must outlive this.
-  explicit ReadAhead(std::span<const InputFile* const> files);
+  explicit ReadAhead(std::span<const InputFile* const> files,
+                     JvmEvents jvm_events = JvmEvents::kSkipped);
 
   // As ReadProfileFile, for each of the files in order.
   Status ReadNext(BatchSink sink, Log& log);
@@ -40,6 +41,7 @@ class ReadAhead {
   std::future<Contents> TakeNext();
 
   std::span<const InputFile* const> files_;  // Those that have not had their turn.
+  JvmEvents jvm_events_;
   size_t most_ahead_;
   std::deque<std::future<Contents>> ahead_;  // For the first of them.
 };

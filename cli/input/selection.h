@@ -45,6 +45,7 @@ struct Selection {
   std::optional<int64_t> slower_than_ns;
   std::shared_ptr<const SlowSpans> slow_spans;  // Found by a first pass over the inputs.
   std::vector<std::string> group_by;
+  bool keeps_jvm_events = false;  // Those of `jfrsync`, unless anything above narrows the inputs.
 };
 
 // From kSelectionFlags and kStyleFlags. `covered` is the time of the inputs.

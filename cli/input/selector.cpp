@@ -272,6 +272,10 @@ Selector::~Selector() = default;
 
 bool Selector::Apply(Batch& batch) {
   if (stream_ == nullptr) return true;
+  if (batch.jvm_chunks != nullptr) {
+    log_.Warn("a selection leaves out the JVM's own events");
+    return false;
+  }
   if (batch.restarts_ids) stream_ = std::make_unique<Stream>(selection_);
   stream_->Define(std::exchange(batch.added, {}));
   if (batch.source != source_) Meet(batch.source);

@@ -1,5 +1,6 @@
 #include "cli/live/live_run.h"
 
+#include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
@@ -20,6 +21,7 @@
 #include "cli/live/countdown.h"
 #include "cli/live/loan_terms.h"
 #include "cli/save_profile.h"
+#include "control/jfr_options.h"
 #include "control/option_syntax.h"
 #include "control/option_table.h"
 #include "control/option_values.h"
@@ -39,11 +41,25 @@ std::string RecordingOptions(absl::string_view options) {
   std::vector<std::string> kept;
   for (const OptionItem& item : SplitOptions(options)) {
     const OptionSpec* const spec = FindRow(OptionSpecs(), item.name);
-    const bool is_kept = spec == nullptr || item.name == "cmdline" || item.name == "strict" ||
-                         spec->group == OptionGroup::kSampling ||
-                         spec->group == OptionGroup::kTiming || spec->group == OptionGroup::kStacks;
+    const bool is_kept =
+        spec == nullptr || item.name == "cmdline" || item.name == "strict" ||
+        spec->group == OptionGroup::kSampling || spec->group == OptionGroup::kTiming ||
+        spec->group == OptionGroup::kStacks || spec->group == OptionGroup::kJfrFiles;
     if (is_kept) kept.push_back(JoinOption(item.name, item.value.value_or("")));
   }
+  return absl::StrJoin(kept, ",");
+}
+
+// Drops `jfrsync` if it has no effect. Its file is read by the process, which is in another folder.
+std::string SettleJfrSync(absl::string_view options, const Config& config) {
+  if (!absl::StrContains(options, "jfrsync")) return std::string(options);
+  std::vector<std::string> kept;
+  for (const OptionItem& item : SplitOptions(options)) {
+    if (item.name != "jfrsync") kept.push_back(JoinOption(item.name, item.value.value_or("")));
+  }
+  if (const std::optional<std::string>& settings = config.jfr.sync)
+    kept.push_back(
+        JoinOption("jfrsync", NamesJfcFile(*settings) ? AbsolutePath(*settings) : *settings));
   return absl::StrJoin(kept, ",");
 }
 
@@ -117,6 +133,7 @@ Status LiveRun::ReadOptions() {
   ParsedOptions parsed = ParseOptions(absl::StrCat("start,", options_));
   if (!parsed.status.ok()) return parsed.status;
   config_ = std::move(parsed.config);
+  options_ = SettleJfrSync(options_, config_);
   if (config_.action != Action::kStart)
     return Failure("an action is a command, as in: prof stop PID");
   if (action_ == "collect" && config_.push.backend)
@@ -140,6 +157,11 @@ ExitCode LiveRun::Act() {
 ExitCode LiveRun::Collect() {
   const StatusOr<OutputSettings> output = Destination();
   if (!output.ok()) return Conclude(output.status());
+  if (config_.jfr.sync && output->file.empty() && output->format.empty()) {
+    log_.Warn("jfrsync has no effect: only JFR holds the JVM's own events; add -f profile.jfr");
+    config_.jfr.sync.reset();
+    options_ = SettleJfrSync(options_, config_);
+  }
   if (const Status lent = Lend(); !lent.ok()) return Conclude(lent);
   StatusOr<Channel> channel = Connect();
   if (!channel.ok()) return ExitCode::kCannotAttach;
@@ -248,7 +270,7 @@ ExitCode LiveRun::Save(const OutputSettings& output, const Replies& replies) {
       samples += batch.samples.size();
       sink(batch);
     };
-    const Status status = ReadProfile(replies.profile, "", count, log_);
+    const Status status = ReadProfile(replies.profile, "", count, log_, JvmEvents::kKept);
     if (status.ok()) return ExitCode::kOk;
     return Fail(terminal_, ExitCode::kFailure,
                 absl::StrCat("the process sent a bad profile: ", status.message()));

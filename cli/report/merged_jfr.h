@@ -15,7 +15,8 @@ namespace prof {
 
 class MergedJfr {
  public:
-  explicit MergedJfr(Descriptor scratch_file);
+  // What `options` leaves at its default is as the first batch was recorded with.
+  explicit MergedJfr(Descriptor scratch_file, JfrOptions options = {});
 
   void Add(const Batch& batch);
   // Whether every batch so far could be added.
@@ -26,6 +27,7 @@ class MergedJfr {
 
  private:
   OutputFile body_;
+  const JfrOptions options_;
   std::optional<JfrWriter> writer_;
   // Kept until anything has a time of its own: a file without any must say that it is aggregated.
   std::optional<Profile> totals_;
