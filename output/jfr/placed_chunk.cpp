@@ -46,8 +46,17 @@ std::optional<RawEvent> FirstEventOf(absl::string_view bytes) {
   return RawEvent{type, bytes.substr(start, size - start), size};
 }
 
+size_t HashOfLayout(const jfr_in::Type& type) {
+  size_t hash = absl::HashOf(type.name);
+  for (const jfr_in::Field& field : type.fields)
+    hash = absl::HashOf(hash, field.name, field.type->name, field.is_pooled, field.is_array);
+  return hash;
+}
+
+}  // namespace
+
 // A chunk's header and types.
-struct OpenedChunk {
+struct PlacedChunk::Opened {
   // False unless it is whole enough to be rewritten.
   bool Open(absl::string_view bytes) {
     jfr_in::Input input(bytes);
@@ -64,15 +73,6 @@ struct OpenedChunk {
   absl::string_view metadata;
   jfr_in::Schema schema;
 };
-
-size_t HashOfLayout(const jfr_in::Type& type) {
-  size_t hash = absl::HashOf(type.name);
-  for (const jfr_in::Field& field : type.fields)
-    hash = absl::HashOf(hash, field.name, field.type->name, field.is_pooled, field.is_array);
-  return hash;
-}
-
-}  // namespace
 
 class PlacedChunk::Rewriter {
  public:
@@ -318,7 +318,7 @@ class PlacedChunk::Rewriter {
   const PlacedChunk& placed_;
   const absl::string_view bytes_;
   const ByteSink sink_;
-  OpenedChunk chunk_;
+  Opened chunk_;
   HashMap<uint64_t, Plan> plans_;  // These two by the old id.
   HashMap<uint64_t, size_t> indexes_of_ids_;
   std::vector<uint32_t> new_ids_;  // As they join the table of strings.
@@ -333,7 +333,7 @@ PlacedChunk::PlacedChunk(JvmChunk chunk, ChunkPlaces& places)
       zero_ns_(places.zero_ns),
       metadata_id_(kPlacedMetadataId + places.count++) {
   auto ids = std::make_shared<HashMap<uint64_t, uint32_t>>();
-  if (OpenedChunk opened; opened.Open(chunk_.bytes)) {
+  if (Opened opened; opened.Open(chunk_.bytes)) {
     HashMap<size_t, uint32_t> twins;  // Two class loaders may each define one event.
     for (const jfr_in::Type& type : opened.schema.types()) {
       const size_t layout = HashOfLayout(type);

@@ -38,6 +38,7 @@ class PlacedChunk {
   size_t memory() const { return sizeof *this + BucketBytes(*type_ids_); }
 
  private:
+  struct Opened;
   class Rewriter;
 
   JvmChunk chunk_;

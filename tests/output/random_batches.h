@@ -19,6 +19,8 @@ namespace prof {
 
 class RandomBatches {
  public:
+  static constexpr int64_t kMonotonicZero = 1'699'000'000 * kSecond;
+
   explicit RandomBatches(uint32_t seed) : random_(seed) {}
 
   // One process's batches, which may end in a snapshot. They follow the last stream's in time.
@@ -122,6 +124,36 @@ class RandomBatches {
     return sample;
   }
 
+  void AddContext(Batch& batch) {
+    batch.monotonic_zero_ns = kMonotonicZero;
+    if (Below(2) == 0) {
+      Vitals& vitals = batch.vitals.emplace_back(Vitals{batch.start_ns, batch.end_ns});
+      for (const VitalSign& sign : kVitalSigns) {
+        if (Below(4) > 0) vitals.*sign.value = static_cast<int64_t>(Number());
+      }
+    }
+    for (uint64_t count = Below(3); count > 0; --count) {
+      Episode& episode = batch.episodes.emplace_back(Episode{
+          static_cast<EpisodeKind>(Below(3)), batch.end_ns, static_cast<int64_t>(Number())});
+      if (episode.kind == EpisodeKind::kWindow && Below(2) == 0) episode.thread = NewThread();
+      if (episode.kind == EpisodeKind::kTrigger) episode.condition = Text();
+    }
+    if (Below(3) > 0) return;
+    const auto small = [&] { return static_cast<uint32_t>(Number()); };
+    const auto real = [&] { return static_cast<float>(Number()) / 7; };
+    batch.neighbours.push_back({batch.end_ns, small() * kMillisecond,
+                                Text(),       Text(),
+                                small(),      small(),
+                                small(),      "RSDZ"[Below(4)],
+                                small(),      real(),
+                                real(),       real(),
+                                Number(),     Number(),
+                                Number(),     Number(),
+                                Number(),     Number(),
+                                Number(),     Number(),
+                                Number()});
+  }
+
   Batch Next(bool restarts_ids, bool is_snapshot, size_t most_samples) {
     if (restarts_ids) dictionary_ = {};
     Batch batch{source_, now_ns_, now_ns_ + (is_snapshot ? 0 : kSecond), is_snapshot, restarts_ids};
@@ -133,6 +165,7 @@ class RandomBatches {
       tally.taken += batch.samples.emplace_back(NewSample(kind)).count;
       if (Below(8) == 0) tally += {3, 3, Number(), Below(2), Below(2)};
     }
+    if (!is_snapshot) AddContext(batch);
     batch.added = dictionary_.TakeNew();
     now_ns_ = batch.end_ns;
     return batch;
