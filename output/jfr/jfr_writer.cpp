@@ -62,7 +62,9 @@ class JfrChunk {
   JfrChunk(const JfrPlan& plan, Timing timing)
       : timing_(timing),
         no_batch_(plan.options.no_batch),
+        has_jvm_chunks_(plan.options.sync.has_value()),
         zero_ns_(ZeroOf(plan)),
+        declared_{.locks = !has_jvm_chunks_, .traces = !has_jvm_chunks_},
         repeats_left_(plan.repeats) {
     Open(std::max<int64_t>(plan.start_ns, 0));
   }
@@ -125,6 +127,13 @@ class JfrChunk {
     Flush(sink);
   }
 
+  // `jfr view` knows only the types of a file's first chunk.
+  void DeclareTypesOf(const PlacedChunk& jvms, ByteSink sink) {
+    if (!has_jvm_chunks_ || offset_ > 0) return;
+    PutMetadata(jvms.Metadata());
+    Flush(sink);
+  }
+
   std::string Header() const {
     return jfr::EncodeHeader({.size = size(),
                               .checkpoint = checkpoint_offset_,
@@ -157,8 +166,23 @@ class JfrChunk {
     pools_.StartChunk();
     out_.PutEvent(Type::kFormat, Ticks(start_ns), kWriterName, jfr::kFormatVersion,
                   timing_ == Timing::kAggregated);
+    metadata_offset_ = 0;
+    if (!has_jvm_chunks_) PutMetadata();
+  }
+
+  // The header names the last.
+  void PutMetadata(absl::string_view jvms = {}) {
     metadata_offset_ = size();
-    jfr::PutMetadataEvent(out_, Ticks(start_ns));
+    jfr::PutMetadataEvent(out_, Ticks(start_ns_), declared_, jvms);
+  }
+
+  void DeclareEventsOf(const Source& source) {
+    const jfr::Declarations before = declared_;
+    for (const EngineInfo& engine : source.engines) {
+      declared_.locks |= engine.kind == EventKind::kLock;
+      declared_.traces |= engine.kind == EventKind::kTrace;
+    }
+    if (metadata_offset_ == 0 || declared_ != before) PutMetadata();
   }
 
   void PutClock(const Batch& batch) {
@@ -171,6 +195,7 @@ class JfrChunk {
   void PutSource(const std::shared_ptr<const Source>& source, int64_t time_ns) {
     const std::shared_ptr<const Source> earlier = std::exchange(source_, source);
     if (earlier && *earlier == *source) return;
+    DeclareEventsOf(*source);
     intervals_ = {};
     for (const EngineInfo& engine : source->engines) {
       intervals_[static_cast<size_t>(engine.kind)] = engine.interval;
@@ -279,7 +304,9 @@ class JfrChunk {
 
   const Timing timing_;
   const bool no_batch_;
+  const bool has_jvm_chunks_;
   const uint64_t zero_ns_;
+  jfr::Declarations declared_;
   int64_t start_ns_ = 0;
   int64_t end_ns_ = 0;
   uint64_t repeats_left_;
@@ -331,14 +358,17 @@ PlacedChunks JfrWriter::EndChunkBefore(const Batch& batch) {
 }
 
 void JfrWriter::Add(const Batch& batch, ByteSink sink) {
-  if (batch.jvm_chunks != nullptr) {
-    for (const JvmChunk& chunk : batch.jvm_chunks->all) held_.emplace_back(chunk, places_);
-    // It may be there only to carry them.
-    if (batch.restarts_ids && batch.start_ns == batch.end_ns && batch.samples.empty() &&
-        !chunk_->is_empty()) {
-      return;
-    }
-  }
+  // It may be there only to carry the JVM's chunks.
+  const bool is_carrier = batch.jvm_chunks != nullptr && batch.restarts_ids &&
+                          batch.start_ns == batch.end_ns && batch.samples.empty();
+  if (!is_carrier || chunk_->is_empty()) AddOwn(batch, sink);
+  if (batch.jvm_chunks == nullptr) return;
+  const bool are_first = places_.count == 0;
+  for (const JvmChunk& chunk : batch.jvm_chunks->all) held_.emplace_back(chunk, places_);
+  if (are_first && !held_.empty() && !gap_) chunk_->DeclareTypesOf(held_.back(), sink);
+}
+
+void JfrWriter::AddOwn(const Batch& batch, ByteSink sink) {
   if (gap_) {
     headers_.push_back({chunk_->offset(), chunk_->Header()});
     chunk_->StartNext(batch.start_ns, *std::exchange(gap_, std::nullopt), sink);

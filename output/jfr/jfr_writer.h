@@ -85,6 +85,8 @@ class JfrWriter {
   Ending End() const;
 
  private:
+  void AddOwn(const Batch& batch, ByteSink sink);
+
   const JfrOptions options_;
   std::unique_ptr<JfrChunk> chunk_;
   std::vector<jfr::HeaderAt> headers_;  // Of those before it.

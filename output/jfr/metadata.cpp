@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/hash_map.h"
+#include "output/jfr/metadata_tree.h"
 
 namespace prof::jfr {
 namespace {
@@ -195,7 +196,7 @@ constexpr Field kTailSize{"tailSize", kInt};
 constexpr Field kTailMark{"tailMark", kInt};
 
 // In the order in which output/jfr/sample_events.cpp writes the fields.
-void DeclareSamples(Schema& schema) {
+void DeclareSamples(Schema& schema, Declarations declared) {
   constexpr char kVm[] = "Java Virtual Machine";
   constexpr char kJava[] = "Java Application";
   constexpr char kNative[] = "Native Code";
@@ -209,21 +210,23 @@ void DeclareSamples(Schema& schema) {
   schema.Event(kLiveObject, "profiler.LiveObject", "Live Object", kJava,
                {kEventThread, kStack, kObjectClass, kAllocationSize, kAllocationTime, kTailSize,
                 kTailMark, kObjectSize});
-  schema.Event(kMonitorEnter, "jdk.JavaMonitorEnter", "Java Monitor Blocked", kJava,
-               {kDuration, kEventThread, kStack, Pooled("monitorClass", kClass), kOwner,
-                kAddressField, kTailSize, kTailMark, kWaitTime});
-  schema.Event(kThreadPark, "jdk.ThreadPark", "Java Thread Park", kJava,
-               {kDuration,
-                kEventThread,
-                kStack,
-                Pooled("parkedClass", kClass),
-                {"timeout", kLong, kNanos},
-                {"until", kLong, kEpochMillis},
-                kAddressField,
-                kTailSize,
-                kTailMark,
-                kWaitTime,
-                kOwner});
+  if (declared.locks) {
+    schema.Event(kMonitorEnter, "jdk.JavaMonitorEnter", "Java Monitor Blocked", kJava,
+                 {kDuration, kEventThread, kStack, Pooled("monitorClass", kClass), kOwner,
+                  kAddressField, kTailSize, kTailMark, kWaitTime});
+    schema.Event(kThreadPark, "jdk.ThreadPark", "Java Thread Park", kJava,
+                 {kDuration,
+                  kEventThread,
+                  kStack,
+                  Pooled("parkedClass", kClass),
+                  {"timeout", kLong, kNanos},
+                  {"until", kLong, kEpochMillis},
+                  kAddressField,
+                  kTailSize,
+                  kTailMark,
+                  kWaitTime,
+                  kOwner});
+  }
   schema.Event(kMalloc, "profiler.Malloc", "Native Allocation", kNative,
                {kEventThread, kStack, kAddressField, kSize, kTailSize, kTailMark, kObjectSize,
                 kObjectClass});
@@ -232,6 +235,7 @@ void DeclareSamples(Schema& schema) {
   schema.Event(kNativeLock, "profiler.NativeLock", "Native Lock Wait", kNative,
                {kDuration, kEventThread, kStack, kAddressField, kTailSize, kTailMark, kWaitTime,
                 kOwner, Pooled("lockClass", kClass)});
+  if (!declared.traces) return;
   schema.Event(kMethodTrace, "jdk.MethodTrace", "Method Trace", kVm,
                {kDuration,
                 kEventThread,
@@ -394,18 +398,29 @@ void DeclareOwnEvents(Schema& schema) {
 
 }  // namespace
 
-void PutMetadataEvent(Encoder& out, int64_t ticks) {
+void PutMetadataEvent(Encoder& out, int64_t ticks, Declarations declared, absl::string_view jvms) {
   Schema schema;
   DeclareValues(schema);
   DeclareAnnotations(schema);
-  DeclareSamples(schema);
+  DeclareSamples(schema, declared);
   DeclareContext(schema);
   DeclareStandardEvents(schema);
   DeclareOwnEvents(schema);
 
+  // The JDK's reader keeps the last chunk's metadata if the id is the same.
+  const int id = 1 + (declared.locks ? 0 : 1) + (declared.traces ? 0 : 2) + (jvms.empty() ? 0 : 4);
+  Encoder fields;
+  fields.Put(ticks, /*duration=*/0, id);
+  schema.PutTo(fields);
+  if (!jvms.empty()) {
+    MetadataTree theirs(jvms);
+    MetadataTree both(fields.bytes());
+    both.Adopt(theirs);
+    return both.PutEvent(out, ticks, id);
+  }
   const size_t start = out.size();
-  out.Put(kMetadata, ticks, /*duration=*/0, /*metadata id=*/1);
-  schema.PutTo(out);
+  out.Put(kMetadata);
+  out.PutRaw(fields.bytes());
   out.CloseEvent(start);
 }
 

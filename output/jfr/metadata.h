@@ -96,6 +96,17 @@ enum class Type : uint8_t {
   kClock,
 };
 
-void PutMetadataEvent(Encoder& out, int64_t ticks);
+// Beside the JVM's chunks, ours declare no event that only those have, in a form of their own:
+// Mission Control would rename one of the two.
+struct Declarations {
+  bool locks = true;
+  bool traces = true;
+
+  friend bool operator==(const Declarations&, const Declarations&) = default;
+};
+
+// Also declares the types in `jvms`, from PlacedChunk::Metadata, unless it is empty.
+void PutMetadataEvent(Encoder& out, int64_t ticks, Declarations declared,
+                      absl::string_view jvms = {});
 
 }  // namespace prof::jfr

@@ -1,8 +1,6 @@
 #include "output/jfr/placed_chunk.h"
 
 #include <absl/hash/hash.h>
-#include <absl/strings/numbers.h>
-#include <absl/strings/str_cat.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -13,6 +11,7 @@
 #include "output/jfr/chunk_header.h"
 #include "output/jfr/encoder.h"
 #include "output/jfr/metadata.h"
+#include "output/jfr/metadata_tree.h"
 #include "output/read/jfr/chunk.h"
 
 namespace prof {
@@ -23,6 +22,7 @@ constexpr uint32_t kFirstPlacedType = 256;
 // The highest that async-profiler's converter takes.
 constexpr uint64_t kPlacedStackBit = uint64_t{1} << 30;
 
+constexpr size_t kMostMetadataBytes = size_t{16} << 20;
 constexpr int kMostPlacedNesting = 12;
 // A pool that is larger goes on in another checkpoint. The converter wants small ones whole.
 constexpr size_t kPoolPieceBytes = size_t{256} << 10;
@@ -46,6 +46,14 @@ std::optional<RawEvent> FirstEventOf(absl::string_view bytes) {
   return RawEvent{type, bytes.substr(start, size - start), size};
 }
 
+// Our chunks have these two events too, and Mission Control renames one whose fields differ.
+bool IsDropped(absl::string_view type, absl::string_view field) {
+  constexpr absl::string_view kNotOurs[] = {"duration", "eventThread", "stackTrace", "disk",
+                                            "flushInterval"};
+  return (type == "jdk.ActiveSetting" || type == "jdk.ActiveRecording") &&
+         std::ranges::count(kNotOurs, field) > 0;
+}
+
 size_t HashOfLayout(const jfr_in::Type& type) {
   size_t hash = absl::HashOf(type.name);
   for (const jfr_in::Field& field : type.fields)
@@ -66,7 +74,7 @@ struct PlacedChunk::Opened {
     const std::optional<RawEvent> event = FirstEventOf(bytes.substr(header.metadata));
     if (!event || event->type != static_cast<uint64_t>(jfr::Type::kMetadata)) return false;
     metadata = event->fields;
-    return schema.Parse(metadata).ok();
+    return metadata.size() <= kMostMetadataBytes && schema.Parse(metadata).ok();
   }
 
   jfr_in::ChunkHeader header;
@@ -79,11 +87,17 @@ class PlacedChunk::Rewriter {
   Rewriter(const PlacedChunk& placed, ByteSink sink)
       : placed_(placed), bytes_(placed.chunk_.bytes), sink_(sink) {}
 
-  // Writes all that follows the header, and returns that; or nothing.
-  std::string Run() {
+  // From after the event's type, or nothing.
+  std::string Metadata() {
     if (!chunk_.Open(bytes_)) return "";
     PlanTypes();
     PutMetadata();
+    return std::string(FirstEventOf(out_.bytes()).value_or(RawEvent{}).fields);
+  }
+
+  // Writes all that follows the header, and returns that; or nothing.
+  std::string Run() {
+    if (Metadata().empty()) return "";
     const jfr_in::ChunkHeader& old = chunk_.header;
     absl::string_view rest = bytes_.substr(0, old.end).substr(jfr_in::kHeaderBytes);
     while (const std::optional<RawEvent> event = FirstEventOf(rest)) {
@@ -107,7 +121,7 @@ class PlacedChunk::Rewriter {
   }
 
  private:
-  enum class Change : uint8_t { kNone, kTime, kSpan, kStackKey, kTypeId, kInside };
+  enum class Change : uint8_t { kNone, kTime, kSpan, kStackKey, kTypeId, kInside, kDropped };
   struct Plan {
     const jfr_in::Type* type = nullptr;
     uint32_t id = 0;
@@ -125,18 +139,22 @@ class PlacedChunk::Rewriter {
   }
 
   static Change ChangeOf(const jfr_in::Type& owner, const jfr_in::Field& field) {
+    if (IsDropped(owner.name, field.name)) return Change::kDropped;
     if (field.encoding == jfr_in::Encoding::kStruct)
       return field.type->is_plain ? Change::kNone : Change::kInside;
     const bool is_type_id = owner.name == "jdk.ActiveSetting" && field.name == "id";
     return is_type_id && field.IsVarint() ? Change::kTypeId : ChangeOfNumber(field);
   }
 
+  bool IsLeftOut(absl::string_view name) const {
+    const std::vector<std::string>* const names = placed_.chunk_.left_out.get();
+    return names != nullptr && std::ranges::count(*names, name) > 0;
+  }
+
   void PlanTypes() {
-    const std::vector<std::string>* const left_out = placed_.chunk_.left_out.get();
     for (const auto& [old_id, id] : *placed_.type_ids_) {
       const jfr_in::Type& type = *chunk_.schema.Find(old_id);
-      Plan& plan = plans_[old_id] = {&type, id};
-      plan.is_left_out = left_out != nullptr && std::ranges::count(*left_out, type.name) > 0;
+      Plan& plan = plans_[old_id] = {&type, id, IsLeftOut(type.name)};
       for (const jfr_in::Field& field : type.fields) plan.changes.push_back(ChangeOf(type, field));
     }
   }
@@ -150,49 +168,19 @@ class PlacedChunk::Rewriter {
     return static_cast<uint64_t>(chunk_.header.TimeOf(old_ticks)) - placed_.zero_ns_;
   }
 
-  // Every name and value is an index into a table of strings, to which the new ids are added.
   void PutMetadata() {
-    jfr_in::Cursor in(chunk_.metadata);
-    const uint64_t ticks = in.Varint();
-    in.SkipVarints(2);
-    const size_t count = in.Count();
-    const absl::string_view table = in.rest();
-    for (size_t i = 0; i < count; ++i) in.SkipString();
-    const size_t table_bytes = table.size() - in.left();
-    jfr::Encoder tree;
-    CopyElement(in, tree);
-
-    out_.Put(jfr::Type::kMetadata, TicksOf(ticks), /*duration=*/0, placed_.metadata_id_,
-             count + new_ids_.size());
-    out_.PutRaw(table.substr(0, table_bytes));
-    for (const uint32_t id : new_ids_) out_.Put(absl::StrCat(id));
-    out_.PutRaw(tree.bytes());
-    out_.CloseEvent(0);
-  }
-
-  // The schema has checked every index, and the depth.
-  void CopyElement(jfr_in::Cursor& in, jfr::Encoder& tree) {
-    const std::vector<std::string>& strings = chunk_.schema.strings();
-    const uint64_t name = in.Varint();
-    size_t attributes = in.Count();
-    tree.Put(name, attributes);
-    for (; attributes > 0; --attributes) {
-      const uint64_t key = in.Varint();
-      uint64_t value = in.Varint();
-      uint64_t old_id = 0;
-      const bool is_id =
-          strings[key] == "class" || (strings[key] == "id" && strings[name] == "class");
-      if (is_id && absl::SimpleAtoi(strings[value], &old_id) && PlanOf(old_id) != nullptr) {
-        const auto [known, is_new] =
-            indexes_of_ids_.try_emplace(old_id, strings.size() + new_ids_.size());
-        if (is_new) new_ids_.push_back(PlanOf(old_id)->id);
-        value = known->second;
-      }
-      tree.Put(key, value);
+    jfr::MetadataTree tree(chunk_.metadata);
+    std::erase_if(tree.classes(), [&](const auto& type) { return IsLeftOut(type["name"]); });
+    for (jfr::MetadataTree::Element& type : tree.classes()) {
+      std::erase_if(type.children, [&](const auto& part) {
+        return part.name == "field" && IsDropped(type["name"], part["name"]);
+      });
     }
-    size_t children = in.Count();
-    tree.Put(children);
-    for (; children > 0; --children) CopyElement(in, tree);
+    tree.Renumber([&](uint64_t old_id) {
+      const Plan* const plan = PlanOf(old_id);
+      return plan == nullptr ? std::nullopt : std::optional<uint64_t>(plan->id);
+    });
+    tree.PutEvent(out_, TicksOf(chunk_.header.start_ticks), placed_.metadata_id_);
   }
 
   void PutEvent(const RawEvent& event) {
@@ -270,8 +258,9 @@ class PlacedChunk::Rewriter {
         SkipValue(field, in);
         continue;
       }
-      size_t count = field.is_array ? in.Count() : 1;
+      size_t count = change == Change::kDropped ? 0 : field.is_array ? in.Count() : 1;
       copy_unchanged();
+      if (change == Change::kDropped) SkipValue(field, in);
       for (; count > 0 && in.ok(); --count) {
         change == Change::kInside ? CopyValue(*PlanOf(field.type->id), in, out, depth + 1)
                                   : out.Put(Changed(change, in));
@@ -285,7 +274,8 @@ class PlacedChunk::Rewriter {
     const uint64_t value = in.Varint();
     if (change == Change::kStackKey) return value == 0 ? 0 : value | kPlacedStackBit;
     if (change == Change::kTypeId) {
-      if (const Plan* const plan = PlanOf(value)) return plan->id;
+      if (const Plan* const plan = PlanOf(value); plan != nullptr && !plan->is_left_out)
+        return plan->id;
       in.Fail();
     }
     const bool is_unknown_or_forever =
@@ -319,9 +309,7 @@ class PlacedChunk::Rewriter {
   const absl::string_view bytes_;
   const ByteSink sink_;
   Opened chunk_;
-  HashMap<uint64_t, Plan> plans_;  // These two by the old id.
-  HashMap<uint64_t, size_t> indexes_of_ids_;
-  std::vector<uint32_t> new_ids_;  // As they join the table of strings.
+  HashMap<uint64_t, Plan> plans_;  // By the old id.
   jfr::Encoder out_;
   uint64_t flushed_ = jfr::kChunkHeaderBytes;
   uint64_t checkpoint_ = 0;  // The offset of the last.
@@ -343,6 +331,11 @@ PlacedChunk::PlacedChunk(JvmChunk chunk, ChunkPlaces& places)
     }
   }
   type_ids_ = std::move(ids);
+}
+
+std::string PlacedChunk::Metadata() const {
+  const auto discard = [](absl::string_view) {};
+  return Rewriter(*this, discard).Metadata();
 }
 
 uint64_t PlacedChunk::Measure() {

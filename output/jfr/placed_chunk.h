@@ -34,6 +34,8 @@ class PlacedChunk {
   // Its size, which takes a pass over it. 0 if it is so damaged that nothing will be written.
   uint64_t Measure();
   void WriteTo(ByteSink sink) const;
+  // Its metadata event, from after the type. Empty if it is damaged.
+  std::string Metadata() const;
 
   size_t memory() const { return sizeof *this + BucketBytes(*type_ids_); }
 

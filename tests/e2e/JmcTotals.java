@@ -30,6 +30,11 @@ public class JmcTotals {
     {"libprof.NativeLiveBlock", "nativelive", null, "weight"},
     {"profiler.NativeLock", "nativelock", null, "duration"},
     {"libprof.NativeLockHolder", "nativelockholder", "samples", "duration"},
+    {"jdk.MethodTrace", "trace", null, "duration"},
+    {"profiler.Window", "window", null, "duration"},
+    {"libprof.GcPause", "pause", null, "duration"},
+    {"libprof.Vitals", "vitals", null, "resident"},
+    {"profiler.ProcessSample", "process", null, "vmRss"},
   };
 
   private static final Map<String, Long> totals = new TreeMap<>();

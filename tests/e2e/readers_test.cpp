@@ -190,6 +190,41 @@ TEST_CASE("Other readers accept a file with trace ids and spans", "[.][readers]"
   readers.CheckEachJdk();
 }
 
+TEST_CASE("Other readers accept traced calls, vital signs and episodes", "[.][readers]") {
+  const TempFolder folder;
+  const std::string stored = PROF_SOURCE_DIR "/tests/output/stored/context.jfr";
+  REQUIRE(Run(folder, {kProf, "convert", stored, "-f", kRecording}).status == 0);
+  const Readers readers(folder);
+  CHECK(readers.CheckKind("cpu").total() == 4);
+  CHECK(readers.Convert({"--trace", "--total"}).WithLeaf("*Main.run*;*Main.traced*").total() ==
+        6000);
+  CHECK(readers.Jmc("trace", "weight") == 6000);
+  CHECK(readers.Jmc("pause", "weight") == 800);
+  CHECK(readers.Jmc("window", "weight") == 1000);
+  CHECK(readers.Jmc("vitals", "weight") == 10 << 20);
+  CHECK(readers.Jmc("process", "weight") == 16000);
+  const JfrFile file(BuildJdk(), folder / kRecording);
+  CHECK_THAT(file.Event("jdk.MethodTrace").fields["method"], HasText("p.Main.traced("));
+  CHECK(file.Event("jdk.CPULoad").fields["machineTotal"] == "75.00%");
+  CHECK(file.Event("profiler.ProcessSample").fields["cmdLine"] == "db -v");
+  CHECK(file.Event("libprof.Trigger").fields["condition"] == "cpu>80%");
+}
+
+TEST_CASE("Other readers see our wall samples under nobatch, in several chunks", "[.][readers]") {
+  const TempFolder folder;
+  const std::string options =
+      "start,event=wall,nobatch,clock=monotonic,chunktime=2,timeout=4s,file=";
+  const Process idle(folder, Preloaded(options + kRecording, {"sleep", "120"}));
+  idle.Await("the recording", [&] { return std::filesystem::exists(folder / kRecording); });
+  const double samples = Convert(folder, {"-e", "wall"}, kRecording).total();
+  const Readers readers(folder);
+  CHECK(samples > 0);
+  CHECK(readers.Convert({"--wall"}).With("*nanosleep*").total() ==
+        Convert(folder, {"-e", "wall"}, kRecording).With("*nanosleep*").total());
+  CHECK(readers.Jmc("cpu", "count") == samples);
+  CHECK(JfrFile(BuildJdk(), folder / kRecording).Events(kCpuSample).size() == samples);
+}
+
 TEST_CASE("Other readers see our totals in an aggregated file", "[.][readers]") {
   const TempFolder folder;
   const Words redirect = {"sh", "-c", absl::StrCat("exec \"$@\" 2>", kRecording), "sh"};

@@ -22,7 +22,8 @@ endfunction()
 glob_sources(parsers base/counter_name base/environment base/units base/url binary/d*
              base/method_pattern binary/class_* binary/e* binary/loaded_image
              binary/rust_names binary/symbol_* binary/unwind_rule control/*option*
-             output/jfr/placed_chunk output/proto/pprof_comments output/read/*_* output/read/jfr/*)
+             output/jfr/metadata_tree output/jfr/placed_chunk
+             output/proto/pprof_comments output/read/*_* output/read/jfr/*)
 glob_sources(
   others base/safe_memory_x86_64 base/status base/text binary/machine_code_x86_64
   profile/dictionary profile/idle_stacks profile/profile

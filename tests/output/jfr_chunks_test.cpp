@@ -166,6 +166,33 @@ TEST_CASE("A JVM's chunk loses what is left out, and survives being read and wri
   CHECK_THAT(cut.warnings, HasText("truncated"));
 }
 
+TEST_CASE("Beside the JVM's chunks, the first of ours declares their events, and none twice") {
+  BatchMaker jvm;
+  const std::string theirs =
+      absl::StrReplaceAll(AsIfTheJvms({jvm.Fresh("f")}), {{"libprof.Span", "someone.Span"}});
+  BatchMaker maker;
+  Batches written = {Carrying(maker.Fresh("a"), theirs, {"jdk.MethodTrace"}), maker.Fresh("b")};
+  maker.SetEngines({TestEngine(EventKind::kTrace)});
+  maker.Add({.weight = 8, .size = 8, .kind = EventKind::kTrace}, {Native("traced")});
+  written.push_back(maker.Take());
+  const std::string file = ChunkedFile(written, {.sync = "default"});
+  CHECK(SamplesOf(Whole(ReadBytes(file))) == SamplesOf(written));
+
+  std::vector<std::string> declared;
+  for (const std::string& bytes : ChunksOf(file)) {
+    jfr_in::Input input(bytes);
+    jfr_in::Chunk chunk(input, *jfr_in::ChunkHeader::Read(input, 0));
+    REQUIRE(chunk.Load().ok());
+    std::string& ids = declared.emplace_back();
+    for (const char* name : {"someone.Span", "jdk.ThreadPark", "jdk.MethodTrace", "long"}) {
+      const uint64_t id = chunk.schema().Named(name).id;
+      ids += id == 0 ? "none " : id < 256 ? "ours " : "theirs ";
+    }
+  }
+  CHECK(declared == std::vector<std::string>{"theirs theirs none ours ",
+                                             "theirs theirs none theirs ", "none none ours ours "});
+}
+
 TEST_CASE("A journal of several chunks is whole after each batch, a dump and a copy") {
   const TempFolder folder;
   CapturedLog log;

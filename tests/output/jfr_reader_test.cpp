@@ -12,6 +12,7 @@
 #include "output/jfr/encoder.h"
 #include "output/read/reader.h"
 #include "tests/output/batch_maker.h"
+#include "tests/output/context_batches.h"
 #include "tests/output/jfr_facts.h"
 #include "tests/support/catch.h"
 #include "tests/support/temp_folder.h"
@@ -286,6 +287,15 @@ TEST_CASE("A stored file of format version 1 opens whole") {
   const Batches read = Whole(ReadPath(PROF_SOURCE_DIR "/tests/output/stored/version-1.jfr"));
   CHECK(SamplesOf(read) == SamplesOf(StoredBatches()));
   CHECK(PeriodsOf(read) == PeriodsOf(StoredBatches()));
+}
+
+TEST_CASE("A stored file with traced calls, vital signs and episodes opens whole") {
+  const Batches read = Whole(ReadPath(PROF_SOURCE_DIR "/tests/output/stored/context.jfr"));
+  const Batches written = ContextBatches();
+  CHECK(SamplesOf(read) == SamplesOf(written));
+  CHECK(PeriodsOf(read) == PeriodsOf(written));
+  CHECK(AllOf(read, &Batch::vitals) == AllOf(written, &Batch::vitals));
+  CHECK(AllOf(read, &Batch::neighbours) == AllOf(written, &Batch::neighbours));
 }
 
 std::string Zipped(const std::string& bytes) {
