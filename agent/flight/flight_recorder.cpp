@@ -52,6 +52,8 @@ Status OfJfrSync(const Status& status) {
   return status.ok() ? status : Failure("jfrsync: " + status.message());
 }
 
+Status NoJvm() { return Failure("this process is not a JVM"); }
+
 Status NoSuchEvent(const JavaRecording::Unknown& event) {
   return Failure(absl::StrCat("the JVM has no event ", Excerpt(event.name),
                               event.guess.empty() ? "" : "; did you mean ", Excerpt(event.guess),
@@ -71,8 +73,10 @@ class FlightRecorder::State {
         jvm_(jvm),
         log_(log) {}
 
-  static Status Start(const std::shared_ptr<State>& state, bool in_jvm) {
-    const Status usable = in_jvm ? state->settings_.Check() : Failure("this process is not a JVM");
+  static Status Start(const std::shared_ptr<State>& state, bool in_jvm, bool on_probation) {
+    state->owes_no_jvm_ = !in_jvm && on_probation && !state->is_strict_;
+    if (state->owes_no_jvm_) return OkStatus();
+    const Status usable = in_jvm ? state->settings_.Check() : NoJvm();
     for (const std::string& refusal : state->settings_.Refusals())
       state->Complain(Failure(refusal));
     state->Complain(usable);
@@ -87,6 +91,7 @@ class FlightRecorder::State {
   }
 
   std::shared_ptr<const JvmChunks> Take(Cut cut) {
+    if (std::exchange(owes_no_jvm_, false)) Complain(NoJvm());
     std::unique_lock lock(mutex_);
     if (cut == Cut::kEnd) {
       if (!AwaitEnd(lock)) {
@@ -261,6 +266,7 @@ class FlightRecorder::State {
   const int64_t longest_uncut_ns_;
   Jvm& jvm_;
   Log& log_;
+  bool owes_no_jvm_ = false;
   bool has_checked_events_ = false;  // These two are the thread's.
   bool has_warned_of_loss_ = false;
 
@@ -287,8 +293,8 @@ FlightRecorder::~FlightRecorder() {
   if (state_ != nullptr) State::Release(state_);
 }
 
-Status FlightRecorder::Start(bool in_jvm) {
-  return state_ != nullptr ? State::Start(state_, in_jvm) : OkStatus();
+Status FlightRecorder::Start(bool in_jvm, bool on_probation) {
+  return state_ != nullptr ? State::Start(state_, in_jvm, on_probation) : OkStatus();
 }
 
 void FlightRecorder::AddTo(Batch& batch, Cut cut) {

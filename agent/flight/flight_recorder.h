@@ -17,8 +17,9 @@ class FlightRecorder {
   FlightRecorder(const Config& config, Jvm& jvm, Log& log);
   ~FlightRecorder();
 
-  // On the thread that starts the recording. The JVM may not be live yet.
-  Status Start(bool in_jvm);
+  // On the thread that starts the recording. The JVM may not be live yet. A process on probation is
+  // told that it has none only with its first batch.
+  Status Start(bool in_jvm, bool on_probation = false);
 
   // On the collector thread, for each batch before it is handed on. Unless `cut` is kNone, has
   // the JVM end its chunk, and waits for that for up to 3 s.

@@ -78,10 +78,10 @@ double OwnCpuSamples(const TempFolder& folder, const std::string& input) {
 }
 
 // Leaves at least three files in windows/.
-Outcome RecordWindows(const TempFolder& folder, const Jdk& jdk, const Words& flags = {}) {
-  NumberedJvm jvm(
-      folder, jdk,
-      flags + Words{AgentPath("start,interval=2ms,jfrsync,loop=1s,file=windows/%n.jfr")});
+Outcome RecordWindows(const TempFolder& folder, const Jdk& jdk, const Words& flags = {},
+                      const std::string& more = "") {
+  const std::string options = "start,event=cpu,interval=2ms,jfrsync,loop=1s,file=windows/%n.jfr";
+  NumberedJvm jvm(folder, jdk, flags + Words{AgentPath(options + more)});
   jvm.process().AwaitOutput("at 30");
   const size_t before = FilesIn(folder / "windows").size();
   jvm.process().Await("two rotations",
@@ -206,6 +206,8 @@ TEST_CASE("What jfrsync cannot do is said, and our samples go on") {
              HasText("warning: jfrsync: this process is not a JVM"));
   CHECK(OwnCpuSamples(folder, kSyncedFile) > 0);
   CHECK(Run(folder, Preloaded(options + ",strict", native)).status == 1);
+  // A script that starts a JVM has many such helpers.
+  CHECK(Run(folder, Preloaded("start,jfrsync,loop=1m", {"true"})).err.empty());
 }
 
 TEST_CASE("A killed JVM's file of several chunks is recovered with the JVM's events") {
@@ -232,9 +234,8 @@ TEST_CASE("A killed JVM's file of several chunks is recovered with the JVM's eve
 TEST_CASE("Other readers see both kinds of event in a jfrsync file", "[.][readers]") {
   const std::string jars = SecondTierPath("PROF_TEST_READERS");
   const TempFolder folder;
-  // Its ticks are then the processor's, and not nanoseconds.
-  const Words flags = {"-XX:+UnlockExperimentalVMOptions", "-XX:+UseFastUnorderedTimeStamps"};
-  const double events = RecordWindows(folder, BuildJdk(), flags).Value("events");
+  // The JDK loses the stack of a wait that spans two chunks, so the waits are to be ours.
+  const double events = RecordWindows(folder, BuildJdk(), {}, ",lock").Value("events");
   REQUIRE(Run(folder, {kProf, "convert", "windows", "-f", kSyncedFile}).status == 0);
   const double samples = OwnCpuSamples(folder, kSyncedFile);
 

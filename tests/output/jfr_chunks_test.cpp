@@ -63,11 +63,11 @@ void VisitRecords(const std::string& bytes, const char* type,
   });
 }
 
-// One of ours that passes for the JDK's, with four ticks to a nanosecond.
+// One of ours that passes for the JDK's, with a tick of two nanoseconds.
 std::string AsIfTheJvms(const Batches& batches) {
   std::string bytes = absl::StrReplaceAll(ToJfr(batches), {{"libprof.Format", "someone.Format"}});
   jfr::Encoder rate;
-  rate.PutBigEndian(4 * kSecond, 8);
+  rate.PutBigEndian(kSecond / 2, 8);
   return bytes.replace(56, 8, rate.bytes());
 }
 
