@@ -89,7 +89,7 @@ Status Recording::Start(WriterThread& writer) {
   spans_.Open();
   if (plan_.in_jvm) WatchGcPauses(host_.jvm, recorder_);
   Status status = engines_.Start();
-  if (status.ok()) status = flight_.Start(plan_.in_jvm);
+  if (status.ok()) status = flight_.Start(plan_.in_jvm, plan_.on_probation);
   if (status.ok() && !plan_.on_probation) status = monitor_.Start(engines_);
   if (status.ok()) status = thread_.Start(kCollectorName, Descriptors::kShared, [this] { Run(); });
   if (!status.ok()) {
