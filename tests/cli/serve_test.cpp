@@ -130,8 +130,8 @@ class Service {
     const auto append = [&](absl::string_view bytes) { absl::StrAppend(&body, bytes); };
     writer.Add(batch, append);
     writer.Add(maker_.Snapshot(EventKind::kLive, phase, 1000 + windows_), append);
-    const auto [header, last_bytes] = writer.End();
-    return header + body + last_bytes;
+    const JfrWriter::Ending ending = writer.End();
+    return ending.header + body + ending.last_bytes;
   }
 
  private:
