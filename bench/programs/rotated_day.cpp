@@ -57,10 +57,10 @@ size_t WriteAt(int64_t start_ns, Window& window, const std::string& path) {
     for (Sample& sample : batch.samples) sample.time_ns += shift_ns;
     writer.Add(batch, [&](absl::string_view bytes) { absl::StrAppend(&body, bytes); });
   }
-  const auto [header, last_bytes] = writer.End();
+  const JfrWriter::Ending ending = writer.End();
   std::ofstream file(path, std::ios::binary);
-  file << header << body << last_bytes << std::flush;
-  return file ? header.size() + body.size() + last_bytes.size() : 0;
+  file << ending.header << body << ending.last_bytes << std::flush;
+  return file ? ending.header.size() + body.size() + ending.last_bytes.size() : 0;
 }
 
 int WriteDay(const std::string& from, const std::string& to, int64_t files) {
