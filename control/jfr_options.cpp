@@ -60,7 +60,7 @@ Applied SetChunkTime(absl::string_view value, Draft& draft) {
 
 Applied SetJfrClock(absl::string_view value, Draft& draft) {
   constexpr absl::string_view kClocks[] = {"monotonic", "tsc"};
-  const std::string name = absl::AsciiStrToLower(value);
+  std::string name = absl::AsciiStrToLower(value);
   if (name != kClocks[0] && name != kClocks[1]) return Failure(SuggestWord(name, kClocks));
   draft.config.jfr.clock = name == kClocks[0] ? JfrClock::kMonotonic : JfrClock::kOwn;
   if (name == kClocks[1]) {

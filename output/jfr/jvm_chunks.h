@@ -24,8 +24,9 @@ class JvmChunks {
 };
 
 // Either may be null.
-inline std::shared_ptr<const JvmChunks> JoinJvmChunks(std::shared_ptr<const JvmChunks> earlier,
-                                                      std::shared_ptr<const JvmChunks> later) {
+inline std::shared_ptr<const JvmChunks> JoinJvmChunks(
+    const std::shared_ptr<const JvmChunks>& earlier,
+    const std::shared_ptr<const JvmChunks>& later) {
   if (earlier == nullptr || later == nullptr) return earlier ? earlier : later;
   auto both = std::make_shared<JvmChunks>(*earlier);
   both->all.insert(both->all.end(), later->all.begin(), later->all.end());

@@ -2,6 +2,7 @@ import java.io.File;
 import java.util.ArrayList;
 import java.util.List;
 import org.openjdk.jmc.common.IMCFrame;
+import org.openjdk.jmc.common.IMCMethod;
 import org.openjdk.jmc.common.IMCStackTrace;
 import org.openjdk.jmc.common.IMCThread;
 import org.openjdk.jmc.common.item.IAccessorKey;
@@ -32,7 +33,8 @@ public class JmcFlight {
     List<String> frames = new ArrayList<>();
     IMCStackTrace stack = value(JfrAttributes.EVENT_STACKTRACE.getAccessor(type), event);
     for (IMCFrame frame : stack == null ? List.<IMCFrame>of() : stack.getFrames()) {
-      frames.add(frame.getMethod().getType().getFullName() + "." + frame.getMethod().getMethodName());
+      IMCMethod method = frame.getMethod();
+      frames.add(method.getType().getFullName() + "." + method.getMethodName());
     }
     long number = 0;
     for (IAccessorKey<?> key : type.getAccessorKeys().keySet()) {

@@ -22,15 +22,15 @@ public class FlightTally {
   }
 
   /** The frames are "Class.method", leaf first. The number is only for a step. */
-  public void add(String type, long start, long end, String thread, List<String> frames, long number) {
+  public void add(
+      String type, long start, long end, String thread, List<String> frames, long number) {
     if (type.equals("test.Numbered")) {
       count("steps");
       numbers.add(number);
       endsByStart.put(start, end);
-      if (!"numbering".equals(thread) || frames.indexOf("Numbered.work") != frames.indexOf("Numbered.step") + 1
-          || !frames.contains("Numbered.step")) {
-        count("wrong");
-      }
+      int step = frames.indexOf("Numbered.step");
+      boolean hasStack = step >= 0 && frames.indexOf("Numbered.work") == step + 1;
+      if (!hasStack || !"numbering".equals(thread)) count("wrong");
     } else if (type.equals("jdk.ExecutionSample")) {
       count("samples");
       if (frames.isEmpty()) count("nameless");
@@ -39,7 +39,7 @@ public class FlightTally {
       if (frames.contains("Numbered.step") && !"numbering".equals(thread)) count("wrong");
     } else if (type.equals("jdk.GarbageCollection")) {
       count("collections");
-    } else if (type.matches("jdk.(InitialEnvironmentVariable|InitialSystemProperty|SystemProcess)")) {
+    } else if (type.matches("jdk.(Initial(EnvironmentVariable|SystemProperty)|SystemProcess)")) {
       count("secrets");
     }
   }
@@ -54,7 +54,7 @@ public class FlightTally {
   }
 
   private void judge(long time, long slack, boolean belongsInStep) {
-    if (endsByStart.isEmpty() || time < endsByStart.firstKey() || time > endsByStart.lastKey()) return;
+    if (endsByStart.floorKey(time) == null || endsByStart.ceilingKey(time) == null) return;
     Map.Entry<Long, Long> step = endsByStart.floorEntry(time + slack);
     boolean isInStep = step != null && time <= step.getValue() + slack;
     count(isInStep == belongsInStep ? "placed" : "misplaced");

@@ -8,7 +8,7 @@ import jdk.jfr.consumer.RecordedFrame;
 import jdk.jfr.consumer.RecordedThread;
 import jdk.jfr.consumer.RecordingFile;
 
-/** Prints the FlightTally of some files, as this JDK's reader sees them. Usage: JdkFlight FILE... */
+/** Prints the FlightTally of files, as this JDK's reader sees them. Usage: JdkFlight FILE... */
 public class JdkFlight {
   public static void main(String[] files) throws IOException {
     FlightTally tally = new FlightTally();
