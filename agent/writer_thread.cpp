@@ -1,18 +1,16 @@
 #include "agent/writer_thread.h"
 
-#include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
-#include <absl/strings/str_split.h>
-#include <unistd.h>
 
 #include <chrono>
 #include <optional>
 #include <utility>
-#include <vector>
 
+#include "agent/context/process_stat.h"
 #include "base/clock.h"
 #include "base/proc_text.h"
 #include "control/messages.h"
+#include "profile/batch_size.h"
 
 namespace prof {
 namespace {
@@ -24,30 +22,12 @@ constexpr int64_t kStall = 3 * kSecond;
 // Since the epoch; exec does not change it. Rounded up, so that it is after all that an earlier
 // command in a script wrote.
 std::optional<int64_t> BirthOfProcess() {
-  constexpr size_t kStartField = 20;  // From the end of the name, which may hold anything.
-  const std::string stat = ReadProcFile("/proc/self/stat").value_or("");
-  const std::vector<absl::string_view> fields =
-      absl::StrSplit(absl::ClippedSubstr(stat, stat.rfind(')')), ' ');
-  int64_t ticks = 0;
-  if (fields.size() <= kStartField || !absl::SimpleAtoi(fields[kStartField], &ticks)) return {};
-  const int64_t since_boot_ns = (ticks + 1) * (kSecond / sysconf(_SC_CLK_TCK));
+  const std::optional<ProcessStat> stat =
+      ParseProcessStat(ReadProcFile("/proc/self/stat").value_or(""));
+  if (!stat) return {};
+  const int64_t since_boot_ns = (stat->born_ticks + 1) * NanosPerStatTick();
   const int64_t age_ns = ReadClock(CLOCK_BOOTTIME) - since_boot_ns;
   return EpochNanos() - age_ns;
-}
-
-size_t SizeOf(const Batch& batch) {
-  constexpr size_t kTypicalFunction = sizeof(Function) + 128;
-  size_t context = batch.vitals.capacity() * sizeof(Vitals) +
-                   batch.episodes.capacity() * sizeof(Episode) +
-                   batch.neighbours.capacity() * sizeof(Neighbour);
-  for (const Neighbour& process : batch.neighbours)
-    context += process.name.size() + process.command_line.size();
-  // The JVM's chunks are on disk.
-  return sizeof batch + context + batch.samples.capacity() * sizeof(Sample) +
-         batch.added.stacks.bytes() + batch.spans.capacity() * sizeof(Span) +
-         batch.added.labels.size() * kTypicalFunction +
-         batch.added.frames.capacity() * sizeof(Frame) +
-         batch.added.functions.size() * kTypicalFunction;
 }
 
 }  // namespace
@@ -74,7 +54,7 @@ void WriterThread::Release() {
 }
 
 void WriterThread::Add(Batch batch) {
-  const size_t bytes = SizeOf(batch);
+  const size_t bytes = BytesOf(batch);
   Post({[batch = std::move(batch)](WindowWriter& writer) {
           writer.Add(batch);
           return OkStatus();

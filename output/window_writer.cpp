@@ -33,17 +33,18 @@ TimeAxis TimeAxisFor(const OutputSettings& settings) {
   return format.ok() ? (*format)->time_axis : TimeAxis::kNone;
 }
 
-MemoryJournal JournalInMemory(const SharedBatches& batches) {
-  MemoryJournal journal(batches.front()->start_ns);
+MemoryJournal JournalInMemory(const SharedBatches& batches, const JfrOptions& options) {
+  MemoryJournal journal({batches.front()->start_ns, batches.front()->monotonic_zero_ns, options});
   for (const auto& batch : batches) journal.Add(*batch);
   return journal;
 }
 
-Window WindowInMemory(const SharedBatches& batches, size_t memory_limit) {
+Window WindowInMemory(const SharedBatches& batches, const JfrOptions& options,
+                      size_t memory_limit) {
   if (batches.empty()) return Window(memory_limit);
   Window window(memory_limit, TimeAxis::kKept);
   for (const auto& batch : batches) window.profile.Add(*batch);
-  window.in_memory.emplace(JournalInMemory(batches));
+  window.in_memory.emplace(JournalInMemory(batches, options));
   return window;
 }
 
@@ -133,7 +134,7 @@ class WindowWriter::State {
   }
 
   StatusOr<std::string> Dump(const OutputSettings& request, const SharedBatches& instead) {
-    Window stand_in = WindowInMemory(instead, memory_limit_);
+    Window stand_in = WindowInMemory(instead, settings_.jfr, memory_limit_);
     Window& window = window_ && instead.empty() ? *window_ : stand_in;
     const int64_t time_ns = window.profile.end_ns() != 0 ? window.profile.end_ns() : EpochNanos();
     std::string text;
@@ -147,7 +148,7 @@ class WindowWriter::State {
   }
 
   StatusOr<WindowCopy> Copy(const SharedBatches& instead) {
-    if (!instead.empty()) return JournalInMemory(instead).Copy();
+    if (!instead.empty()) return JournalInMemory(instead, settings_.jfr).Copy();
     if (!window_) return WindowCopy{};
     if (window_->in_memory) return window_->in_memory->Copy();
     if (window_->HasWholeJournal() && !window_->journal->is_behind()) {
