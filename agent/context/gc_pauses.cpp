@@ -9,7 +9,7 @@
 namespace prof {
 namespace {
 
-PROF_WIPED_AT_FORK constinit Published<SampleRecorder> pause_recorder;
+PROF_WIPED_AT_FORK Published<SampleRecorder> pause_recorder;
 constinit std::atomic<int64_t> pause_began_ns{0};
 
 // The JVM is at a safepoint, so these two may not call it.

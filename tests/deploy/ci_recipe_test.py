@@ -30,7 +30,8 @@ class RecipeTest(Case):
         self.assertEqual(recipe.finish(), 0, recipe)
 
     def test_it_fails_on_a_regression_and_names_it(self) -> None:
-        recipe = self.compare("--regress-after 0")
+        # With a second on each side, some 30 requests, the change can be lost in their spread.
+        recipe = self.compare("--regress-after 0", cpu_seconds=3)
         self.assertEqual(recipe.finish(), 7, recipe)
         self.assertIn("RankByComparingAllPairs", recipe.out)
         self.assertIn("<script", (self.folder / "diff.html").read_text())

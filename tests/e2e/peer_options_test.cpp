@@ -90,9 +90,9 @@ const Row kOutput[] = {
     {"interval=1ms,flat=1", "Functions, * the top 1 of *", "Stacks, *", "txt"},
     {"interval=1ms,traces=1", "Stacks, * the top 1 of *", "Functions, *", "txt"},
     {"interval=1ms,collapsed", kComputes, "", "txt"},
-    {"flamegraph,title=Tour,minwidth=1,reverse,inverted", "*<title>Tour*", "", "txt"},
+    {"flamegraph,title=Tour,minwidth=1,reverse,inverted", R"(*"title":"Tour"*)", "", "txt"},
     {"tree", "<!*html>*", "", "txt"},
-    {"interval=1ms,jfr", "jfr jdk.ExecutionSample", "", "txt"},
+    {"interval=1ms,jfr", "jfr jdk.ExecutionSample", "", "bin"},
     {"interval=1ms,otlp", "*OptionTour*compute*", kComputes, "txt"},
     {"interval=1ms", "== cpu: *", "", "unknown"},
     {"lock,samples", "*OptionTour.contend;java.lang.Object 1"},
@@ -106,7 +106,7 @@ const Row kOutput[] = {
     {"nativemem=1k,lib", "*;libc.so.6`*alloc *"},
     {"alloc=64k,include=*.keep", "*OptionTour.keep;*", "*OptionTour.litter*"},
     {"alloc=64k,exclude=*.keep", "*OptionTour.litter;*", "*OptionTour.keep*"},
-    {"start,chunktime=1,file=@/out.jfr 2500 work stop", "chunks *", "chunks 1"},
+    {"start,chunktime=2,file=@/out.jfr 4200 stop", "chunks *", "chunks 1"},
     // jfr_chunks_test.cpp fills a chunk, and reads the ticks.
     {"chunksize=1m,clock=monotonic", "chunks 1", "", "jfr"},
     {"interval=1ms,jfrsync=+jdk.GarbageCollection", "jfr jdk.GarbageCollection", "", "jfr"},
@@ -167,7 +167,7 @@ class Tour {
     const size_t err_before = jvm_.err().size();
     jvm_.SendLine(absl::StrReplaceAll(
         is_options ? "start," + steps + ",file=@/out." + suffix + " status work stop" : steps,
-        {{"@", files.path()}}));
+        {{"@", files.path().string()}}));
     jvm_.AwaitOutput("finished " + std::to_string(++lines_) + ".");
     std::string text = jvm_.out().substr(out_before) + jvm_.err().substr(err_before);
     for (const std::string& path : FilesIn(files.path())) {
@@ -182,7 +182,10 @@ class Tour {
 
  private:
   std::string Summary(const std::string& path) const {
-    const Outcome summary = Run(folder_, BuildJdk().Tool("jfr", {"summary", path}));
+    // The tool insists on the suffix.
+    std::filesystem::copy_file(path, folder_ / "copy.jfr",
+                               std::filesystem::copy_options::overwrite_existing);
+    const Outcome summary = Run(folder_, BuildJdk().Tool("jfr", {"summary", "copy.jfr"}));
     REQUIRE(summary.status == 0);
     std::string text;
     for (const absl::string_view line : absl::StrSplit(summary.out, '\n')) {
