@@ -220,7 +220,7 @@ TEST_CASE_METHOD(TenTracedSeconds,
   CHECK(closers == std::vector<std::string>{flag == "--thread" ? "" : "closer"});
 }
 
-TEST_CASE_METHOD(TenTracedSeconds, "--langnames spells names, and filters match them so") {
+TEST_CASE_METHOD(TenTracedSeconds, "langnames spells names, and filters match them so") {
   BatchMaker maker;
   maker.Add({Java("shop/Cart$", "$plus$eq"), Java("shop/Cart", "total$default")});
   maker.Add({Java("shop/Cart", "other")});

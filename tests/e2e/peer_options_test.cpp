@@ -90,10 +90,11 @@ const Row kOutput[] = {
     {"interval=1ms,flat=1", "Functions, * the top 1 of *", "Stacks, *", "txt"},
     {"interval=1ms,traces=1", "Stacks, * the top 1 of *", "Functions, *", "txt"},
     {"interval=1ms,collapsed", kComputes, "", "txt"},
-    {"flamegraph,title=Tour,minwidth=1,reverse,inverted", R"(*"title":"Tour"*)", "", "txt"},
+    // A page's data is compressed. tests/page opens one with such options.
+    {"flamegraph,title=Tour,minwidth=1,reverse,inverted", "<!*html>*", "", "txt"},
     {"tree", "<!*html>*", "", "txt"},
     {"interval=1ms,jfr", "jfr jdk.ExecutionSample", "", "bin"},
-    {"interval=1ms,otlp", "*OptionTour*compute*", kComputes, "txt"},
+    {"interval=1ms,otlp", "*service.name*", "== cpu: *", "txt"},
     {"interval=1ms", "== cpu: *", "", "unknown"},
     {"lock,samples", "*OptionTour.contend;java.lang.Object 1"},
     {"lock,total", "*OptionTour.contend;java.lang.Object *", "*contend;java.lang.Object 1"},
