@@ -3,14 +3,13 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <cstddef>
 
+#include "base/abstract_socket.h"
 #include "base/clock.h"
 
 namespace prof {
@@ -23,14 +22,6 @@ std::pair<dev_t, ino_t> IdentityOf(int descriptor) {
   struct stat about{};
   fstat(descriptor, &about);
   return {about.st_dev, about.st_ino};
-}
-
-// `attach` is bind or connect. Returns 0 or an error.
-int Attach(decltype(&connect) attach, int descriptor, absl::string_view name) {
-  sockaddr_un address{.sun_family = AF_UNIX};
-  const size_t copied = name.copy(address.sun_path + 1, sizeof address.sun_path - 1);
-  const size_t length = offsetof(sockaddr_un, sun_path) + 1 + copied;
-  return attach(descriptor, reinterpret_cast<sockaddr*>(&address), length) == 0 ? 0 : errno;
 }
 
 Status Gone() { return Status("the other end has gone", EPIPE); }
@@ -68,13 +59,13 @@ StatusOr<Socket> Socket::Listen(absl::string_view name) {
   const int descriptor = socket(AF_UNIX, SOCK_STREAM | kSocketFlags, 0);
   if (descriptor < 0) return ErrnoToStatus(errno, "socket");
   Socket opened(descriptor);
-  if (const int error = Attach(bind, descriptor, name)) return ErrnoToStatus(error, "bind");
+  if (const int error = AttachToName(bind, descriptor, name)) return ErrnoToStatus(error, "bind");
   if (listen(descriptor, kBacklog) != 0) return ErrnoToStatus(errno, "listen");
   return opened;
 }
 
 Status Socket::Connect(absl::string_view name) const {
-  return ErrnoToStatus(Attach(connect, get(), name), "connect");
+  return ErrnoToStatus(AttachToName(connect, get(), name), "connect");
 }
 
 StatusOr<Socket> Socket::Accept() const {

@@ -3,18 +3,18 @@
 #include <absl/strings/str_cat.h>
 #include <poll.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
-#include <cstddef>
 #include <cstring>
 #include <exception>
 #include <set>
 #include <utility>
 
+#include "base/abstract_socket.h"
 #include "base/clock.h"
+#include "base/retry.h"
 #include "engines/perf_rehearsal.h"
 #include "host/confinement.h"
 #include "host/fork.h"
@@ -63,10 +63,7 @@ std::unique_ptr<PerfLoan> PerfLoan::Take(const std::string& lender, Log& log) {
 Status PerfLoan::Connect(const std::string& lender) {
   if (!OwnsDescriptorTable()) return Failure("our threads cannot have descriptors of their own");
   socket_ = socket(AF_UNIX, kLoanSocketType, 0);
-  sockaddr_un address{.sun_family = AF_UNIX};
-  const size_t length = offsetof(sockaddr_un, sun_path) + 1 +
-                        lender.copy(address.sun_path + 1, sizeof address.sun_path - 1);
-  if (socket_ < 0 || connect(socket_, reinterpret_cast<sockaddr*>(&address), length) != 0)
+  if (socket_ < 0 || AttachToName(connect, socket_, lender) != 0)
     return ErrnoToStatus(errno, "the prof that lent them has ended; connect");
   // Now, since the last frames are named after the loan has ended.
   if (const int symbols = Ask({.what = LoanRequest::kKernelSymbols}); symbols >= 0) {
@@ -88,7 +85,7 @@ int PerfLoan::Ask(const LoanRequest& request) {
   pollfd wanted{.fd = socket_, .events = POLLIN};
   const timespec wait = ToTimespec(kLenderWait);
   if (socket_ < 0 || send(socket_, &request, sizeof request, MSG_NOSIGNAL) != sizeof request ||
-      TEMP_FAILURE_RETRY(ppoll(&wanted, 1, &wait, nullptr)) != 1 ||
+      RetryOnSignal([&] { return ppoll(&wanted, 1, &wait, nullptr); }) != 1 ||
       recvmsg(socket_, &reply, MSG_CMSG_CLOEXEC) != sizeof error) {
     HangUp();
     errno = ENOTCONN;

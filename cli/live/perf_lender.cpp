@@ -6,17 +6,17 @@
 #include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
 #include <csignal>
-#include <cstddef>
 #include <cstring>
 
+#include "base/abstract_socket.h"
 #include "base/clock.h"
+#include "base/retry.h"
 #include "cli/attach/namespaces.h"
 #include "cli/attach/other_process.h"
 #include "cli/live/loan_terms.h"
@@ -96,7 +96,7 @@ void LeaveParentsWorld(int kept, int also_kept) {
 PerfLender::~PerfLender() {
   if (child_ <= 0) return;
   kill(child_, SIGKILL);
-  TEMP_FAILURE_RETRY(waitpid(child_, nullptr, 0));
+  RetryOnSignal([&] { return waitpid(child_, nullptr, 0); });
 }
 
 StatusOr<std::string> PerfLender::Start(const Target& target, const Config& config, bool may_stay) {
@@ -107,11 +107,7 @@ StatusOr<std::string> PerfLender::Start(const Target& target, const Config& conf
   uint64_t random = 0;
   if (getrandom(&random, sizeof random, 0) < 0) return ErrnoToStatus(errno, "getrandom");
   std::string name = absl::StrCat(kLenderPrefix, absl::Hex(random, absl::kZeroPad16));
-  sockaddr_un address{.sun_family = AF_UNIX};
-  const size_t length =
-      offsetof(sockaddr_un, sun_path) + 1 + name.copy(address.sun_path + 1, name.size());
-  if (bind(listener->get(), reinterpret_cast<sockaddr*>(&address), length) != 0 ||
-      listen(listener->get(), SOMAXCONN) != 0) {
+  if (AttachToName(bind, listener->get(), name) != 0 || listen(listener->get(), SOMAXCONN) != 0) {
     return ErrnoToStatus(errno, "cannot open a socket");
   }
 

@@ -2,15 +2,14 @@
 
 #include <linux/hw_breakpoint.h>
 #include <poll.h>
-#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
-#include <cstddef>
 #include <string>
 
+#include "base/abstract_socket.h"
 #include "cli/live/loan_terms.h"
 #include "control/parse_options.h"
 #include "tests/support/catch.h"
@@ -103,10 +102,7 @@ TEST_CASE("a lender hangs up on any process but its target") {
     return;
   }
   const Descriptor stranger(socket(AF_UNIX, kLoanSocketType, 0));
-  sockaddr_un address{.sun_family = AF_UNIX};
-  const size_t length =
-      offsetof(sockaddr_un, sun_path) + 1 + name->copy(address.sun_path + 1, name->size());
-  REQUIRE(connect(stranger.get(), reinterpret_cast<sockaddr*>(&address), length) == 0);
+  REQUIRE(AttachToName(connect, stranger.get(), *name) == 0);
   const LoanRequest request{.tid = child.pid()};
   send(stranger.get(), &request, sizeof request, MSG_NOSIGNAL);
   pollfd wanted{.fd = stranger.get(), .events = POLLIN};

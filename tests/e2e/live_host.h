@@ -2,12 +2,11 @@
 #pragma once
 
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include <array>
-#include <cstddef>
 
+#include "base/abstract_socket.h"
 #include "tests/e2e/harness/harness.h"
 
 namespace prof::live {
@@ -69,10 +68,7 @@ class RawClient {
  public:
   explicit RawClient(const std::string& name)
       : socket_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
-    sockaddr_un address{.sun_family = AF_UNIX};
-    const size_t length =
-        offsetof(sockaddr_un, sun_path) + 1 + name.copy(address.sun_path + 1, name.size());
-    REQUIRE(connect(socket_, reinterpret_cast<sockaddr*>(&address), length) == 0);
+    REQUIRE(AttachToName(connect, socket_, name) == 0);
   }
   RawClient(const RawClient&) = delete;
   RawClient& operator=(const RawClient&) = delete;

@@ -8,6 +8,8 @@
 #include <fstream>
 #include <thread>
 
+#include "base/abstract_socket.h"
+#include "base/perf_lending.h"
 #include "tests/e2e/live_host.h"
 
 namespace prof::live {
@@ -133,6 +135,20 @@ TEST_CASE("fdtransfer: with no lender it warns, and the profile is taken") {
       RunProfiled(Preloaded(EveryMs(option), {Workload("cpu_burn"), "0.05"}));
   CHECK_THAT(run.err, HasText("warning: ") && HasText("fdtransfer"));
   CHECK(stacks.total() > 0);
+}
+
+TEST_CASE("fdtransfer: a resume does not ask whoever has taken the lender's name since") {
+  const std::string name = absl::StrCat(kLenderPrefix, "test-", getpid());
+  Host host(Preloaded("start,listen,fdtransfer=" + name, {Workload("phases"), "0.05"}));
+  host.Do("first");
+  host.Prof({"stop"});
+
+  const int heir = socket(AF_UNIX, kLoanSocketType, 0);
+  REQUIRE(AttachToName(bind, heir, name) == 0);
+  REQUIRE(listen(heir, 1) == 0);
+  host.Prof({"resume"});
+  CHECK(accept4(heir, nullptr, nullptr, SOCK_CLOEXEC) == -1);
+  close(heir);
 }
 
 }  // namespace

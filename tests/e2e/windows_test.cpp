@@ -157,6 +157,15 @@ TEST_CASE("windows: starts and stops leave busy, deaf and forking threads unharm
   host.CheckUnharmed();
 }
 
+TEST_CASE("windows: a uprobe on the same function leaves its code whole") {
+  live::Host host(Preloaded("listen", {Workload("prologues"), "storm"}));
+  const Outcome start =
+      host.Try({"start", "-e", "uprobe:Jumps", "-i", "1000", "--begin", "Jumps", "--end", "Done"});
+  CHECK_THAT(start.err, HasText("a uprobe sees no calls"));
+  host.Try({"stop"});
+  CHECK(host.process().Finish().status == 0);
+}
+
 TEST_CASE("windows: a forked child has windows of its own") {
   const TempFolder folder;
   RunWorkload(folder, Preloaded("start,cpu=1ms,file=out/%p.collapsed,begin=ChildWork",

@@ -1,10 +1,8 @@
 // Calls functions that begin in each of the ways that a watch must cope with, and checks their
 // results. Each gives 42 for the arguments 40, 0 and 2.0. Usage:
-//   prologues count N      calls them all N times, and after each time allocates once and calls
-//   Done prologues storm        prints "ready", and calls them on threads that block all signals,
-//   and in
-//                          forked children, until its input ends; by when its code must be as it
-//                          was
+//   prologues count N      calls them all N times, each time followed by an allocation and Done
+//   prologues storm        prints "ready", and calls them in forked children and on threads that
+//                          block all signals, until its input ends; then its code must be as it was
 //   prologues forbid CMD   runs a command that may not execute what it has written
 #include <pthread.h>
 #include <signal.h>
