@@ -62,7 +62,7 @@ std::string WhyPerfIsRiskyInThread(absl::string_view status, bool are_lent) {
   const absl::string_view seccomp = StatusField(status, "Seccomp");
   if (!are_lent && !seccomp.empty() && seccomp != "0")
     return "a seccomp filter may kill for asking for perf";
-  if (StatusField(status, "TracerPid") != "0") return "a debugger would stop at each perf signal";
+  if (ShowsDebugger(status)) return "a debugger would stop at each perf signal";
   return {};
 }
 

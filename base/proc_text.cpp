@@ -38,4 +38,8 @@ bool HasStatusBit(absl::string_view status, absl::string_view key, int bit) {
   return absl::SimpleHexAtoi(StatusField(status, key), &mask) && (mask >> bit & 1) != 0;
 }
 
+bool ShowsDebugger(absl::string_view status) {
+  return !status.empty() && StatusField(status, "TracerPid") != "0";
+}
+
 }  // namespace prof

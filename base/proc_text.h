@@ -18,4 +18,7 @@ absl::string_view StatusField(absl::string_view status, absl::string_view key);
 // Whether a bit is set in one of the masks of a status file, such as "SigCgt" or "CapEff".
 bool HasStatusBit(absl::string_view status, absl::string_view key, int bit);
 
+// Whether a status file shows a tracer.
+bool ShowsDebugger(absl::string_view status);
+
 }  // namespace prof

@@ -7,6 +7,8 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "base/proc_text.h"
+#include "host/proc_files.h"
 #include "host/signal_waits.h"
 #include "host/signals.h"
 
@@ -81,12 +83,18 @@ int64_t TickNanos() noexcept {
   return std::max<int64_t>(resolution.tv_nsec, 1);
 }
 
-StatusOr<int> ChooseTimerSignal(int requested) {
+StatusOr<int> ChooseTimerSignal(int requested, TimerTarget target) {
   LookForSignalfds();
   if (requested != 0) {
     if (!IsOutOfReach(requested)) return requested;
     return Failure(absl::StrCat("signal=", requested,
                                 ": the program reads it from a signalfd, or has taken it over"));
+  }
+  // While a standard signal of ours is pending for the process, the kernel drops one that is sent
+  // to the host under the same number. Real-time signals queue, but a debugger stops at each.
+  if (target == TimerTarget::kProcess && !IsOutOfReach(kQueuedTimerSignal) &&
+      IsSignalUnused(kQueuedTimerSignal) && !ShowsDebugger(ReadThreadStatus())) {
+    return kQueuedTimerSignal;
   }
   // One that the host also handles will do at a pinch: Go handles them all.
   using Test = bool (*)(int);

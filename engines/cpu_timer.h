@@ -58,7 +58,10 @@ class CpuTimer {
 // The kernel's tick.
 int64_t TickNanos() noexcept;
 
+// To whom a timer's signal is sent.
+enum class TimerTarget : uint8_t { kThread, kProcess };
+
 // The user's choice, or else a signal that the host does not use. Not for signal handlers.
-StatusOr<int> ChooseTimerSignal(int requested);
+StatusOr<int> ChooseTimerSignal(int requested, TimerTarget target = TimerTarget::kThread);
 
 }  // namespace prof

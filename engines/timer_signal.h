@@ -16,7 +16,8 @@ namespace prof {
 
 class TimerSignal {
  public:
-  explicit TimerSignal(SignalHandler handler) : handler_(handler) {}
+  explicit TimerSignal(SignalHandler handler, TimerTarget target = TimerTarget::kThread)
+      : handler_(handler), target_(target) {}
 
   Status Claim(int signo) {
     Status status = ClaimSignal(signo, SignalUse::kSampling, handler_);
@@ -36,7 +37,7 @@ class TimerSignal {
       return absl::StrCat("the program reset signal ", signo, ", and samples were late until now");
     }
     signo_.store(0);
-    const StatusOr<int> next = ChooseTimerSignal(0);
+    const StatusOr<int> next = ChooseTimerSignal(0, target_);
     const Status status = next.ok() ? Claim(*next) : next.status();
     if (!status.ok()) return absl::StrCat("timers have stopped: ", status.message());
     return absl::StrCat("the program has taken signal ", signo, ", so timers now send ", get());
@@ -44,6 +45,7 @@ class TimerSignal {
 
  private:
   const SignalHandler handler_;
+  const TimerTarget target_;
   std::atomic<int> signo_{0};
 };
 

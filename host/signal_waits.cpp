@@ -276,7 +276,8 @@ SignalSet CollectedSignals() noexcept { return collected.load(); }
 
 void LookForSignalfds() {
   // A process may have very many descriptors, and a signalfd is of use only for blocked signals.
-  constexpr SignalSet kOfInterest = SetOf(SIGTRAP) | SetOf(SIGVTALRM) | SetOf(SIGPROF);
+  constexpr SignalSet kOfInterest =
+      SetOf(SIGTRAP) | SetOf(SIGVTALRM) | SetOf(SIGPROF) | SetOf(kQueuedTimerSignal);
   if ((ReadSignalSet("/proc/self/status", "SigBlk") & kOfInterest) == 0) return;
   DIR* const folder = opendir("/proc/self/fd");
   if (folder == nullptr) return;

@@ -17,6 +17,10 @@ namespace prof {
 using SignalSet = uint64_t;
 constexpr SignalSet SetOf(int signo) noexcept { return SignalSet{1} << (signo - 1); }
 
+// SIGRTMAX-8: above those that libraries count up from SIGRTMIN, and below the JVM's and
+// Valgrind's.
+inline constexpr int kQueuedTimerSignal = 56;
+
 // The top half of the value that each of our timers and perf events sends. As a pointer's, it is no
 // valid address.
 inline constexpr uint64_t kOwnSignalMark = 0xf09f8e55;

@@ -96,8 +96,7 @@ class CounterEngine final : public Engine, private ThreadObserver {
       return Failure(why);
     const std::string status = ReadThreadStatus();
     filters_ = FiltersIn(status);
-    if (!status.empty() && StatusField(status, "TracerPid") != "0")
-      context_.log.Warn("perf: a debugger will stop at each sample");
+    if (ShowsDebugger(status)) context_.log.Warn("perf: a debugger will stop at each sample");
     if (!settings_.name) {
       sampling_ = PerfSampling::OfCpuInterval(static_cast<int64_t>(settings_.interval));
     } else if (!loan_ || settings_.name->form == CounterName::kBreakpoint) {

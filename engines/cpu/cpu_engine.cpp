@@ -40,7 +40,10 @@ Status InsistOnPerf(bool is_lent, Log& log) {
 
 StatusOr<std::unique_ptr<Engine>> MakeCpuEngine(CpuSettings settings,
                                                 const EngineContext& context) {
-  const StatusOr<int> signo = ChooseTimerSignal(settings.signal);
+  const bool is_process_timer =
+      settings.source == CpuSource::kProcessTimer && !settings.beside_wall;
+  const StatusOr<int> signo = ChooseTimerSignal(
+      settings.signal, is_process_timer ? TimerTarget::kProcess : TimerTarget::kThread);
   if (!signo.ok()) return signo.status();
   settings.signal = *signo;
 
@@ -48,7 +51,7 @@ StatusOr<std::unique_ptr<Engine>> MakeCpuEngine(CpuSettings settings,
   std::string note;
   switch (settings.source) {
     case CpuSource::kProcessTimer:
-      if (!settings.beside_wall) return std::make_unique<ProcessCpuEngine>(settings, context);
+      if (is_process_timer) return std::make_unique<ProcessCpuEngine>(settings, context);
       // Both come on a tick, and the kernel hands the process's to a thread not busy with the
       // other.
       note = "wall's signals would divert itimer's to other threads";

@@ -31,7 +31,7 @@ class ProcessCpuEngine final : public Engine {
 
   const CpuSettings settings_;
   const EngineContext context_;
-  TimerSignal signal_{OnSignal};
+  TimerSignal signal_{OnSignal, TimerTarget::kProcess};
   CpuTimer timer_{};
   std::atomic<uint32_t> slowdown_{1};
   std::atomic<uint32_t> diverted_{0};  // For the next sample of the host.

@@ -213,8 +213,7 @@ StatusOr<CodeChange> PrepareCallWatch(const FoundSymbol& function, CallObserver 
     call_observer = observer;
   }
   if (prof_saved_state_size == 0) return Failure("this processor lacks the XSAVE instruction");
-  const std::string status = ReadThreadStatus();
-  const bool is_debugged = !status.empty() && StatusField(status, "TracerPid") != "0";
+  const bool is_debugged = ShowsDebugger(ReadThreadStatus());
   for (const JumpSite& site : FindJumpSites(function.address, function.size)) {
     if (site.is_short() && is_debugged)
       return Failure("it begins with short instructions, which is not safe beside a debugger");

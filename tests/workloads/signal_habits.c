@@ -107,9 +107,12 @@ static bool Collect(void) {
   if (fd >= 0) GrowOld();
   // One that the profiler also sends still arrives, if it is the host's own.
   if (!Equal(manner, "sigwait") && !Equal(manner, "sigpending")) return true;
-  Work(0.012);
-  kill(getpid(), SIGVTALRM);
-  return TakeSignal(fd) == SIGVTALRM;
+  for (int round = 0; round < 20; round++) {
+    Work(0.004);
+    kill(getpid(), SIGVTALRM);
+    if (TakeSignal(fd) != SIGVTALRM) return false;
+  }
+  return true;
 }
 
 static bool Ticks(void) {
