@@ -156,7 +156,7 @@ TEST_CASE("threads that are seldom looked at still have their brief waits counte
   constexpr double kThreads = 2000;
   constexpr double kBrief = 0.3;
   const auto [outcome, stacks] =
-      RunNative(Options(), "idle_threads", {"4.5", absl::StrCat(kThreads), absl::StrCat(kBrief)});
+      RunNative(Options(), "idle_threads", {"5.5", absl::StrCat(kThreads), absl::StrCat(kBrief)});
   CHECK(Ms(stacks) == WithinPercent(5, outcome.Value("thread_ms")));
   CHECK(RootedShare(stacks) >= 0.99);
   // Each is found with probability kBrief, and then stands for a second. Four standard errors.

@@ -1,5 +1,6 @@
 // Many threads that wait in Idle, and the CPU that the process uses meanwhile. With BRIEF_SECONDS,
-// each thread wakes once, in the last second, and waits that long in WaitBriefly.
+// each thread wakes once and waits that long in WaitBriefly. The wake-ups are spread over a second,
+// and the last wait is over two seconds before the threads end.
 // Usage: idle_threads SECONDS THREADS [BRIEF_SECONDS]
 #include <pthread.h>
 #include <unistd.h>
@@ -47,9 +48,9 @@ int main(int argc, char** argv) {
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, (size_t)256 << 10);
   pthread_barrier_init(&finished, NULL, count + 1);
-  const double last_second = WallSeconds() + seconds - brief - 1;
+  const double first_wake_at = WallSeconds() + seconds - brief - 3;
   for (int i = 0; i < count; ++i) {
-    threads[i].wake_at = last_second + (double)i / count;
+    threads[i].wake_at = first_wake_at + (double)i / count;
     if (pthread_create(&threads[i].handle, &attributes, Idle, &threads[i]) != 0) {
       return Report(false, "threads=%d", i);
     }
