@@ -71,7 +71,7 @@ const Row kEvents[] = {
 };
 
 const Row kStacksAndWindows[] = {
-    {"interval=1ms,jstackdepth=3/2", "[truncated];*", "*OptionTour.main*"},
+    {"interval=1ms,jstackdepth=3/2", "[truncated];*", "*OptionTour.work;*OptionTour.compute*"},
     {"interval=1ms,cstack=fp", kComputes},
     {"nativemem=1k,cstack=dwarf", "*Deflater.init;*deflateInit2_;*"},
     {"nativemem=1k,cstack=vm", "*Deflater.init;*deflateInit2_;*"},
