@@ -22,7 +22,7 @@ using Callback = void (*)() noexcept;
 
 // Like the hooks, these stay for good, also in a forked child.
 constinit std::array<std::atomic<Callback>, 4> callbacks{};
-constinit std::atomic_flag hooked;
+constinit std::atomic_flag exec_is_hooked;
 
 int (*real_execve)(const char*, Words, Words) = nullptr;
 int (*real_execvpe)(const char*, Words, Words) = nullptr;
@@ -114,7 +114,7 @@ SignalSet PrepareForExec() noexcept {
 }
 
 Status HookExecAndSpawn() {
-  if (hooked.test_and_set()) return OkStatus();
+  if (exec_is_hooked.test_and_set()) return OkStatus();
   AdoptThisProcess();
   // libc's own calls among these bypass the hooks, so each needs one.
   constexpr auto kLibc = Hook::kInLibc;

@@ -27,7 +27,7 @@ struct Namespace {
   std::array<pthread_key_t, kThreadKeys> keys;
   bool has_keys;
 };
-constinit Namespace loaded{};
+constinit Namespace isolated{};
 // Not 0 while no thread uses it, if a fork came in the midst of a use.
 constinit std::atomic<int> uses{0};
 
@@ -47,21 +47,21 @@ StatusOr<void*> OpenFirst(std::span<const char* const> files,
 
 template <typename Function>
 Function* InOtherLibc(Function* /*like*/, const char* name) {
-  return reinterpret_cast<Function*>(dlsym(loaded.libc, name));
+  return reinterpret_cast<Function*>(dlsym(isolated.libc, name));
 }
 
 // Both libcs keep their keys' values in the same slots of a thread, and each numbers its keys from
 // 0. So the other one is left only with numbers that ours has set aside.
 Status ShareOutThreadKeys() {
-  for (pthread_key_t& key : loaded.keys) {
-    const int error = loaded.has_keys ? 0 : pthread_key_create(&key, nullptr);
+  for (pthread_key_t& key : isolated.keys) {
+    const int error = isolated.has_keys ? 0 : pthread_key_create(&key, nullptr);
     if (error != 0) return ErrnoToStatus(error, "cannot create a thread key");
   }
-  loaded.has_keys = true;
+  isolated.has_keys = true;
   auto* const create = InOtherLibc(pthread_key_create, "pthread_key_create");
   for (pthread_key_t unused = 0; create(&unused, nullptr) == 0;) {
   }
-  for (const pthread_key_t key : loaded.keys)
+  for (const pthread_key_t key : isolated.keys)
     InOtherLibc(pthread_key_delete, "pthread_key_delete")(key);
   return OkStatus();
 }
@@ -73,7 +73,7 @@ void GiveEnvironment(const Environment& environment) {
   for (const auto& [name, value] : environment) {
     entries[count++] = strdup(absl::StrCat(name, "=", value).c_str());
   }
-  *static_cast<char***>(dlsym(loaded.libc, "environ")) = entries;
+  *static_cast<char***>(dlsym(isolated.libc, "environ")) = entries;
 }
 
 Status LoadLibc(const Environment& environment) {
@@ -82,13 +82,13 @@ Status LoadLibc(const Environment& environment) {
     dlerror();
     return Status("glibc is older than 2.34", ENOTSUP);
   }
-  loaded.libc = dlmopen(LM_ID_NEWLM, "libc.so.6", RTLD_NOW);
-  if (loaded.libc == nullptr) return LoaderError();
+  isolated.libc = dlmopen(LM_ID_NEWLM, "libc.so.6", RTLD_NOW);
+  if (isolated.libc == nullptr) return LoaderError();
   // It never learns that a thread has ended, and would keep a heap for each.
   InOtherLibc(mallopt, "mallopt")(M_ARENA_MAX, 1);
   GiveEnvironment(environment);
   Status status = ShareOutThreadKeys();
-  if (!status.ok()) loaded.libc = nullptr;
+  if (!status.ok()) isolated.libc = nullptr;
   return status;
 }
 
@@ -96,23 +96,23 @@ void ReadyThisThread() {
   // Sets the thread's tables for isalpha and its kin.
   InOtherLibc(uselocale, "uselocale")(LC_GLOBAL_LOCALE);
   // Our libc frees the slots when the thread ends, so it must be the one to allocate them.
-  for (const pthread_key_t key : loaded.keys) {
-    pthread_setspecific(key, &loaded);
+  for (const pthread_key_t key : isolated.keys) {
+    pthread_setspecific(key, &isolated);
     pthread_setspecific(key, nullptr);
   }
 }
 
 Status Load(std::span<const char* const> files, const Environment& environment) {
-  if (loaded.libc == nullptr) {
+  if (isolated.libc == nullptr) {
     if (Status status = LoadLibc(environment); !status.ok()) return status;
   }
   ReadyThisThread();
-  if (loaded.library != nullptr) return OkStatus();
+  if (isolated.library != nullptr) return OkStatus();
   Lmid_t space = 0;
-  if (dlinfo(loaded.libc, RTLD_DI_LMID, &space) != 0) return LoaderError();
+  if (dlinfo(isolated.libc, RTLD_DI_LMID, &space) != 0) return LoaderError();
   const StatusOr<void*> library =
       OpenFirst(files, [&](const char* file) { return dlmopen(space, file, RTLD_NOW); });
-  loaded.library = library.value_or(nullptr);
+  isolated.library = library.value_or(nullptr);
   return library.status();
 }
 
@@ -128,12 +128,12 @@ Status Load(std::span<const char* const> /*files*/, const Environment& /*environ
 
 StatusOr<IsolatedLibrary> IsolatedLibrary::Open(std::span<const char* const> files,
                                                 const Environment& environment) {
-  if (uses.load() != 0) loaded.libc = loaded.library = nullptr;
+  if (uses.load() != 0) isolated.libc = isolated.library = nullptr;
   Status status;
   Run([&] { status = Load(files, environment); });
   if (!status.ok()) return status;
   uses.store(0);
-  return IsolatedLibrary(loaded.library);
+  return IsolatedLibrary(isolated.library);
 }
 
 StatusOr<IsolatedLibrary> IsolatedLibrary::OpenShared(std::span<const char* const> files,

@@ -29,7 +29,7 @@ void AfterForkInParent() {
 void AfterForkInChild() { pthread_rwlock_init(&fork_gate, nullptr); }
 
 #ifdef __GLIBC__
-const dl_phdr_info& NamedAsByGlibc(const dl_phdr_info& object, bool /*is_first*/) { return object; }
+dl_phdr_info NamedAsByGlibc(dl_phdr_info object, bool /*is_first*/) { return object; }
 #else
 // musl gives the program a name, and the vDSO none.
 dl_phdr_info NamedAsByGlibc(dl_phdr_info object, bool is_first) {

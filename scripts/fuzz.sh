@@ -23,7 +23,8 @@ cmake --build build-fuzz --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --
 mkdir -p build-fuzz/corpus/{jfr,pprof,collapsed,options,elf,class}
 build-fuzz/make_seeds "$PWD/build-fuzz/corpus"
 cp build-fuzz/tests/fuzz/native_fixtures/*.so build-fuzz/corpus/elf
-javac -g -d build-fuzz/corpus/class tests/workloads/{ClassAgent,RewriteAll,TracedCalls,Workload}.java
+javac -g -d build-fuzz/corpus/class -sourcepath java:java/stubs -implicit:none \
+  tests/workloads/{ClassAgent,RewriteAll,TracedCalls,Workload}.java
 
 fuzz() {
   local log=build-fuzz/$1.log

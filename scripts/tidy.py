@@ -60,19 +60,21 @@ def is_for_arm(path: Path) -> bool:
     return path.stem.endswith("_aarch64") or path.parent == ROOT / "tests/arm"
 
 
-def arm_flags(path: Path, flags: dict[Path, tuple[str, ...]]) -> tuple[str, ...]:
+def is_built_apart(path: Path) -> bool:
+    return path.suffix != ".h" and (is_for_arm(path) or path.parent == ROOT / "tests/release")
+
+
+def borrowed_flags(path: Path, flags: dict[Path, tuple[str, ...]]) -> tuple[str, ...]:
     """This build does not compile the file, so it borrows the flags of one that is like it."""
     folder = ROOT / "tests/workloads" if path.suffix == ".c" else path.parent
     like = min(other for other in flags if other.parent == folder and other.suffix == path.suffix)
-    return (*flags[like], "--target=aarch64-linux-gnu")
+    return (*flags[like], "--target=aarch64-linux-gnu") if is_for_arm(path) else flags[like]
 
 
 def read_sources(build: Path, paths: list[Path], scratch: Path) -> list[Source]:
     entries = json.loads((build / "compile_commands.json").read_text())
     flags = {Path(entry["file"]).resolve(): flags_of(entry) for entry in entries}
-    flags |= {
-        path: arm_flags(path, flags) for path in paths if is_for_arm(path) and path.suffix != ".h"
-    }
+    flags |= {path: borrowed_flags(path, flags) for path in paths if is_built_apart(path)}
     commands = [
         {
             "directory": str(build),

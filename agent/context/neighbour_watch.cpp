@@ -95,7 +95,9 @@ void NeighbourWatch::LookAt(pid_t pid) {
   const Seen then = known != before_.end() && known->second.born_ticks == now.born_ticks
                         ? known->second
                         : Seen{.time_ns = born_ns};
-  const auto seconds = [](int64_t ns) { return static_cast<float>(ns) / kSecond; };
+  const auto seconds = [](int64_t ns) {
+    return static_cast<float>(ns) / static_cast<float>(kSecond);
+  };
   const Neighbour process{
       .time_ns = now.time_ns,
       .born_ns = born_ns,

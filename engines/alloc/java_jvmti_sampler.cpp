@@ -25,7 +25,7 @@ constexpr jint kVmDefaultInterval = 512 << 10;
 
 class JvmtiSampler;
 constinit Published<JvmtiSampler> running;
-constinit std::atomic<uint64_t> pauses{0};
+constinit std::atomic<uint64_t> gc_pauses{0};
 PROF_THREAD_LOCAL bool in_callback = false;
 
 // The VM draws exponential gaps, so it samples an object with probability 1 - exp(-size/interval).
@@ -84,7 +84,7 @@ class JvmtiSampler final : public JavaSampler, private ThreadObserver {
     }
     has_capabilities_ = error == JVMTI_ERROR_NONE;
     if (has_capabilities_ && settings_.live) {
-      Status started = live_.emplace(context_.jvm, context_.tickets, pauses).Start();
+      Status started = live_.emplace(context_.jvm, context_.tickets, gc_pauses).Start();
       if (!started.ok()) return started;
     }
     if (has_capabilities_) context_.threads.AddObserver(*this);
@@ -106,7 +106,7 @@ class JvmtiSampler final : public JavaSampler, private ThreadObserver {
  private:
   static jvmtiEventCallbacks Callbacks() {
     jvmtiEventCallbacks callbacks{};
-    callbacks.GarbageCollectionFinish = [](jvmtiEnv*) { ++pauses; };
+    callbacks.GarbageCollectionFinish = [](jvmtiEnv*) { ++gc_pauses; };
     callbacks.SampledObjectAlloc = [](jvmtiEnv*, JNIEnv* jni, jthread, jobject object, jclass type,
                                       jlong size) {
       if (in_callback || OnOwnThread()) return;

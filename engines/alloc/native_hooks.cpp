@@ -38,7 +38,7 @@ struct alignas(64) ReadMostly {
 
 PROF_THREAD_LOCAL ThreadCountdown countdown;
 constinit ReadMostly shared;
-constinit BlockFilter filter;
+constinit BlockFilter block_filter;
 PROF_WIPED_AT_FORK Published<NativeSampler> published;
 
 [[gnu::always_inline]] inline uint64_t SizeOf(const NativeFunction& function,
@@ -100,7 +100,7 @@ Word BlockOf(const NativeFunction& function, const Arguments& arguments, Word re
 }
 
 [[gnu::noinline]] DetachedBlock Detach(Word block) noexcept {
-  if (!filter.MayHold(block) || !shared.sampling.load()) return {};
+  if (!block_filter.MayHold(block) || !shared.sampling.load()) return {};
   const Sampler sampler(published);
   return sampler ? sampler->Detach(block) : DetachedBlock{};
 }
@@ -148,10 +148,10 @@ template <size_t kIndex>
 Word AllocatorHook(Word a, Word b, Word c, Word d) {
   constexpr NativeFunction kFunction = kNativeFunctions[kIndex];
   if constexpr (kFunction.action == NativeFunction::kFree) {
-    if (filter.MayHold(a)) [[unlikely]] {
+    if (block_filter.MayHold(a)) [[unlikely]] {
       return FreeSlowly(a, b, c, d, kIndex);
     }
-  } else if ((Resizes(kFunction) && filter.MayHold(a)) ||
+  } else if ((Resizes(kFunction) && block_filter.MayHold(a)) ||
              countdown.version != shared.version.load(std::memory_order_relaxed) ||
              !countdown.bytes.Passes(SizeOf(kFunction, {a, b, c, d}))) [[unlikely]] {
     return AllocateSlowly(a, b, c, d, kIndex);
@@ -187,7 +187,8 @@ Status HookAllocator(const AllocatorSurvey& survey) {
 
 std::unique_ptr<NativeSampler> StartNativeSampler(const NativeAllocSettings& settings,
                                                   const EngineContext& context) {
-  auto sampler = std::make_unique<NativeSampler>(settings, context, filter, shared.version + 1);
+  auto sampler =
+      std::make_unique<NativeSampler>(settings, context, block_filter, shared.version + 1);
   shared.sampling.store(true);
   published.Publish(sampler.get());
   shared.version.store(sampler->epoch());

@@ -108,7 +108,7 @@ using ClockHook = LockHook<Mode, clockid_t, const timespec*>;
 
 Status Install() {
   AdoptThisProcess();
-  const Hook hooks[] = {
+  const Hook lock_hooks[] = {
       LockHook<Mutex>::For("pthread_mutex_lock"),
       TimedHook<Mutex>::For("pthread_mutex_timedlock"),
       ClockHook<Mutex>::For("pthread_mutex_clocklock"),
@@ -119,7 +119,7 @@ Status Install() {
       TimedHook<ForWriting>::For("pthread_rwlock_timedwrlock"),
       ClockHook<ForWriting>::For("pthread_rwlock_clockwrlock"),
   };
-  return InstallHooks(hooks);
+  return InstallHooks(lock_hooks);
 }
 
 }  // namespace

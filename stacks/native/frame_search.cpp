@@ -10,7 +10,7 @@
 namespace prof {
 namespace {
 
-constexpr uintptr_t kWord = sizeof(uintptr_t);
+constexpr uintptr_t kWordBytes = sizeof(uintptr_t);
 constexpr uintptr_t kStackAlignment = 16;
 constexpr uintptr_t kMaxSearch = 256 << 10;
 constexpr uintptr_t kMostPushedArguments = 128;
@@ -55,11 +55,11 @@ std::optional<uintptr_t> SearchFramePointer(AddressRange function, uintptr_t pc,
     return foreign_code.Contains(address) || modules.FindCode(address).has_value();
   };
   const FrameSize size = ReadFrameSize(function, pc);
-  const uintptr_t first = (sp + size.bytes + kWord) & ~(kStackAlignment - 1);
+  const uintptr_t first = (sp + size.bytes + kWordBytes) & ~(kStackAlignment - 1);
   uintptr_t last = first + kMaxSearch;
   std::optional<uintptr_t> unproven;
-  for (uintptr_t fp = first, address = 0; fp <= last && SafeCopy(&address, fp + kWord, kWord);
-       fp += kStackAlignment) {
+  for (uintptr_t fp = first, address = 0;
+       fp <= last && SafeCopy(&address, fp + kWordBytes, kWordBytes); fp += kStackAlignment) {
     address = PlainAddress(address);
     if (!is_code(address) || !FollowsCall(address)) continue;
     const std::optional<uintptr_t> target = CallTargetBefore(address, is_code);
@@ -81,7 +81,7 @@ std::optional<LostCaller> SearchCaller(AddressRange leaf, uintptr_t caller_sp,
     return foreign_code.Contains(address) || modules.FindCode(address).has_value();
   };
   for (uintptr_t fp = caller_sp; fp - caller_sp < kReach; fp += kStackAlignment) {
-    const uintptr_t address = PlainAddress(SafeLoad(fp + kWord));
+    const uintptr_t address = PlainAddress(SafeLoad(fp + kWordBytes));
     if (!is_code(address) || !FollowsCall(address)) continue;
     const std::optional<uintptr_t> target = CallTargetBefore(address, is_code);
     const std::optional<AddressRange> caller = target ? FunctionAt(*target, modules) : std::nullopt;

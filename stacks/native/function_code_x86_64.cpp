@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <optional>
 
 #include "base/safe_memory.h"
 #include "stacks/hotspot/instruction_x86_64.h"
@@ -7,7 +8,7 @@
 namespace prof {
 namespace {
 
-constexpr uintptr_t kWord = sizeof(uintptr_t);
+constexpr uintptr_t kSlotBytes = sizeof(uintptr_t);
 constexpr uintptr_t kMaxCode = 16 << 10;
 constexpr int kRsp = 4, kRbp = 5;
 
@@ -45,7 +46,7 @@ bool NeverFallsThrough(const Instruction& instruction) noexcept {
 // By a push or a pop, or by arithmetic with a constant.
 int64_t StackGrowth(const Instruction& instruction) noexcept {
   constexpr int kAdd = 0, kSubtract = 5, kPush = 6;
-  constexpr auto kSlot = static_cast<int64_t>(kWord);
+  constexpr auto kSlot = static_cast<int64_t>(kSlotBytes);
   const int opcode = instruction.opcode;
   if ((opcode & ~7) == 0x58) return -kSlot;
   if ((opcode & ~7) == 0x50 || opcode == 0x68 || opcode == 0x6a || IsIndirect(instruction, kPush)) {

@@ -17,6 +17,7 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdint.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -137,13 +138,13 @@ OWN_FRAME static void CheckState(int (*hold)(void)) {
   errors += sigaltstack(&alternate, NULL) != 0;
   Mask(SIG_BLOCK, SIGUSR1);
   raise(SIGUSR1);
-  __builtin_aarch64_set_fpcr(kRoundDown);
-  __builtin_aarch64_set_fpsr(kInexactAndSaturated);
+  uint64_t control = kRoundDown, status = kInexactAndSaturated;
+  __asm__ volatile("msr fpcr, %0; msr fpsr, %1" : : "r"(control), "r"(status) : "memory");
   Ready();
   errno = EDOM;
   errors += hold();
-  errors += errno != EDOM || __builtin_aarch64_get_fpcr() != kRoundDown ||
-            __builtin_aarch64_get_fpsr() != kInexactAndSaturated;
+  __asm__ volatile("mrs %0, fpcr; mrs %1, fpsr" : "=r"(control), "=r"(status) : : "memory");
+  errors += errno != EDOM || control != kRoundDown || status != kInexactAndSaturated;
   sigset_t pending;
   errors += sigpending(&pending) != 0 || sigismember(&pending, SIGUSR1) != 1;
   errors += !IsBlocked(SIGUSR1) || IsBlocked(SIGUSR2);

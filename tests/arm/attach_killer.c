@@ -10,7 +10,7 @@
 
 static int NumberIn(const char* variable) {
   const char* text = getenv(variable);
-  return text != NULL ? atoi(text) : 0;
+  return text != NULL ? (int)strtol(text, NULL, 10) : 0;
 }
 
 long syscall(long number, ...) {

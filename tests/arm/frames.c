@@ -45,7 +45,7 @@ OWN_FRAME static void OnSignal(int signo) { Burn(10000L * signo); }
 #define SHAPE(name, work)                            \
   OWN_FRAME static void name(double until) {         \
     for (double next = 0; !HasUsed(until, &next);) { \
-      for (int i = 0; i < 20; ++i) work;             \
+      for (int i = 0; i < 20; ++i) (work);           \
     }                                                \
   }
 

@@ -4,6 +4,8 @@
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 
+#include <span>
+
 #include "tests/e2e/harness/harness.h"
 
 namespace prof::peer_options {
@@ -13,17 +15,17 @@ namespace {
 // "jfr TYPE" for each type of event that it has, and "chunks N".
 struct Row {
   // For OptionTour. Options alone stand for a recording of its work, in out.SUFFIX.
-  std::string steps;
-  std::string present;
-  std::string absent;
-  std::string suffix = "collapsed";
+  const char* steps;
+  const char* present;
+  const char* absent = "";
+  const char* suffix = "collapsed";
 };
 
 constexpr char kComputes[] = "*OptionTour.compute;*";
 constexpr char kRuns[] = "Profiling is running*";
 constexpr char kStopped[] = "Profiler is not active";
 
-const Row kActions[] = {
+constexpr Row kActions[] = {
     {"start,interval=1ms work stop resume stop,collapsed", kComputes},
     {"start,interval=1ms work stop start stop,collapsed status", kStopped, kComputes},
     {"start,interval=1ms work dump,collapsed stop", kComputes},
@@ -37,7 +39,7 @@ const Row kActions[] = {
     {"start,loop=23:59:59,timeout=23:59:58,file=@/%t.collapsed status stop", kRuns},
 };
 
-const Row kEvents[] = {
+constexpr Row kEvents[] = {
     {"cpu", "engines: cpu every 10ms *"},
     {"event=cpu,interval=1ms", kComputes},
     {"event=itimer,interval=1ms", "engines: cpu every 1ms (itimer*"},
@@ -70,7 +72,7 @@ const Row kEvents[] = {
     {"memlimit=32m", "memory: * of memlimit=32m"},
 };
 
-const Row kStacksAndWindows[] = {
+constexpr Row kStacksAndWindows[] = {
     {"interval=1ms,jstackdepth=3/2", "[truncated];*", "*OptionTour.work;*OptionTour.compute*"},
     {"interval=1ms,cstack=fp", kComputes},
     {"nativemem=1k,cstack=dwarf", "*Deflater.init;*deflateInit2_;*"},
@@ -86,7 +88,7 @@ const Row kStacksAndWindows[] = {
     {"interval=1ms,ttsp", "jfr profiler.Window", "", "jfr"},
 };
 
-const Row kOutput[] = {
+constexpr Row kOutput[] = {
     {"interval=1ms,flat=1", "Functions, * the top 1 of *", "Stacks, *", "txt"},
     {"interval=1ms,traces=1", "Stacks, * the top 1 of *", "Functions, *", "txt"},
     {"interval=1ms,collapsed", kComputes, "", "txt"},
@@ -214,7 +216,7 @@ void CheckEffects(std::span<const Row> rows) {
     CAPTURE(row.steps, row.present, row.absent);
     const Words lines = tour.Take(row.steps, row.suffix);
     CHECK(HasLine(lines, row.present));
-    CHECK((row.absent.empty() || !HasLine(lines, row.absent)));
+    CHECK((*row.absent == '\0' || !HasLine(lines, row.absent)));
     CHECK_FALSE(HasLine(lines, "refused: *"));
     CHECK_FALSE(HasLine(lines, "libprof: *option*"));
   }

@@ -25,11 +25,11 @@ glob_sources(parsers base/counter_name base/environment base/units base/url bina
              output/jfr/metadata_tree output/jfr/placed_chunk
              output/proto/pprof_comments output/read/*_* output/read/jfr/*)
 glob_sources(
-  others base/safe_memory_x86_64 base/status base/text binary/machine_code_x86_64
-  profile/dictionary profile/idle_stacks profile/profile
-  profile/stack_filter profile/timeline output/collapsed output/files output/frame_spelling output/gzip
-  output/spelled_stacks output/trusted_path output/jfr/* output/proto/pprof_writer output/proto/sample_types
-  output/proto/tables)
+  others base/registers_x86_64 base/safe_memory_x86_64 base/status base/text binary/machine_code_x86_64
+  profile/call_lengths profile/dictionary profile/idle_stacks profile/profile profile/stack_filter
+  profile/timeline profile/vitals_track output/collapsed output/files output/frame_spelling
+  output/gzip output/language_names output/spelled_stacks output/trusted_path output/jfr/*
+  output/proto/pprof_writer output/proto/sample_types output/proto/tables)
 set_source_files_properties(${parsers} PROPERTIES COMPILE_OPTIONS
                             -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
 
