@@ -50,20 +50,21 @@ void Record(const TempFolder& folder) {
 TEST_CASE("a backend that never answers costs the host no sample, and its exit only a moment") {
   const TempFolder folder;
   const DeadPort port(/*listens=*/GENERATE(true, false));
+  // Wall time gives an idle window samples. Without any, it would leave the queue with no request.
+  const std::string options = ",event=cpu+wall,pushbacklog=2,pushtimeout=10m";
   Process host(folder,
-               Direct(Preloaded(PushTo(kPyroscope, port.Url()) + ",pushbacklog=2,pushtimeout=10m",
-                                {Workload("puppet")})));
+               Direct(Preloaded(PushTo(kPyroscope, port.Url()) + options, {Workload("puppet")})));
   Work(host, "first");
   host.Await("a drop", [&] { return absl::StrContains(host.err(), "the oldest are dropped"); });
   Work(host, "second");
   CHECK_THAT(Ask(folder, "metrics", host),
-             HasText("libprof_push_sent_total 0\n") && !HasText("libprof_push_dropped_total 0") &&
+             HasText("libprof_push_bytes_total 0\n") && !HasText("libprof_push_dropped_total 0") &&
                  (HasText("libprof_push_queued 2\n") || HasText("libprof_push_queued 3\n")));
   if (GENERATE(true, false)) Ask(folder, "stop", host);
   const Outcome outcome = host.Finish();
   CHECK(outcome.status == 0);
   CHECK_THAT(outcome.err, HasText("windows were not pushed"));
-  const Stacks stored = Convert(folder, {}, "profiles");
+  const Stacks stored = Convert(folder, {"-e", "cpu"}, "profiles");
   CHECK(stored.With("First").total() + stored.With("Second").total() >= 36);
 }
 
