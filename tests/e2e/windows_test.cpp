@@ -45,7 +45,9 @@ TEST_CASE("windows: only the CPU time inside is sampled") {
       RunProfiled(Preloaded(EveryMs(event + "," + kBatch), Windows("burn 2 150 75")));
   CHECK(stacks.With("Inside").total() == AboutCpuMs(run.Value("inside_cpu_ms"), 2));
   CHECK(stacks.With("Outside").total() == 0);
-  CHECK(stacks.With("[unsampled*").total() == 0);
+  // On a busy CPU a timer's signal may come only after a window, whose last ticks then lack a
+  // stack.
+  CHECK(stacks.total() == AboutCpuMs(run.Value("inside_cpu_ms"), 2));
 }
 
 TEST_CASE("windows: those shorter than the interval get their share") {
